@@ -1,0 +1,1 @@
+"""The loops that consume baskets and granules."""

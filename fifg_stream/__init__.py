@@ -1,0 +1,1 @@
+"""Streaming granulation and frequent itemset mining, after the FI-GF paper."""

@@ -1,0 +1,25 @@
+"""Failures that a user can act on. Each message is one line that names the cause."""
+
+
+class FifgError(Exception):
+    """A failure at run time."""
+
+    exit_code = 1
+
+
+class InputError(FifgError):
+    """The caller's fault: a bad option, or input that cannot be read."""
+
+    exit_code = 2
+
+
+class BudgetError(InputError):
+    """A query whose answer is too large to list."""
+
+
+class GranuleError(FifgError):
+    """A granule that cannot be read, or that does not follow the last one of its source."""
+
+
+class BrokerFault(FifgError):
+    """A Kafka failure that new clients may not meet again."""

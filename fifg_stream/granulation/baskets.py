@@ -1,0 +1,90 @@
+"""A batch of baskets, held in arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fifg_stream.arrays import Ids, Longs
+from fifg_stream.granulation.position import INDEX_BITS
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """A column of text: entry j is `names[ids[j]]`."""
+
+    names: Sequence[str]
+    ids: Ids
+
+    @cached_property
+    def name_bytes(self) -> Longs:
+        return np.fromiter(map(len, map(str.encode, self.names)), np.int64, len(self.names))
+
+    def __getitem__(self, entries: slice) -> "Labels":
+        return Labels(self.names, self.ids[entries])
+
+    def after(self, earlier: "Labels") -> "Labels":
+        """`earlier`'s entries and then these, under one list of names."""
+        known = dict(zip(self.names, range(len(self.names)), strict=True))
+        renumbered = np.array([known.setdefault(name, len(known)) for name in earlier.names], np.int32)
+        return Labels(list(known), np.concatenate([renumbered[earlier.ids], self.ids]))
+
+
+@dataclass(frozen=True, eq=False)
+class Baskets:
+    """Baskets in arrival order. Basket b holds `items[offsets[b]:offsets[b + 1]]`, with no item twice."""
+
+    offsets: Longs
+    items: Labels
+    ends: Longs  # the position just after each basket, which is where a reader that has taken it resumes
+    segments: Labels  # "" where a basket has none
+    times_ms: Longs | None  # since the epoch; a source gives a time to all of its baskets or to none
+
+    @staticmethod
+    def numbered(offsets: Longs, items: Labels, first: int = 0) -> "Baskets":
+        """Baskets with no time or segment, each a record of its own, starting at offset `first`."""
+        n = len(offsets) - 1
+        ends = np.arange(first + 1, first + n + 1, dtype=np.int64) << INDEX_BITS
+        return Baskets(offsets, items, ends, Labels([""], np.zeros(n, np.int32)), None)
+
+    @staticmethod
+    def none() -> "Baskets":
+        return Baskets.numbered(np.zeros(1, np.int64), Labels([], np.zeros(0, np.int32)))
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    def between(self, start: int, stop: int) -> "Baskets":
+        return Baskets(
+            self.offsets[start : stop + 1] - self.offsets[start],
+            self.items[self.offsets[start] : self.offsets[stop]],
+            self.ends[start:stop],
+            self.segments[start:stop],
+            None if self.times_ms is None else self.times_ms[start:stop],
+        )
+
+    def count_up_to(self, place: int) -> int:
+        """How many of the baskets lie before a position."""
+        return int(np.searchsorted(self.ends, place, side="right"))
+
+    def after(self, earlier: "Baskets") -> "Baskets":
+        if not earlier or not self:
+            return self or earlier
+        joined = Baskets(
+            np.concatenate([earlier.offsets[:-1], self.offsets + earlier.offsets[-1]]),
+            self.items.after(earlier.items),
+            np.concatenate([earlier.ends, self.ends]),
+            self.segments.after(earlier.segments),
+            None,
+        )
+        if earlier.times_ms is None and self.times_ms is None:
+            return joined
+        if earlier.times_ms is None or self.times_ms is None:
+            raise ValueError("baskets with times and baskets without cannot share a source")
+        return replace(joined, times_ms=np.concatenate([earlier.times_ms, self.times_ms]))
+
+    def as_lists(self) -> list[list[str]]:
+        flat = np.array(self.items.names, object)[self.items.ids].tolist()
+        bounds = self.offsets.tolist()
+        return list(map(flat.__getitem__, map(slice, bounds, bounds[1:])))

@@ -1,0 +1,133 @@
+"""A granule as bytes. docs/formats.md describes the format, and `caps` bounds its size."""
+
+from typing import Any
+
+import msgpack
+import numpy as np
+import zstandard
+
+from fifg_stream.arrays import Longs, Shorts, offsets_of
+from fifg_stream.errors import GranuleError
+from fifg_stream.granulation.baskets import Baskets, Labels
+from fifg_stream.granulation.caps import LATEST_TIME_MS, MAX_BASKETS, MAX_BYTES
+from fifg_stream.granulation.granule import ClosedBy, Granule, Source
+from fifg_stream.granulation.position import offset_and_index, position
+
+FORMAT = 1
+UINT16 = np.dtype("<u2")
+
+
+def encode(granule: Granule) -> bytes:
+    baskets = granule.baskets
+    fields = {
+        "format": FORMAT,
+        "source": {"id": granule.source.id, "name": granule.source.name},
+        "start": offset_and_index(granule.start),
+        "end": offset_and_index(granule.end),
+        "closed_by": granule.closed_by.value,
+        "n": granule.n,
+        "rejects": [offset_and_index(reject) for reject in granule.rejects],
+        "time_span": granule.time_span_ms,
+        "labels": granule.labels,
+        "counts": granule.counts.tolist(),
+        "baskets": None if baskets is None else {"items": pack_items(baskets), "context": pack_context(baskets)},
+    }
+    return bytes(msgpack.packb(fields))
+
+
+def decode(data: bytes) -> Granule:
+    try:
+        fields = msgpack.unpackb(data)
+        if fields["format"] > FORMAT:
+            raise GranuleError(f"granule format {fields['format']} is newer than this version reads: upgrade fifg")
+        granule = _granule(fields)
+        _check(granule)
+    except (ValueError, TypeError, LookupError, OverflowError, zstandard.ZstdError) as error:
+        raise GranuleError(f"not a valid granule ({type(error).__name__}: {error})") from error
+    return granule
+
+
+def pack_items(baskets: Baskets) -> bytes:
+    """What mining reads: the size of each basket, then the items of them all."""
+    return _compress(np.concatenate([np.diff(baskets.offsets).astype(UINT16), baskets.items.ids.astype(UINT16)]).data)
+
+
+def unpack_items(data: bytes, n: int) -> tuple[Shorts, Shorts]:
+    numbers = np.frombuffer(_decompress(data), UINT16)
+    return numbers[:n], numbers[n:]
+
+
+def pack_context(baskets: Baskets) -> bytes:
+    """Where and when each basket was."""
+    context = {
+        "ends": _steps(baskets.ends),
+        "times": None if baskets.times_ms is None else _steps(baskets.times_ms),
+        "segment_labels": baskets.segments.names,
+        "segments": baskets.segments.ids.astype(UINT16).tobytes(),
+    }
+    return _compress(msgpack.packb(context))
+
+
+def _steps(values: Longs) -> list[int]:
+    return [*values[:1].tolist(), *(values[1:] - values[:-1]).tolist()]
+
+
+def _compress(data: bytes | memoryview) -> bytes:
+    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
+
+
+def _decompress(data: bytes) -> bytes:
+    if not 0 <= zstandard.frame_content_size(data) <= 2 * MAX_BYTES:
+        raise ValueError("a packed part does not state a possible size")
+    return zstandard.decompress(data)
+
+
+def _granule(fields: dict[str, Any]) -> Granule:
+    span, packed = fields["time_span"], fields["baskets"]
+    return Granule(
+        source=Source(fields["source"]["id"], fields["source"]["name"]),
+        start=position(*fields["start"]),
+        end=position(*fields["end"]),
+        closed_by=ClosedBy(fields["closed_by"]),
+        n=fields["n"],
+        labels=fields["labels"],
+        counts=np.array(fields["counts"], np.int64),
+        time_span_ms=None if span is None else (int(span[0]), int(span[1])),
+        rejects=tuple(position(*reject) for reject in fields["rejects"]),
+        baskets=None if packed is None else _baskets(packed, fields["labels"], fields["n"]),
+    )
+
+
+def _baskets(packed: dict[str, bytes], labels: list[str], n: int) -> Baskets:
+    sizes, items = unpack_items(packed["items"], n)
+    context = msgpack.unpackb(_decompress(packed["context"]))
+    return Baskets(
+        offsets_of(sizes),
+        Labels(labels, items.astype(np.int32)),
+        np.cumsum(np.array(context["ends"], np.int64)),
+        Labels(context["segment_labels"], np.frombuffer(context["segments"], UINT16).astype(np.int32)),
+        None if context["times"] is None else np.cumsum(np.array(context["times"], np.int64)),
+    )
+
+
+def _check(granule: Granule) -> None:
+    """Kernels do not check their bounds, so nothing inconsistent may get past here."""
+    n, labels, counts, baskets = granule.n, granule.labels, granule.counts, granule.baskets
+    if not (type(n) is int and 0 <= n <= MAX_BASKETS and 0 <= granule.start < granule.end < 1 << 63):
+        raise ValueError("its size or range is impossible")
+    if not all(0 <= time_ms <= LATEST_TIME_MS for time_ms in granule.time_span_ms or ()):
+        raise ValueError("its times are impossible")
+    texts = [granule.source.id, granule.source.name, *labels]
+    if set(map(type, texts)) != {str} or len({"", *labels}) != 1 + len(labels):
+        raise ValueError("its labels are not distinct, non-empty text")
+    if counts.shape != (len(labels),) or ((counts < 1) | (counts > n)).any():
+        raise ValueError("its counts do not fit its labels and size")
+    if baskets is None:
+        return
+    columns = (baskets.offsets[1:], baskets.ends, baskets.segments.ids, baskets.times_ms)
+    if any(column is not None and column.shape != (n,) for column in columns):
+        raise ValueError("its baskets do not match its size")
+    if baskets.offsets[-1] != len(baskets.items.ids) or not np.array_equal(np.bincount(baskets.items.ids), counts):
+        raise ValueError("its baskets do not match its counts")
+    if (baskets.segments.ids >= len(baskets.segments.names)).any():
+        raise ValueError("a basket's segment has no label")

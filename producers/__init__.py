@@ -1,0 +1,1 @@
+"""Sources of baskets: file replay and a synthetic retail feed."""
