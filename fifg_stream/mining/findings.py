@@ -1,0 +1,58 @@
+"""Collecting a query's answer: the best K, or everything frequent within the result budget."""
+
+import math
+
+from fifg_stream.errors import BudgetError
+from fifg_stream.mining.itemsets import Itemsets
+from fifg_stream.mining.query import Query
+
+# Itemsets that a search may hold beyond the budget: those too short to list, and those not yet ranked out of a top K.
+WORKING_ROOM = 10_000_000
+
+
+class Findings:
+    def __init__(self, query: Query) -> None:
+        self.query = query
+        self.limit = query.best or query.max_results
+        self.count = 0
+        self._parts: list[Itemsets] = []
+
+    @property
+    def bar(self) -> Itemsets | None:
+        """The K-th best itemset so far, once there are K. Only those that rank before it still matter."""
+        return self._parts[0][-1:] if self.count == self.query.best else None
+
+    def add(self, itemsets: Itemsets) -> None:
+        if bar := self.bar:
+            itemsets = itemsets[itemsets.values >= bar.values[0]]
+        if not itemsets:
+            return
+        self._parts.append(itemsets)
+        self.count += len(itemsets)
+        if self.query.best:
+            self._parts = [Itemsets.joined(self._parts).ranked()[: self.limit]]
+            self.count = len(self._parts[0])
+        elif self.count > self.limit:
+            raise self.too_many()
+
+    def ranked(self) -> Itemsets:
+        return self._parts[0] if self.query.best and self._parts else Itemsets.joined(self._parts).ranked()
+
+    def longest_possible(self) -> int:
+        """The length past which an itemset's subsets alone would fill the answer, under an anti-monotone measure."""
+        shortest = length = self.query.shortest
+        while sum(math.comb(length + 1, k) for k in range(shortest, length + 2)) <= self.limit:
+            length += 1
+        return length
+
+    def too_many(self) -> BudgetError:
+        return BudgetError(
+            f"more than {self.query.max_results:,} itemsets qualify: raise --min-support or --min-count, "
+            "lower --max-length, ask for the --top K, or raise --max-results"
+        )
+
+    def too_wide(self) -> BudgetError:
+        return BudgetError(
+            f"the search for itemsets of {self.query.shortest} or more items passes through too many others: "
+            "raise --min-support or --min-count, ask for shorter itemsets, or raise --max-results"
+        )

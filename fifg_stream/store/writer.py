@@ -1,0 +1,103 @@
+"""Adding to a store, so that no position counts twice."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from zlib import crc32
+
+import numpy as np
+
+from fifg_stream.errors import GranuleError
+from fifg_stream.granulation.codec import UINT16, pack_context, pack_items
+from fifg_stream.granulation.granule import Granule, Source
+from fifg_stream.granulation.position import describe
+from fifg_stream.store.database import transaction
+
+ITEM_ID = np.dtype("<i4")
+
+
+class StoreWriter:
+    """Methods that write belong inside `transaction`."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._item_ids: dict[str, int] = {}
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        try:
+            with transaction(self._db, write=True):
+                # Ids are dense and never reused, so this finds just those that other processes have added.
+                self._item_ids.update(
+                    self._db.execute("SELECT label, id FROM items WHERE id >= ?", [len(self._item_ids)])
+                )
+                yield
+        except BaseException:
+            self._item_ids.clear()
+            raise
+
+    def add(self, granules: Iterable[Granule]) -> int:
+        """Store what lies past each source's mark. Returns the number of baskets that were new."""
+        added = 0
+        for granule in granules:
+            mark = self.mark(granule.source)
+            if mark is not None and granule.end <= mark:
+                continue
+            if mark is not None and granule.start > mark:
+                raise GranuleError(
+                    f"{granule.source.name} has a gap: the store has counted up to {describe(mark)}, "
+                    f"and the next granule starts at {describe(granule.start)}"
+                )
+            if mark is not None and granule.start < mark:
+                granule = granule.trimmed(mark)
+            self._insert(granule)
+            added += granule.n
+        return added
+
+    def mark(self, source: Source) -> int | None:
+        row = self._db.execute("SELECT mark FROM sources WHERE id = ?", [source.id]).fetchone()
+        return row[0] if row else None
+
+    def files(self) -> list[tuple[Source, int]]:
+        """Each stored file, with its size in bytes."""
+        rows = self._db.execute("SELECT id, name, file_bytes FROM sources WHERE file_bytes IS NOT NULL")
+        return [(Source(source_id, name), size) for source_id, name, size in rows]
+
+    def set_file_size(self, source: Source, size: int) -> None:
+        self._db.execute("UPDATE sources SET file_bytes = ? WHERE id = ?", [size, source.id])
+
+    def cursor(self, topic_id: str) -> int | None:
+        """The next offset to read from a granule topic."""
+        row = self._db.execute("SELECT next_offset FROM cursors WHERE topic_id = ?", [topic_id]).fetchone()
+        return row[0] if row else None
+
+    def set_cursor(self, topic_id: str, topic: str, next_offset: int) -> None:
+        self._db.execute("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)", [topic_id, topic, next_offset])
+
+    def set_result(self, mined_ms: int, record: str) -> None:
+        self._db.execute("INSERT OR REPLACE INTO result VALUES (1, ?, ?)", [mined_ms, record])
+
+    def _insert(self, granule: Granule) -> None:
+        source, baskets = granule.source, granule.baskets
+        self._db.execute(
+            "INSERT INTO sources (id, name, mark) VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET mark = excluded.mark",
+            [source.id, source.name, granule.end],
+        )
+        sizes = (granule.n, len(granule.labels), len(granule.rejects))
+        granule_id = self._db.execute(
+            "INSERT INTO granules VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [source.id, granule.start, granule.end, granule.closed_by, *sizes, *(granule.time_span_ms or (None, None))],
+        ).lastrowid
+        ids, counts = self._ids_of(granule.labels), granule.counts.astype(UINT16).tobytes()
+        self._db.execute("INSERT INTO fuzzy_sets VALUES (?, ?, ?, ?)", [granule_id, ids, counts, crc32(ids + counts)])
+        if baskets is not None:
+            self._db.execute(
+                "INSERT INTO baskets VALUES (?, ?, ?)", [granule_id, pack_items(baskets), pack_context(baskets)]
+            )
+
+    def _ids_of(self, labels: Sequence[str]) -> bytes:
+        ids = self._item_ids
+        new = list(enumerate([label for label in labels if label not in ids], start=len(ids)))
+        self._db.executemany("INSERT INTO items VALUES (?, ?)", new)
+        ids.update((label, item_id) for item_id, label in new)
+        return np.fromiter(map(ids.__getitem__, labels), ITEM_ID, len(labels)).tobytes()
