@@ -1,0 +1,42 @@
+"""The last step of every reader: lists of item ids become baskets, within the limits."""
+
+import numpy as np
+
+from fifg_stream.arrays import Ids, Longs
+from fifg_stream.granulation.baskets import Labels
+from fifg_stream.granulation.caps import MAX_BASKET_ITEMS, MAX_BASKET_LABEL_BYTES, MAX_LABEL_BYTES
+from fifg_stream.jit import kernel
+
+
+def as_sets(offsets: Longs, items: Labels) -> tuple[Longs, Labels, dict[int, str]]:
+    """Drop repeats and negative ids from each list. Also returns, by list, why those past a limit are."""
+    offsets, ids, label_bytes, longest = _distinct(offsets, items.ids, items.name_bytes)
+    problems = {}
+    for what, measured, limit in (
+        ("its labels take {:,} bytes", label_bytes, MAX_BASKET_LABEL_BYTES),
+        ("it has {:,} distinct items", np.diff(offsets), MAX_BASKET_ITEMS),
+        ("an item's label takes {:,} bytes", longest, MAX_LABEL_BYTES),
+    ):
+        for row in np.flatnonzero(measured > limit).tolist():
+            problems[row] = f"{what.format(measured[row])}, and the limit is {limit:,}"
+    return offsets, Labels(items.names, ids), problems
+
+
+@kernel
+def _distinct(offsets: Longs, ids: Ids, name_bytes: Longs) -> tuple[Longs, Ids, Longs, Longs]:
+    """The rows as sets, with the total and the greatest label size of each."""
+    n = len(offsets) - 1
+    new_offsets, total, longest = np.zeros(n + 1, np.int64), np.zeros(n, np.int64), np.zeros(n, np.int64)
+    new_ids = np.empty(len(ids), np.int32)
+    next_after = np.zeros(len(name_bytes), np.int64)  # one past the last row that held the item
+    kept = 0
+    for row in range(n):
+        for item in ids[offsets[row] : offsets[row + 1]]:
+            if item >= 0 and next_after[item] <= row:
+                next_after[item] = row + 1
+                new_ids[kept] = item
+                kept += 1
+                total[row] += name_bytes[item]
+                longest[row] = max(longest[row], name_bytes[item])
+        new_offsets[row + 1] = kept
+    return new_offsets, new_ids[:kept], total, longest

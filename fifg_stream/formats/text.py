@@ -1,0 +1,24 @@
+"""Users' text, made safe to print."""
+
+import json
+from datetime import UTC, datetime
+
+
+def quoted(label: str) -> str:
+    """A JSON string that keeps accents readable, and no character that a terminal would act on."""
+    return json.dumps(label, ensure_ascii=not label.isprintable())
+
+
+def printable(text: str) -> str:
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def spreadsheet_text(text: str) -> str:
+    """A CSV cell that a spreadsheet will not run as a formula."""
+    return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(text)
+
+
+def iso_time(epoch_ms: int | None) -> str | None:
+    if epoch_ms is None:
+        return None
+    return datetime.fromtimestamp(epoch_ms / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
