@@ -1,0 +1,48 @@
+"""One partition's records in, encoded granules out."""
+
+from collections import deque
+from datetime import tzinfo
+
+from fifg_stream.broker.committer import Closed
+from fifg_stream.broker.topics import Topic
+from fifg_stream.formats.records import Record, read_records
+from fifg_stream.formats.rejects import reject_record
+from fifg_stream.granulation.codec import encode
+from fifg_stream.granulation.granulator import Granulator
+from fifg_stream.granulation.granule import ClosedBy, Granule, Source
+from fifg_stream.granulation.position import position
+from fifg_stream.granulation.settings import GranuleSettings
+
+
+class Partition:
+    def __init__(self, topic: Topic, number: int, start: int, settings: GranuleSettings, timezone: tzinfo) -> None:
+        self._topic = topic
+        self._number = number
+        self._start = start
+        self._timezone = timezone
+        self._granulator = Granulator(Source(f"kafka:{topic.id}:{number}", f"{topic.name}[{number}]"), settings, start)
+        # Rejects wait for the granule that covers them. Sent sooner, they would be sent again after a crash.
+        self._rejects: deque[bytes] = deque()
+
+    def feed(self, records: list[Record], now_s: float) -> list[Closed]:
+        baskets, rejects = read_records(records, self._timezone, self._start)
+        self._rejects += [reject_record(reject, self._topic.name, self._number) for reject in rejects]
+        return self._encoded(self._granulator.push(baskets, [reject.end for reject in rejects], now_s))
+
+    def is_overdue(self, now_s: float) -> bool:
+        return self._granulator.is_overdue(now_s)
+
+    def close(self, reason: ClosedBy, next_offset: int) -> list[Closed]:
+        return self._encoded(self._granulator.close(reason, position(next_offset)))
+
+    def _encoded(self, granules: list[Granule]) -> list[Closed]:
+        return [
+            Closed(
+                self._number,
+                granule.end,
+                granule.n,
+                encode(granule),
+                [self._rejects.popleft() for _ in granule.rejects],
+            )
+            for granule in granules
+        ]

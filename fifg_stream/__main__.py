@@ -1,0 +1,3 @@
+from fifg_stream.cli.main import main
+
+main()

@@ -1,0 +1,46 @@
+"""The `fifg` program."""
+
+import sys
+from typing import NoReturn
+
+import typer
+
+from fifg_stream.cli import admin, local, services
+from fifg_stream.cli.groups import with_groups
+from fifg_stream.cli.terminal import start_logging
+from fifg_stream.errors import FifgError
+from fifg_stream.formats.text import printable
+
+app = typer.Typer(
+    help="Learn what sells together, live. Start with `fifg demo`.\n\n"
+    "Every option can also be set in the environment: FIFG_MIN_SUPPORT for --min-support, and so on.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for panel, commands in (
+    ("With no broker", (local.demo, local.run)),
+    ("On Kafka", (services.replay, services.granulate, services.worker)),
+    ("Ask a store", (local.itemsets, admin.status, admin.granules)),
+):
+    for command in commands:
+        app.command(rich_help_panel=panel)(with_groups(command))
+
+
+def main() -> NoReturn:
+    start_logging()
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="fifg", standalone_mode=False))
+    except typer.TyperException as error:
+        _fail(" ".join(error.format_message().split()), error.exit_code)
+    except FifgError as error:
+        _fail(str(error), error.exit_code)
+    except MemoryError:
+        _fail("out of memory", 1)
+    except OSError as error:
+        _fail(str(error), 1)
+
+
+def _fail(cause: str, exit_code: int) -> NoReturn:
+    print(f"fifg: {printable(cause)}", file=sys.stderr)
+    sys.exit(exit_code)

@@ -1,0 +1,120 @@
+"""Commands that talk to Kafka."""
+
+import logging
+import math
+import time
+from datetime import UTC, tzinfo
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fifg_stream.cli.groups import option
+from fifg_stream.cli.options import (
+    DEFAULT_STORE,
+    Format,
+    FormatOption,
+    GranuleOptions,
+    KafkaOptions,
+    MiningOptions,
+    SeedOption,
+    StoreOption,
+    parse_duration_s,
+)
+from fifg_stream.cli.tables import counted
+from fifg_stream.cli.terminal import progress_bar, start_logging
+from fifg_stream.errors import InputError
+from fifg_stream.granulation.position import MAX_RECORD_BASKETS
+from fifg_stream.stop import stop_on_signal
+from fifg_stream.store.database import open_store
+
+log = logging.getLogger(__name__)
+
+
+def replay(
+    kafka: KafkaOptions,
+    files: Annotated[list[Path] | None, typer.Argument(help="FIMI files; - is standard input.", metavar="FILE")] = None,
+    rate: Annotated[float | None, option("--rate", "Baskets a second. Default: as fast as possible.")] = None,
+    pack: Annotated[int, option("--pack", "Baskets a record.", min=1, max=MAX_RECORD_BASKETS)] = 1,
+    spread: Annotated[bool, option("--spread", "Use every partition in turn, not just the first.")] = False,
+    synthetic: Annotated[
+        int | None, option("--synthetic", "In place of files, this many baskets of the demo's feed.", min=1)
+    ] = None,
+    seed: SeedOption = 0,
+) -> None:
+    """Publish files to the transaction topic, in order."""
+    if bool(files) == bool(synthetic):
+        raise InputError("give either FILE... or --synthetic N")
+    if rate is not None and not 0 < rate < math.inf:
+        raise InputError(f"--rate must be a number above 0, not {rate}")
+    from fifg_stream.formats.files import find_inputs
+    from fifg_stream.producers import replay as producer
+    from fifg_stream.producers.synthetic import SyntheticFeed
+
+    with progress_bar() as progress:
+        total = synthetic
+        if synthetic:
+            batches = SyntheticFeed(synthetic, seed, time.time_ns() // 1_000_000).baskets()
+        else:
+            batches, total = producer.checked_baskets(find_inputs(files or []), progress)
+        with stop_on_signal() as stop:
+            published = producer.replay(
+                batches, kafka, stop, pack=pack, rate=rate, spread=spread, total=total, progress=progress
+            )
+    log.info("Published %s to %s.", counted(published, "basket"), kafka.topic)
+    if stop.requested:
+        raise KeyboardInterrupt
+
+
+def granulate(
+    kafka: KafkaOptions,
+    settings: GranuleOptions,
+    drain: Annotated[bool, option("--drain", "Stop at the topic's present end, closing the open granules.")] = False,
+    timezone: Annotated[str, option("--timezone", "The zone of times that name none, such as Europe/London.")] = "UTC",
+) -> None:
+    """Read the transaction topic, and publish a granule whenever the Col rule closes one."""
+    zone = _zone(timezone)
+    start_logging(timestamps=True)
+    with stop_on_signal() as stop, progress_bar() as progress:
+        from fifg_stream.consumers.granulator import GranulatorService
+
+        totals = GranulatorService(kafka, settings, stop, zone, progress).run(drain=drain)
+    baskets, granules = counted(totals.baskets, "basket"), counted(totals.granules, "granule")
+    log.info("Committed %s in %s, and rejected %d", baskets, granules, totals.rejects)
+    if drain and stop.requested:
+        raise KeyboardInterrupt
+
+
+def worker(
+    kafka: KafkaOptions,
+    query: MiningOptions,
+    store: StoreOption = DEFAULT_STORE,
+    interval: Annotated[str, option("--interval", "The pause between mining rounds.", metavar="TIME")] = "10s",
+    drain: Annotated[bool, option("--drain", "Catch up, mine once, print the result and stop.")] = False,
+    output: FormatOption = Format.TABLE,
+) -> None:
+    """Store the granule topic, mine the store at intervals, and publish each result."""
+    interval_s = parse_duration_s(interval, "--interval")
+    start_logging(timestamps=True)
+    with stop_on_signal() as stop, open_store(store, create=True) as db, progress_bar() as progress:
+        from fifg_stream.cli.show import show
+        from fifg_stream.consumers.worker import Worker
+
+        service = Worker(kafka, db, query, stop, progress)
+        if not drain:
+            service.run(interval_s)
+            return
+        result = service.drain()
+    if result is None:
+        raise KeyboardInterrupt
+    start_logging()
+    show(result, output)
+
+
+def _zone(name: str) -> tzinfo:
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+    try:
+        return UTC if name == "UTC" else ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(f"--timezone must be an IANA name such as Europe/London, not {name!r}") from None

@@ -1,0 +1,66 @@
+"""Publishing baskets to the transaction topic, as tills would."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import cycle, takewhile
+
+from fifg_stream.broker.publisher import open_publisher
+from fifg_stream.broker.settings import KafkaSettings
+from fifg_stream.broker.topics import open_topics
+from fifg_stream.errors import FifgError, InputError
+from fifg_stream.formats.files import File, Pipe
+from fifg_stream.formats.packing import pack_records
+from fifg_stream.granulation.baskets import Baskets
+from fifg_stream.progress import Progress, silent
+from fifg_stream.stop import Stop
+
+_MAX_BURST_S = 1.0  # after a stall, how much of the lost time a paced replay makes up
+
+
+def checked_baskets(inputs: Sequence[File | Pipe], progress: Progress) -> tuple[Iterator[Baskets], int | None]:
+    """The inputs' baskets, and how many there are unless some come from a pipe.
+
+    Files are read through once first. Publishing cannot be undone, so a bad line must be found before it starts.
+    """
+    files = [found for found in inputs if isinstance(found, File)]
+    total = sum(len(batch) for file in files for batch in file.baskets(progress))
+    return (batch for found in inputs for batch in found.baskets(silent)), total if len(files) == len(inputs) else None
+
+
+def replay(
+    batches: Iterable[Baskets],
+    kafka: KafkaSettings,
+    stop: Stop,
+    *,
+    pack: int = 1,
+    rate: float | None = None,
+    spread: bool = False,
+    total: int | None = None,
+    progress: Progress = silent,
+) -> int:
+    """Publish in order to the first partition, or with `spread` to each in turn. Returns the number of baskets."""
+    with open_topics(kafka) as topics:
+        partitions = topics.ensure(kafka.topic).partitions
+    targets = cycle(partitions if spread else partitions[:1])
+    records = pack_records(takewhile(lambda _: not stop.requested, batches), pack)
+    with open_publisher(kafka, kafka.topic) as publisher:
+        try:
+            for record, baskets in _paced(records, rate, stop) if rate else records:
+                if stop.requested:
+                    break
+                publisher.send(record, next(targets), weight=baskets)
+                progress("Publishing", publisher.delivered, total)
+            publisher.flush()
+        except FifgError as error:
+            if isinstance(error, InputError):  # a bad line in a pipe; the broker is well
+                publisher.flush()
+            raise type(error)(f"{error} (the first {publisher.delivered:,} baskets were published)") from error
+        return publisher.delivered
+
+
+def _paced(records: Iterable[tuple[bytes, int]], rate: float, stop: Stop) -> Iterator[tuple[bytes, int]]:
+    due_s = time.monotonic()
+    for record, baskets in records:
+        due_s = max(due_s, time.monotonic() - _MAX_BURST_S) + baskets / rate
+        stop.wait(due_s - time.monotonic())
+        yield record, baskets
