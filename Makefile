@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(CURDIR)/$(VENV)/bin
+PIP := PYTHONWARNINGS=ignore "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo install test lint format kafka clean
+
+demo: $(VENV)/.installed  ## Run the pipeline on a synthetic feed, with no broker
+	@"$(BIN)/fifg" demo
+
+install: $(VENV)/.installed  ## Install fifg into .venv
+
+test: $(VENV)/.dev-installed  ## Run the tests; ARGS goes to pytest
+	"$(BIN)/pytest" $(ARGS)
+
+# mypy follows the mapping of consumers/ and producers/ only in an installed copy, which also shows that it is whole.
+lint: $(VENV)/.dev-installed  ## Check style and types
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	rm -rf build .cache/installed
+	$(PIP) --no-deps --target .cache/installed .
+	cd .cache/installed && "$(BIN)/mypy" --strict --config-file ../../pyproject.toml --cache-dir ../mypy -p fifg_stream
+
+format: $(VENV)/.dev-installed  ## Format the code
+	"$(BIN)/ruff" check --fix-only .
+	"$(BIN)/ruff" format .
+
+kafka: $(VENV)/.installed  ## Run Apache Kafka on 127.0.0.1:9092 in the foreground; needs Java 17 and Maven
+	@exec "$(BIN)/python" tests/support/broker.py
+
+clean:  ## Remove the environment, the local broker's data and all caches
+	rm -rf $(VENV) .cache build *.egg-info
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) --editable .
+	@touch $@
+
+$(VENV)/.dev-installed: $(VENV)/.installed
+	$(PIP) --editable '.[dev]'
+	@touch $@

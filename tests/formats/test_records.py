@@ -1,0 +1,146 @@
+import base64
+import json
+from datetime import UTC, timedelta, timezone
+
+import msgpack
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fifg_stream.formats.packing import pack_records
+from fifg_stream.formats.records import Record, read_records
+from fifg_stream.formats.rejects import reject_record
+from fifg_stream.granulation.position import position
+from fifg_stream.producers.synthetic import SyntheticFeed
+from tests.support.build import batch, random_baskets
+
+NOW = 1_772_357_400_000  # 2026-03-01T09:30:00Z
+both = pytest.mark.parametrize("dump", [lambda v: json.dumps(v).encode(), msgpack.packb], ids=["json", "msgpack"])
+
+
+def read(values, zone=UTC, start=0):
+    return read_records([Record(offset, NOW, value) for offset, value in enumerate(values)], zone, start)
+
+
+def segments(baskets):
+    return [baskets.segments.names[i] for i in baskets.segments.ids]
+
+
+@both
+def test_the_three_shapes(dump):
+    full = {"items": ["oil"], "time": "2026-03-01T08:30:00Z", "segment": " leeds", "till": 4}
+    baskets, rejects = read(map(dump, [["tea", "jam"], full, {"baskets": [[], full, {"items": [7], "segment": 12}]}]))
+    assert baskets.as_lists() == [["tea", "jam"], ["oil"], [], ["oil"], ["7"]]
+    assert baskets.times_ms.tolist() == [NOW, NOW - 3_600_000, NOW, NOW - 3_600_000, NOW]
+    assert segments(baskets) == ["", "leeds", "", "leeds", "12"]
+    assert baskets.ends.tolist() == [position(1), position(2), position(2, 1), position(2, 2), position(3)]
+    assert rejects == []
+
+
+@both
+def test_items_are_trimmed_text(dump):
+    baskets, _ = read([dump([7, "7", " 7 ", "007", "NA", "Tea", "tea", None, "", "  "])])
+    assert baskets.as_lists() == [["7", "007", "NA", "Tea", "tea"]]
+
+
+@pytest.mark.parametrize("time", ["2026-03-01T10:30:00", "2026-03-01 04:30:00-05:00", NOW, float(NOW), None])
+def test_times(time):
+    baskets, _ = read([json.dumps({"items": [], "time": time}).encode()], timezone(timedelta(hours=1)))
+    assert baskets.times_ms.tolist() == [NOW]
+
+
+def test_reading_resumes_inside_a_packed_record():
+    baskets, rejects = read([b'{"baskets": [["a"], 1, ["b"], 2]}', b'["c"]'], start=position(0, 2))
+    assert baskets.as_lists() == [["b"], ["c"]]
+    assert baskets.ends.tolist() == [position(0, 3), position(2)]
+    assert [(r.index, r.end, r.original) for r in rejects] == [(3, position(1), b"2")]
+
+
+BAD_BASKETS = [
+    ({"things": ["tea"]}, "a basket is a list"),
+    ({"items": "tea"}, "a basket is a list"),
+    ([1, True], "not bool"),
+    ([1, 1.0], "not float"),
+    ([["tea"]], "not list"),
+    (["x" * 1001], "1,001 bytes"),
+    (list(range(20_001)), "20,001 distinct items"),
+    ({"items": [], "segment": ["a"]}, "a segment is text"),
+    ({"items": [], "segment": "x" * 1001}, "segment's label"),
+    ({"items": [], "time": NOW // 1000}, "before 1980"),
+    ({"items": [], "time": NOW + 86_400_001}, "a day past"),
+    ({"items": [], "time": "01/02/2026"}, "neither ISO 8601"),
+    ({"items": [], "time": float("nan")}, "neither ISO 8601"),
+    ({"items": [], "time": True}, "neither ISO 8601"),
+]
+
+
+@both
+@pytest.mark.parametrize(("bad", "reason"), BAD_BASKETS, ids=[reason for _, reason in BAD_BASKETS])
+def test_a_bad_basket_takes_no_other_with_it(dump, bad, reason):
+    baskets, rejects = read(map(dump, [[1], bad, {"baskets": [["jam"], bad, ["oil"]]}]))
+    assert baskets.as_lists() == [["1"], ["jam"], ["oil"]]
+    assert [(r.offset, r.index, reason in r.reason) for r in rejects] == [(1, None, True), (2, 1, True)]
+    assert [r.original for r in rejects] == [dump(bad), json.dumps(bad).encode()]
+
+
+BAD_RECORDS = [
+    (None, "tombstone"),
+    (b"", "empty"),
+    (b"\x00\x00\x00\x00\x01abc", "schema-registry"),
+    (b"tea jam", "not valid JSON"),
+    (b"[" * 100_000, "not valid JSON"),
+    (b"\x91" * 100_000, "not valid msgpack"),
+    (b"\x92\xa3tea", "not valid msgpack"),
+    (b'["\\ud800"]', "not valid Unicode"),
+    (b'{"items": [], "baskets": []}', "both"),
+    (msgpack.packb({"baskets": [[]] * 65_537}), "packs 65,537"),
+]
+
+
+@pytest.mark.parametrize(("value", "reason"), BAD_RECORDS, ids=[reason for _, reason in BAD_RECORDS])
+def test_a_bad_record_is_rejected_with_its_reason_and_its_first_64_kib(value, reason):
+    baskets, (reject,) = read([b'["tea"]', value, b'["jam"]'])
+    assert baskets.as_lists() == [["tea"], ["jam"]]
+    fields = json.loads(reject_record(reject, "sales", 3))
+    assert reason in fields["reason"]
+    assert (fields["topic"], fields["partition"], fields["offset"]) == ("sales", 3, 1)
+    assert base64.b64decode(fields["original_base64"]) == (value or b"")[:65_536]
+
+
+anything = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers(-(2**63), 2**63)
+    | st.floats()
+    | st.text(max_size=3)
+    | st.binary(max_size=2),
+    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["items", "time", "segment", 1, b"x"]), inner),
+)
+
+
+@given(st.lists(anything), st.lists(st.binary(max_size=12)))
+def test_every_entry_is_a_basket_or_a_reject(entries, noise):
+    baskets, rejects = read([*noise, *map(msgpack.packb, entries), msgpack.packb({"baskets": entries})])
+    ends = [*baskets.ends.tolist(), *(reject.end for reject in rejects)]
+    assert len(ends) == len(set(ends)) == len(noise) + 2 * len(entries)
+
+
+@pytest.mark.parametrize(("pack", "sizes"), [(1, [1] * 25), (10, [10, 10, 5]), (1000, [25])])
+def test_packed_records_read_back(pack, sizes):
+    baskets = random_baskets(25, 1)
+    values, counted = zip(*pack_records([batch(baskets[:7]), batch(baskets[7:])], pack), strict=True)
+    assert list(counted) == sizes
+    assert read(values)[0].as_lists() == baskets
+
+
+def test_times_and_segments_survive_packing():
+    (feed,) = SyntheticFeed(100, 1, NOW).baskets()
+    baskets, _ = read(value for value, _ in pack_records([feed], 30))
+    assert (baskets.as_lists(), segments(baskets)) == (feed.as_lists(), segments(feed))
+    assert baskets.times_ms.tolist() == feed.times_ms.tolist()
+
+
+def test_a_pack_too_large_for_kafka_is_split():
+    records = list(pack_records([batch([["x" * 1000]] * 2500)], 2500))
+    assert sum(n for _, n in records) == 2500
+    assert max(len(value) for value, _ in records) < (1 << 20) - 1000

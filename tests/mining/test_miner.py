@@ -1,0 +1,118 @@
+from fractions import Fraction
+from functools import partial
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fifg_stream.errors import BudgetError
+from fifg_stream.mining import apriori, measures
+from fifg_stream.mining.miner import mine
+from fifg_stream.mining.query import Measure, Query
+from tests.support import oracle
+from tests.support.build import collection, random_baskets
+
+ITEMS = ["10", "9", "B", "a", "b", "tea", "é"]  # their order as text is not their order as numbers or words
+granule_lists = st.lists(
+    st.lists(st.lists(st.sampled_from(ITEMS), unique=True), min_size=1, max_size=8), min_size=1, max_size=4
+)
+shares = st.fractions(Fraction(1, 20), 1, max_denominator=20)
+lengths = st.tuples(st.integers(1, 4), st.integers(0, 6)).map(lambda pair: (pair[0], sum(pair)))
+every_measure = pytest.mark.parametrize("measure", Measure)
+
+
+def mined(granules, **options):
+    result = mine(collection(granules), Query(**options))
+    return [(tuple(result.labels[item] for item in row.items), row) for row in result.rows()]
+
+
+def check(found, expected, granules, measure, strictness=1):
+    assert [items for items, _ in found] == [items for items, _ in expected]
+    for (items, row), (_, value) in zip(found, expected, strict=True):
+        assert row.support == pytest.approx(value, abs=1e-9)
+        assert row.gsup == pytest.approx(oracle.support("gsup", granules, items, strictness))
+        assert row.count == (value * sum(map(len, granules)) if measure is Measure.EXACT else None)
+
+
+@every_measure
+@given(granule_lists, st.none() | shares, st.none() | st.integers(1, 40), lengths, shares)
+def test_each_measure_equals_its_definition(measure, granules, min_support, top, length_range, strictness):
+    shortest, longest = length_range
+    value = partial(oracle.support, measure, granules, strictness=strictness)
+    levels = oracle.apriori(ITEMS, value, lambda _: min_support or 0, longest)
+    expected = [pair for pair in oracle.in_result_order(levels) if len(pair[0]) >= shortest]
+    options = {"min_support": min_support, "top": top, "min_length": shortest, "max_length": longest}
+    found = mined(granules, measure=measure, strictness=strictness, **options)
+    check(found, expected[: top or (None if min_support else 100)], granules, measure, strictness)
+
+
+@every_measure
+@given(granule_lists, shares, st.integers(1, 4), st.sampled_from([0.1, 0.5, 1, 2]), st.none() | st.integers(1, 5))
+def test_the_dynamic_minimum_support_applies_at_every_level(measure, granules, min_support, k, gamma, top):
+    def dmin_sup(level):
+        return min_support if level == k else float(min_support) ** ((level / k) ** gamma) - 1e-10
+
+    levels = oracle.apriori(ITEMS, partial(oracle.support, measure, granules), dmin_sup, k)
+    expected = [pair for pair in oracle.in_result_order(levels) if len(pair[0]) == k][:top]
+    found = mined(granules, measure=measure, min_support=min_support, length=k, gamma=gamma, top=top)
+    check(found, expected, granules, measure)
+
+
+@given(
+    st.builds(random_baskets, st.integers(1, 700), st.integers(0, 10**6), st.integers(1, 90), st.integers(1, 9)),
+    st.integers(1, 30),
+    st.integers(1, 300),
+    st.integers(1, 4),
+)
+def test_exact_equals_a_brute_force_count(baskets, min_count, top, shortest):
+    granules = [baskets[start : start + 100] for start in range(0, len(baskets), 100)]
+    everything = oracle.in_result_order(oracle.count_all(baskets))
+    frequent = [(items, row.count) for items, row in mined(granules, min_count=min_count)]
+    assert frequent == [pair for pair in everything if pair[1] >= min_count]
+    best = [(items, row.count) for items, row in mined(granules, top=top, min_length=shortest)]
+    assert best == [pair for pair in everything if len(pair[0]) >= shortest][:top]
+
+
+@given(granule_lists, shares)
+def test_true_support_is_at_most_min_which_is_at_most_gsup(granules, strictness):
+    options = {"min_support": Fraction(1, 10**6), "max_length": 7, "strictness": strictness}
+    exact, least, gsup = (dict(mined(granules, measure=Measure(name), **options)) for name in ("exact", "min", "gsup"))
+    assert exact.keys() <= least.keys() <= gsup.keys()
+    assert all(row.support <= least[items].support for items, row in exact.items())
+    assert all(row.support <= gsup[items].support == row.gsup for items, row in least.items())
+
+
+@pytest.mark.parametrize("measure", [Measure.GSUP, Measure.MIN, Measure.PRODUCT])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_fuzzy_top_over_many_items_is_the_head_of_the_full_listing(measure, seed):
+    granules = [random_baskets(20, 100 * seed + g, items=70) for g in range(6)]
+    options = {"measure": measure, "min_length": 2, "max_length": 3}
+    assert mined(granules, top=400, **options) == mined(granules, min_support=Fraction(1, 10**12), **options)[:400]
+
+
+@every_measure
+def test_blocks_of_granules_and_candidates_add_up(measure, monkeypatch):
+    granules = [random_baskets(50, seed, longest=12) for seed in range(8)]
+    options = {"measure": measure, "min_count": 4, "length": 3, "gamma": 0.3}
+    whole = mined(granules, **options)
+    monkeypatch.setattr(measures, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(apriori, "_BLOCK_CANDIDATES", 7)
+    assert len(whole) > 20
+    assert mined(granules, **options) == whole
+
+
+@every_measure
+@given(granule_lists, lengths)
+def test_the_budget_refuses_just_the_results_that_pass_it(measure, granules, length_range):
+    options = {"measure": measure, "min_count": 1, "min_length": length_range[0], "max_length": length_range[1]}
+    whole = mined(granules, **options)
+    assert mined(granules, max_results=max(len(whole), 1), **options) == whole
+    if len(whole) > 1:
+        with pytest.raises(BudgetError, match=f"more than {len(whole) - 1} itemsets"):
+            mined(granules, max_results=len(whole) - 1, **options)
+
+
+def test_more_items_than_sixteen_bits_can_number_stay_in_text_order():
+    names = [f"{number:05}" for number in range(70_000)]
+    granules = [[[name] for name in reversed(names[start : start + 35_000])] for start in (35_000, 0)]
+    assert [items for items, _ in mined(granules, min_count=1)] == [(name,) for name in names]

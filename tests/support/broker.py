@@ -1,0 +1,178 @@
+"""A real Apache Kafka broker on 127.0.0.1, from a container or from Apache's jars. `make kafka` runs this file."""
+
+import hashlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from kafka import KafkaAdminClient
+from kafka.errors import KafkaError
+
+IMAGE = "apache/kafka:4.3.2"
+CLUSTER_ID = "ZmlmZy1zdHJlYW0tbG9jYQ"
+POM = Path(__file__).with_name("pom.xml")
+CACHE = Path(__file__).parents[2] / ".cache"
+
+
+class NoBroker(Exception):
+    """This machine lacks what it takes to start one."""
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def one_node(port, controller_port, host="127.0.0.1"):
+    """The settings of a node that is both broker and controller."""
+    return {
+        "node.id": 1,
+        "process.roles": "broker,controller",
+        "listeners": f"PLAINTEXT://{host}:{port},CONTROLLER://127.0.0.1:{controller_port}",
+        "advertised.listeners": f"PLAINTEXT://127.0.0.1:{port}",
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT",
+        "controller.listener.names": "CONTROLLER",
+        "controller.quorum.voters": f"1@127.0.0.1:{controller_port}",
+        "offsets.topic.replication.factor": 1,
+        "offsets.topic.num.partitions": 1,
+        "transaction.state.log.replication.factor": 1,
+        "transaction.state.log.min.isr": 1,
+        "transaction.state.log.num.partitions": 1,
+        "group.initial.rebalance.delay.ms": 0,
+    }
+
+
+def jars():
+    """The folder of Apache's jars, fetched by Maven the first time."""
+    folder = CACHE / f"kafka-jars-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    if not shutil.which("java") or not (folder.exists() or shutil.which("mvn")):
+        raise NoBroker("a broker without Docker needs Java 17 or later, and Maven")
+    if not folder.exists():
+        CACHE.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+            fetched = Path(scratch, "jars")
+            goal = ["dependency:copy-dependencies", f"-DoutputDirectory={fetched}"]
+            subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *goal], check=True)
+            fetched.rename(folder)
+    return folder
+
+
+class JarBroker:
+    """Keeps its data in `folder`, so it can be killed and started again."""
+
+    def __init__(self, folder, port, settings=None):
+        self.servers = f"127.0.0.1:{port}"
+        self.process = None
+        self._java = ["java", "-Xmx768m", "-XX:TieredStopAtLevel=1", "-cp", f"{jars()}/*"]
+        self._folder = folder
+        self._properties = folder / "server.properties"
+        folder.mkdir(parents=True, exist_ok=True)
+        settings = (settings or one_node(port, free_port())) | {"log.dirs": folder / "data"}
+        self._properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self):
+        log = self._folder / "broker.log"
+        with log.open("a") as output:
+            if not (self._folder / "data" / "meta.properties").exists():
+                tool = ["kafka.tools.StorageTool", "format", "--cluster-id", CLUSTER_ID, "--config", self._properties]
+                subprocess.run([*self._java, *tool], stdout=output, stderr=output, check=True)
+            self.process = subprocess.Popen(
+                [*self._java, "kafka.Kafka", self._properties], stdout=output, stderr=output
+            )
+        if not wait_until_ready(self.servers, lambda: self.process.poll() is None):
+            raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+def wait_until_ready(servers, is_alive):
+    deadline = time.monotonic() + 90
+    while is_alive() and time.monotonic() < deadline:
+        with suppress(KafkaError):
+            KafkaAdminClient(bootstrap_servers=servers, bootstrap_timeout_ms=1000, reconnect_backoff_max_ms=200).close()
+            return True
+    return False
+
+
+def docker_answers():
+    import docker
+
+    if not (os.environ.get("DOCKER_HOST") or Path("/var/run/docker.sock").exists()):
+        return False
+    try:
+        return docker.from_env(timeout=5).ping()
+    except (docker.errors.DockerException, OSError):
+        return False
+
+
+@contextmanager
+def container_broker():
+    """testcontainers' own Kafka class takes Confluent's images only, and leaves out the transaction settings."""
+    from testcontainers.core.container import DockerContainer
+
+    port = free_port()
+    container = DockerContainer(IMAGE).with_bind_ports(port, ("127.0.0.1", port))
+    for key, value in one_node(port, 9093, host="0.0.0.0").items():
+        container.with_env("KAFKA_" + key.upper().replace(".", "_"), str(value))
+    with container:
+        if not wait_until_ready(f"127.0.0.1:{port}", lambda: True):
+            raise RuntimeError(f"Kafka did not start:\n{container.get_logs()}")
+        yield f"127.0.0.1:{port}"
+
+
+@contextmanager
+def any_broker(folder):
+    """The address of the first of these to be had: the one in the environment, a container, the jars."""
+    if given := os.environ.get("FIFG_TEST_BOOTSTRAP_SERVERS"):
+        yield given
+    elif docker_answers():
+        with container_broker() as servers:
+            yield servers
+    else:
+        with JarBroker(folder, free_port()) as broker:
+            yield broker.servers
+
+
+def main(port=9092, controller_port=9093):
+    for taken in (port, controller_port):
+        try:
+            socket.create_server(("127.0.0.1", taken)).close()
+        except OSError as error:
+            sys.exit(f"cannot listen on 127.0.0.1:{taken}: {os.strerror(error.errno)}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with JarBroker(CACHE / "kafka", port, one_node(port, controller_port)) as broker:
+            print(f"Kafka is ready on {broker.servers}, with its data in .cache/kafka. Ctrl-C stops it.", flush=True)
+            try:
+                sys.exit(f"Kafka stopped with status {broker.process.wait()}: see .cache/kafka/broker.log")
+            except KeyboardInterrupt:
+                broker.process.terminate()
+                broker.process.wait()
+    except NoBroker as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+"""Plain lists to the product's types, and back."""
+
+import random
+
+import numpy as np
+
+from fifg_stream.arrays import offsets_of
+from fifg_stream.granulation.baskets import Baskets, Labels
+from fifg_stream.granulation.granulator import Granulator
+from fifg_stream.granulation.granule import ClosedBy, Granule, Source
+from fifg_stream.granulation.position import position
+from fifg_stream.granulation.rule import ColRule
+from fifg_stream.granulation.settings import GranuleSettings
+from fifg_stream.store.database import open_store
+from fifg_stream.store.reader import read_collection
+from fifg_stream.store.writer import StoreWriter
+
+SOURCE = Source("test:1", "test")
+
+
+def labels(texts):
+    number = {name: i for i, name in enumerate(sorted(set(texts), reverse=True))}
+    return Labels(list(number), np.array([number[text] for text in texts], np.int32))
+
+
+def batch(baskets, first=0):
+    sets = [list(dict.fromkeys(basket)) for basket in baskets]
+    return Baskets.numbered(offsets_of(list(map(len, sets))), labels([i for s in sets for i in s]), first)
+
+
+def granule(baskets, first=0, source=SOURCE):
+    return Granule.of(batch(baskets, first), source, position(first), position(first + len(baskets)), ClosedBy.END)
+
+
+def granulate(batches, rule=None, start=0):
+    granulator = Granulator(SOURCE, GranuleSettings(rule or ColRule.for_size()), start)
+    return [closed for one in batches for closed in granulator.push(one)] + granulator.close(ClosedBy.END)
+
+
+def collection(granules):
+    """Lists of baskets, each made one granule, by way of a store."""
+    with open_store(None, create=True) as db:
+        writer, first = StoreWriter(db), 0
+        with writer.transaction():
+            for baskets in granules:
+                first += writer.add([granule(baskets, first)])
+        return read_collection(db, with_baskets=True)
+
+
+def random_baskets(n, seed, items=30, longest=6):
+    rng = random.Random(seed)
+    names, weights = [f"p{i}" for i in range(items)], [1 / (i + 2) for i in range(items)]
+    return [sorted(set(rng.choices(names, weights, k=rng.randint(1, longest)))) for _ in range(n)]
+
+
+def counts(printed):
+    """The itemsets of `--format json` as {itemset: count}."""
+    return {tuple(row["items"]): row["count"] for row in printed["itemsets"]}
