@@ -20,6 +20,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True)(function))
 
 
+def reordering_kernel(function: Function) -> Function:
+    """A kernel that may add floats in any order, which lets its sums vectorise."""
+    return cast(Function, numba.njit(cache=True, nogil=True, fastmath={"reassoc"})(function))
+
+
 class _CompileNote(event.Listener):  # type: ignore[misc]
     """Explains the pause of a first run. Loading a cached kernel does not raise this event."""
 

@@ -8,7 +8,7 @@ import numpy as np
 from fifg_stream.arrays import Bools, Floats, Ids, offsets_of
 from fifg_stream.jit import kernel
 from fifg_stream.mining.findings import WORKING_ROOM, Findings
-from fifg_stream.mining.itemsets import Itemsets
+from fifg_stream.mining.itemsets import Itemsets, new_prefixes
 from fifg_stream.progress import Progress
 
 _BLOCK_CANDIDATES = 1 << 19
@@ -55,7 +55,7 @@ def _next_level(frequent: Ids, measure: Callable[[Ids], Floats], progress: Progr
 def join(frequent: Ids, progress: Progress) -> Iterator[Ids]:
     """Each two rows that differ only in their last item, as one row. Takes and gives rows in text order."""
     n, length = frequent.shape
-    run_ends = np.append(np.flatnonzero((frequent[1:, :-1] != frequent[:-1, :-1]).any(axis=1)) + 1, n)
+    run_ends = np.append(np.flatnonzero(new_prefixes(frequent))[1:], n)
     later_in_run = np.repeat(run_ends, np.diff(run_ends, prepend=0)) - np.arange(n) - 1
     firsts = offsets_of(later_in_run)
     total = int(firsts[-1])

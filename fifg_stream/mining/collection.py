@@ -19,11 +19,6 @@ class Rows:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def block(self, start: int, stop: int) -> tuple[slice, Longs]:
-        """The entries of these rows, and the row of each, counted from `start`."""
-        offsets = self.offsets[start : stop + 1]
-        return slice(offsets[0], offsets[-1]), np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-
     def renumbered(self, number: Ids) -> "Rows":
         """Each id replaced by its `number`, and dropped where that is -1."""
         return Rows(*_renumber(self.offsets, self.ids, number))

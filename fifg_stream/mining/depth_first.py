@@ -10,10 +10,11 @@ import numpy as np
 
 from fifg_stream.arrays import Bytes, Floats, Ids, Longs, Words
 from fifg_stream.jit import kernel
-from fifg_stream.mining.bits import popcount
+from fifg_stream.mining.intrinsics import popcount, prefetch
 from fifg_stream.mining.itemsets import NO_ITEM
 
 _PAST_EVERY_ITEM = 1 << 31
+_AHEAD = 12  # a root's baskets are scattered, so each is asked for this many baskets before it is read
 
 
 class Index(NamedTuple):
@@ -63,7 +64,10 @@ def search(index: Index, roots: Ids, goal: Goal, enough: int, tree: Tree) -> tup
         searched += 1
         root = path[0]
         holders = index.holders[index.holder_offsets[root] : index.holder_offsets[root + 1]]
-        partners, counts = _partners(index, root, holders[: len(holders) * (goal.longest > 1)], goal.min_count, scratch)
+        starts = np.empty(len(holders) if goal.longest > 1 else 0, np.int64)
+        for h in range(len(starts)):
+            starts[h] = index.basket_offsets[holders[h]]
+        partners, counts = _partners(index.items, root, starts, goal.min_count, scratch)
         if len(partners) + 1 < goal.shortest or not _may_pass_bar(len(holders), path, partners, goal):
             continue
         tree.lengths[nodes], tree.items[nodes], tree.counts[nodes] = 1, root, len(holders)
@@ -73,20 +77,21 @@ def search(index: Index, roots: Ids, goal: Goal, enough: int, tree: Tree) -> tup
         bits = np.empty((levels, len(partners), (len(holders) + 63) // 64 if levels > 1 else 0), np.uint64)
         if levels > 1:
             _sort_rarest_first(partners, counts)
-            _project(index, root, holders, partners, scratch, bits[0])
+            _project(index.items, root, starts, partners, scratch, bits[0])
         if levels:
             nodes, listed = _descend(root, partners, counts, bits, goal, tree, nodes, listed)
     return searched, nodes, listed
 
 
 @kernel
-def _partners(index: Index, root: int, holders: Ids, min_count: int, tally: Longs) -> tuple[Ids, Longs]:
-    """The root's frequent partners, and the count of each pair. `tally` is all zeros before and after."""
+def _partners(items: Ids, root: int, starts: Longs, min_count: int, tally: Longs) -> tuple[Ids, Longs]:
+    """The frequent partners in the baskets at `starts`, with their counts. `tally` is all zeros before and after."""
     seen = np.empty(len(tally), np.int32)
     n_seen = 0
-    for basket in holders:
-        for j in range(index.basket_offsets[basket], len(index.items)):
-            item = index.items[j]
+    for h in range(len(starts)):
+        prefetch(items, starts[min(h + _AHEAD, len(starts) - 1)])
+        for j in range(starts[h], len(items)):
+            item = items[j]
             if item == root:
                 break
             seen[n_seen] = item
@@ -114,17 +119,18 @@ def _sort_rarest_first(partners: Ids, counts: Longs) -> None:
 
 
 @kernel
-def _project(index: Index, root: int, holders: Ids, partners: Ids, slot: Longs, bits: Words) -> None:
+def _project(items: Ids, root: int, starts: Longs, partners: Ids, slot: Longs, bits: Words) -> None:
     """Set bit h of row p where the root's h-th basket holds partner p. `slot` is all zeros before and after."""
     for p in range(len(partners)):
         slot[partners[p]] = p + 1
     word = np.zeros(len(partners) + 1, np.uint64)  # entry 0 takes the items that are not partners
     for w in range(bits.shape[1]):
-        for h in range(64 * w, min(64 * w + 64, len(holders))):
-            for j in range(index.basket_offsets[holders[h]], len(index.items)):
-                if index.items[j] == root:
+        for h in range(64 * w, min(64 * w + 64, len(starts))):
+            prefetch(items, starts[min(h + _AHEAD, len(starts) - 1)])
+            for j in range(starts[h], len(items)):
+                if items[j] == root:
                     break
-                word[slot[index.items[j]]] |= np.uint64(1) << np.uint64(h & 63)
+                word[slot[items[j]]] |= np.uint64(1) << np.uint64(h & 63)
         for p in range(len(partners)):
             bits[p, w], word[p + 1] = word[p + 1], 0
     for partner in partners:

@@ -15,28 +15,27 @@ class Findings:
         self.query = query
         self.limit = query.best or query.max_results
         self.count = 0
+        self.bar: Itemsets | None = None  # for a top K: K itemsets rank no later than this one, so no later one matters
         self._parts: list[Itemsets] = []
 
-    @property
-    def bar(self) -> Itemsets | None:
-        """The K-th best itemset so far, once there are K. Only those that rank before it still matter."""
-        return self._parts[0][-1:] if self.count == self.query.best else None
-
     def add(self, itemsets: Itemsets) -> None:
-        if bar := self.bar:
-            itemsets = itemsets[itemsets.values >= bar.values[0]]
-        if not itemsets:
-            return
+        if self.bar:
+            itemsets = itemsets[itemsets.values >= self.bar.values[0]]
         self._parts.append(itemsets)
         self.count += len(itemsets)
-        if self.query.best:
-            self._parts = [Itemsets.joined(self._parts).ranked()[: self.limit]]
-            self.count = len(self._parts[0])
-        elif self.count > self.limit:
+        if not self.query.best and self.count > self.limit:
             raise self.too_many()
+        if self.query.best and self.count >= (1.5 if self.bar else 1) * self.limit:  # each sort must be worth its cost
+            self.ranked()
 
     def ranked(self) -> Itemsets:
-        return self._parts[0] if self.query.best and self._parts else Itemsets.joined(self._parts).ranked()
+        """The answer so far. For a top K, this drops the rest and raises the bar."""
+        joined, self._parts = Itemsets.joined(self._parts), []
+        ranked = joined.ranked()[: self.limit]
+        self._parts, self.count = [ranked], len(ranked)
+        if self.count == self.query.best:
+            self.bar = ranked[-1:]
+        return ranked
 
     def longest_possible(self) -> int:
         """The length past which an itemset's subsets alone would fill the answer, under an anti-monotone measure."""

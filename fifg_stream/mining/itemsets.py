@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fifg_stream.arrays import Bools, Floats, Ids, Longs
 
@@ -43,7 +45,8 @@ class Itemsets:
 
     def ranked(self) -> "Itemsets":
         """Value falling, then shorter first, then items as text."""
-        return self[np.lexsort((*self._text_keys(), self.lengths.astype(np.uint8), -self.values))]
+        keys: list[NDArray[Any]] = [*self._text_keys(), self.lengths.astype(np.uint8), -self.values]
+        return self[np.lexsort(keys)]
 
     def of_length(self, length: int) -> Ids:
         """The rows of one length, in text order."""
@@ -53,3 +56,10 @@ class Itemsets:
     def _text_keys(self) -> list[Ids]:
         # numpy sorts 16-bit keys by radix, several times faster. Padding wraps, but only ever meets padding.
         return list(self.items.T[::-1].astype(np.uint16 if self.items.max(initial=0) < 1 << 16 else np.int32, "C"))
+
+
+def new_prefixes(rows: Ids) -> Bools:
+    """Which rows differ from the one before in more than their last item."""
+    fresh = np.ones(len(rows), np.bool_)
+    fresh[1:] = (rows[1:, :-1] != rows[:-1, :-1]).any(axis=1)
+    return fresh

@@ -1,81 +1,93 @@
 """The anti-monotone measures of given itemsets, each times the number of baskets.
 
-Each lays a block of granules or baskets out as a matrix with a row for every item, and adds the blocks up.
+Each lays a block of granules or baskets out as a matrix with a row for every item, and adds the blocks up. Itemsets
+come in text order, so a kernel combines the rows of all but the last item only where those change.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from fifg_stream.arrays import Floats, Ids, Longs, Shorts, Words
-from fifg_stream.jit import kernel
-from fifg_stream.mining.bits import popcount
+from fifg_stream.arrays import Bools, Floats, Ids, Longs, Shorts, Words
+from fifg_stream.jit import kernel, reordering_kernel
 from fifg_stream.mining.collection import Collection, Rows
+from fifg_stream.mining.intrinsics import popcount
+from fifg_stream.mining.itemsets import new_prefixes
 
 _BLOCK_CELLS = 1 << 22
 
 
 def min_measure(collection: Collection, itemsets: Ids) -> Floats:
     """The sum over granules of n times the least membership: the classical fuzzy support."""
-    totals = np.zeros(len(itemsets))
+    totals, fresh = np.zeros(len(itemsets)), new_prefixes(itemsets)
     for counts, _ in _granule_blocks(collection):
-        _add_minima(itemsets, counts, totals)
+        _add_minima(itemsets, fresh, counts, totals)
     return totals
 
 
 def product_measure(collection: Collection, itemsets: Ids) -> Floats:
     """The sum over granules of n times the product of the memberships: the count if items sold independently."""
-    totals = np.zeros(len(itemsets))
+    totals, fresh = np.zeros(len(itemsets)), new_prefixes(itemsets)
     for counts, sizes in _granule_blocks(collection):
-        _add_products(itemsets, counts / np.maximum(sizes, 1), sizes, totals)
+        _add_products(itemsets, fresh, counts, np.maximum(sizes, 1), totals)
     return totals.round(9)  # or rounding error would decide ties, and values that lie on the threshold
 
 
 def exact_count(baskets: Rows, n_items: int, itemsets: Ids) -> Floats:
     """How many baskets hold each itemset."""
-    totals = np.zeros(len(itemsets))
+    totals, fresh = np.zeros(len(itemsets)), new_prefixes(itemsets)
     step = 64 * max(1, _BLOCK_CELLS // n_items)
     for start in range(0, len(baskets), step):
-        _add_counts(itemsets, _bit_rows(baskets.offsets[start : start + step + 1], baskets.ids, n_items), totals)
+        bits = _bit_rows(baskets.offsets[start : start + step + 1], baskets.ids, n_items)
+        _add_counts(itemsets, fresh, bits, totals)
     return totals
 
 
 def _granule_blocks(collection: Collection) -> Iterator[tuple[Shorts, Longs]]:
-    n_items = len(collection.labels)
+    members, n_items = collection.members, len(collection.labels)
     step = max(1, _BLOCK_CELLS // n_items)
     for start in range(0, len(collection.sizes), step):
-        sizes = collection.sizes[start : start + step]
-        entries, columns = collection.members.block(start, start + step)
-        counts = np.zeros((n_items, len(sizes)), np.uint16)
-        counts[collection.members.ids[entries], columns] = collection.counts[entries]
-        yield counts, sizes
+        counts = _count_rows(members.offsets[start : start + step + 1], members.ids, collection.counts, n_items)
+        yield counts, collection.sizes[start : start + step]
 
 
 @kernel
-def _add_minima(itemsets: Ids, counts: Shorts, totals: Floats) -> None:
+def _count_rows(offsets: Longs, items: Ids, counts: Shorts, n_items: int) -> Shorts:
+    """Column g of row i is how many of granule g's baskets hold item i."""
+    rows = np.zeros((n_items, len(offsets) - 1), np.uint16)
+    for g in range(len(offsets) - 1):
+        for j in range(offsets[g], offsets[g + 1]):
+            rows[items[j], g] = counts[j]
+    return rows
+
+
+@kernel
+def _add_minima(itemsets: Ids, fresh: Bools, counts: Shorts, totals: Floats) -> None:
     least = np.empty(counts.shape[1], np.uint16)
     for x in range(len(itemsets)):
-        least.fill(0xFFFF)
-        for item in itemsets[x]:
-            for g in range(len(least)):
-                least[g] = min(least[g], counts[item, g])
-        total = 0
+        if fresh[x]:
+            least.fill(0xFFFF)
+            for item in itemsets[x, :-1]:
+                for g in range(len(least)):
+                    least[g] = min(least[g], counts[item, g])
+        last, total = itemsets[x, -1], 0
         for g in range(len(least)):
-            total += least[g]
+            total += min(least[g], counts[last, g])
         totals[x] += total
 
 
-@kernel
-def _add_products(itemsets: Ids, memberships: Floats, sizes: Longs, totals: Floats) -> None:
+@reordering_kernel
+def _add_products(itemsets: Ids, fresh: Bools, counts: Shorts, sizes: Longs, totals: Floats) -> None:
     product = np.empty(len(sizes))
     for x in range(len(itemsets)):
-        product.fill(1.0)
-        for item in itemsets[x]:
-            for g in range(len(product)):
-                product[g] *= memberships[item, g]
-        total = 0.0
+        if fresh[x]:
+            product.fill(1.0)
+            for item in itemsets[x, :-1]:
+                for g in range(len(product)):
+                    product[g] *= counts[item, g] / sizes[g]
+        last, total = itemsets[x, -1], 0.0
         for g in range(len(product)):
-            total += sizes[g] * product[g]
+            total += product[g] * counts[last, g]
         totals[x] += total
 
 
@@ -90,14 +102,15 @@ def _bit_rows(offsets: Longs, items: Ids, n_items: int) -> Words:
 
 
 @kernel
-def _add_counts(itemsets: Ids, bits: Words, totals: Floats) -> None:
+def _add_counts(itemsets: Ids, fresh: Bools, bits: Words, totals: Floats) -> None:
     shared = np.empty(bits.shape[1], np.uint64)
     for x in range(len(itemsets)):
-        shared.fill(~np.uint64(0))
-        for item in itemsets[x]:
-            for w in range(len(shared)):
-                shared[w] &= bits[item, w]
-        total = 0
+        if fresh[x]:
+            shared.fill(~np.uint64(0))
+            for item in itemsets[x, :-1]:
+                for w in range(len(shared)):
+                    shared[w] &= bits[item, w]
+        last, total = itemsets[x, -1], 0
         for w in range(len(shared)):
-            total += popcount(shared[w])
+            total += popcount(shared[w] & bits[last, w])
         totals[x] += total

@@ -83,8 +83,8 @@ def _best_by_widening(
     while True:
         findings = Findings(query)
         apriori(singles[np.sort(order[:width])], measure, partial(_constant, least), findings, progress)
-        if bar := findings.bar:
-            least = float(bar.values[0])
+        if len(best := findings.ranked()) == query.best:
+            least = float(best.values[-1])
         if width >= len(order) or singles.values[order[width]] < least:
             return findings
         width *= 2

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from fifg_stream.granulation.rule import MAX_SIZE, MIN_SIZE
 from fifg_stream.store.database import transaction
@@ -55,7 +56,8 @@ def granule_rows(db: sqlite3.Connection) -> Iterator[GranuleRow]:
         "SELECT g.id, name, start_position, end_position, closed_by, n, distinct_items, rejects, oldest_ms, newest_ms,"
         " g.id NOT IN (SELECT granule FROM baskets) FROM granules g JOIN sources s ON s.id = source ORDER BY g.id"
     ):
-        yield GranuleRow(*(*row[:-1], bool(row[-1])))
+        columns: list[Any] = [*row[:-1], bool(row[-1])]
+        yield GranuleRow(*columns)
 
 
 def summarise(db: sqlite3.Connection) -> Summary:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import repeat
 from zlib import crc32
 
 import numpy as np
@@ -96,8 +97,11 @@ class StoreWriter:
             )
 
     def _ids_of(self, labels: Sequence[str]) -> bytes:
-        ids = self._item_ids
-        new = list(enumerate([label for label in labels if label not in ids], start=len(ids)))
-        self._db.executemany("INSERT INTO items VALUES (?, ?)", new)
-        ids.update((label, item_id) for item_id, label in new)
-        return np.fromiter(map(ids.__getitem__, labels), ITEM_ID, len(labels)).tobytes()
+        known = self._item_ids
+        ids = np.fromiter(map(known.get, labels, repeat(-1)), ITEM_ID, len(labels))
+        unknown = np.flatnonzero(ids < 0)
+        new = {labels[place]: item_id for item_id, place in enumerate(unknown.tolist(), start=len(known))}
+        self._db.executemany("INSERT INTO items (label, id) VALUES (?, ?)", new.items())
+        known.update(new)
+        ids[unknown] = list(new.values())
+        return ids.tobytes()
