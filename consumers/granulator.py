@@ -19,7 +19,7 @@ from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.progress import Progress, silent
 from fifg_stream.stop import Stop
 
-_COMMIT_EVERY_S = 0.25  # a transaction has a fixed cost, which the granules of a backlog can share
+_COMMIT_EVERY_S = 0.5  # a transaction has a fixed cost, which the granules of a backlog can share
 
 log = logging.getLogger(__name__)
 

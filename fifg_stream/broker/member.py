@@ -93,6 +93,8 @@ def open_member(settings: KafkaSettings) -> Iterator[Member]:
             session_timeout_ms=10_000,
             heartbeat_interval_ms=1000,
             max_poll_records=20_000,
+            max_partition_fetch_bytes=4 << 20,
+            fetch_max_bytes=16 << 20,
         )
     try:
         yield Member(consumer, settings.topic)

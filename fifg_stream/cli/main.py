@@ -1,7 +1,7 @@
 """The `fifg` program."""
 
 import sys
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -27,7 +27,23 @@ for panel, commands in (
         app.command(rich_help_panel=panel)(with_groups(command))
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"fifg {version('fifg-stream')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_print_version)] = False,
+) -> None:
+    """Holds the options that come before any command."""
+
+
 def main() -> NoReturn:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # results are the same bytes in any locale
     start_logging()
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="fifg", standalone_mode=False))

@@ -1,5 +1,6 @@
 """Commands that talk to Kafka."""
 
+import gc
 import logging
 import math
 import time
@@ -51,6 +52,7 @@ def replay(
     from fifg_stream.producers import replay as producer
     from fifg_stream.producers.synthetic import SyntheticFeed
 
+    _collect_garbage_seldom()
     with progress_bar() as progress:
         total = synthetic
         if synthetic:
@@ -78,6 +80,7 @@ def granulate(
     with stop_on_signal() as stop, progress_bar() as progress:
         from fifg_stream.consumers.granulator import GranulatorService
 
+        _collect_garbage_seldom()
         totals = GranulatorService(kafka, settings, stop, zone, progress).run(drain=drain)
     baskets, granules = counted(totals.baskets, "basket"), counted(totals.granules, "granule")
     log.info("Committed %s in %s, and rejected %d", baskets, granules, totals.rejects)
@@ -109,6 +112,11 @@ def worker(
         raise KeyboardInterrupt
     start_logging()
     show(result, output)
+
+
+def _collect_garbage_seldom() -> None:
+    """A list for every basket sets the collector off all the time, and none of them is in a cycle."""
+    gc.set_threshold(500_000)
 
 
 def _zone(name: str) -> tzinfo:

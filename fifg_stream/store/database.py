@@ -1,6 +1,7 @@
 """Opening a store, its schema, and transactions on it."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -46,11 +47,14 @@ CREATE TABLE result (id INTEGER PRIMARY KEY CHECK (id = 1), mined_ms INTEGER NOT
 @contextmanager
 def open_store(path: Path | None, *, create: bool = False) -> Iterator[sqlite3.Connection]:
     """Connect to the store at `path`, or to a temporary one. SQLite's errors leave the block as ours."""
+    missing = InputError(f"no store at {path}: fill one with `fifg worker` or `fifg run FILE --store {path}`")
     if path is not None and not create and not path.exists():
-        raise InputError(f"no store at {path}: fill one with `fifg worker` or `fifg run FILE --store {path}`")
+        raise missing
     try:
         with closing(sqlite3.connect(path or "", timeout=_BUSY_TIMEOUT_S, isolation_level=None)) as db:
-            if create and _is_blank(db):
+            if _is_blank(db):
+                if not create:
+                    raise missing
                 _create(db)
             _check_format(db, path)
             yield db
@@ -73,13 +77,26 @@ def _is_blank(db: sqlite3.Connection) -> bool:
 
 def _create(db: sqlite3.Connection) -> None:
     db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # cannot be turned on later
-    db.execute("PRAGMA journal_mode = WAL")
+    _switch_to_wal(db)
     with transaction(db, write=True):
         if _is_blank(db):  # another process may have got here first
             for statement in _SCHEMA.split(";"):
                 db.execute(statement)
             db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
             db.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _switch_to_wal(db: sqlite3.Connection) -> None:
+    """When two processes do this at once, SQLite fails one of them without waiting."""
+    deadline = time.monotonic() + _BUSY_TIMEOUT_S
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 def _check_format(db: sqlite3.Connection, path: Path | None) -> None:

@@ -6,6 +6,7 @@ import pty
 import subprocess
 import sys
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,15 @@ def test_users_text_stays_text(fifg, call):
     assert ("[bold]tea[/bold]" if "itemsets" in call else "=cmd") in out
     if "csv" in call:
         assert not any(cell.startswith("=") for row in csv.reader(io.StringIO(out)) for cell in row)
+
+
+def test_results_are_utf_8_in_any_locale(fimi):
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert process.run("run", fimi(["crème thé"]), "--format", "fimi", env=ascii_only).stdout == "crème thé (1)\n"
+
+
+def test_version(fifg):
+    assert fifg.ok("--version").out == f"fifg {version('fifg-stream')}\n"
 
 
 def test_a_result_too_large_for_a_record_says_so():

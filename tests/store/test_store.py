@@ -1,4 +1,6 @@
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -82,6 +84,18 @@ def test_a_reader_neither_waits_for_a_writer_nor_sees_its_unfinished_work(db):
     with writer.transaction(), open_store(PATH) as reader:
         writer.add([granule([["jam"]], first=1)])
         assert stored(reader) == [["tea"]]
+
+
+def test_many_can_create_one_store_at_once():
+    together = threading.Barrier(4, timeout=30)
+
+    def create(path):
+        together.wait()
+        with open_store(path, create=True) as db:
+            return db.execute("PRAGMA journal_mode").fetchone()[0]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert {mode for n in range(30) for mode in pool.map(create, [Path(f"{n}.db")] * 4)} == {"wal"}
 
 
 def test_a_newer_format_is_refused(db):
