@@ -1,9 +1,7 @@
 """A result as JSON, CSV or FIMI text, a piece at a time so that a large one is never held as text."""
 
 import json
-import math
 from collections.abc import Iterator
-from fractions import Fraction
 from typing import Any
 
 from fifg_stream.formats.text import iso_time, quoted
@@ -24,17 +22,18 @@ def notes(result: Result) -> list[str]:
     query = result.query
     said = [_CAVEATS[query.measure]] if query.measure in _CAVEATS else []
     if query.measure is Measure.GSUP and query.length is None and query.max_length is None:
-        said.append(f"Under gsup the length stops at {query.longest} unless --length or --max-length is given.")
+        lengths = query.longest if query.shortest == query.longest else f"{query.shortest} to {query.longest}"
+        said.append(f"Under gsup the length is {lengths}, unless --length or --max-length says otherwise.")
     if query.gamma:
         said.append("The dynamic minimum support (--gamma) can drop itemsets that are frequent.")
     if not result.baskets:
         said.append("There are no baskets.")
     elif result.best_missed is not None:
         share = result.best_missed / result.baskets
-        best = f"{result.best_missed:.12g}/{result.baskets}"
+        best = f"{result.best_missed}/{result.baskets}"
         said.append(f"No itemset was found at this threshold. The best support is {best} ({share * 100:.3g}%).")
     elif not result:
-        said.append(f"No itemset of {query.shortest} or more items was found.")
+        said.append(f"No itemset was found {'at this threshold' if query.has_threshold else 'of this length'}.")
     return said
 
 
@@ -43,7 +42,7 @@ def min_count(result: Result) -> int | None:
     query = result.query
     if query.measure is not Measure.EXACT or not query.has_threshold:
         return None
-    return query.min_count or math.ceil((query.min_support or Fraction(0)) * result.baskets)
+    return int(query.floor(result.baskets, query.shortest))
 
 
 def json_text(result: Result) -> Iterator[str]:

@@ -12,21 +12,22 @@ from fifg_stream.mining.itemsets import Itemsets, new_prefixes
 from fifg_stream.progress import Progress
 
 _BLOCK_CANDIDATES = 1 << 19
+_CANDIDATES_PER_KEPT = 20  # a level with more than this for each itemset that could be held is refused unseen
 
 
 def apriori(
-    singles: Itemsets,
+    items: Ids,
     measure: Callable[[Ids], Floats],
     floor: Callable[[int], float],
     findings: Findings,
     progress: Progress,
 ) -> None:
-    """Add to `findings` what grows from the frequent `singles`. An itemset of l items needs a value of `floor(l)`.
+    """Add to `findings` what grows from the one-item rows `items`. An itemset of l items needs a value of `floor(l)`.
 
     A top K is extended only from its own members, which is right for an anti-monotone measure.
     """
     query = findings.query
-    blocks: Iterator[Itemsets] = iter([singles])
+    blocks: Iterator[Itemsets] = iter([Itemsets(items, measure(items))])
     for length in count(1):
         listed = length >= query.shortest
         level, held = [], 0
@@ -43,18 +44,26 @@ def apriori(
         rows = findings.ranked().of_length(length) if listed and query.best else Itemsets.joined(level).items
         if len(rows) <= length:  # an itemset one longer has length + 1 subsets here
             return
-        blocks = _next_level(rows, measure, progress)
+        blocks = _next_level(rows, measure, findings, progress)
 
 
-def _next_level(frequent: Ids, measure: Callable[[Ids], Floats], progress: Progress) -> Iterator[Itemsets]:
-    for joined in join(frequent, progress):
+def _next_level(
+    frequent: Ids, measure: Callable[[Ids], Floats], findings: Findings, progress: Progress
+) -> Iterator[Itemsets]:
+    for joined, done, total in join(frequent):
+        if total > _CANDIDATES_PER_KEPT * (findings.query.max_results + WORKING_ROOM):
+            raise findings.too_wide()
         candidates = joined[prune(joined, frequent)]
         yield Itemsets(candidates, measure(candidates))
+        progress(f"Mining itemsets of {joined.shape[1]}", done, total)
 
 
-def join(frequent: Ids, progress: Progress) -> Iterator[Ids]:
-    """Each two rows that differ only in their last item, as one row. Takes and gives rows in text order."""
-    n, length = frequent.shape
+def join(frequent: Ids) -> Iterator[tuple[Ids, int, int]]:
+    """Each two rows that differ only in their last item, as one row. Takes and gives rows in text order.
+
+    They come in blocks, each with how many have been given so far and how many there are in all.
+    """
+    n = len(frequent)
     run_ends = np.append(np.flatnonzero(new_prefixes(frequent))[1:], n)
     later_in_run = np.repeat(run_ends, np.diff(run_ends, prepend=0)) - np.arange(n) - 1
     firsts = offsets_of(later_in_run)
@@ -63,8 +72,7 @@ def join(frequent: Ids, progress: Progress) -> Iterator[Ids]:
         numbers = np.arange(start, min(start + _BLOCK_CANDIDATES, total))
         left = np.searchsorted(firsts, numbers, side="right") - 1
         right = left + 1 + numbers - firsts[left]
-        yield np.column_stack([frequent[left], frequent[right, -1]])
-        progress(f"Mining itemsets of {length + 1}", start + len(numbers), total)
+        yield np.column_stack([frequent[left], frequent[right, -1]]), start + len(numbers), total
 
 
 @kernel

@@ -5,6 +5,7 @@ come in text order, so a kernel combines the rows of all but the last item only 
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from fifg_stream.mining.intrinsics import popcount
 from fifg_stream.mining.itemsets import new_prefixes
 
 _BLOCK_CELLS = 1 << 22
+_SLACK = 1 + 1e-9  # keeps a bound above the value that it bounds, however the floats round
 
 
 def min_measure(collection: Collection, itemsets: Ids) -> Floats:
@@ -25,12 +27,30 @@ def min_measure(collection: Collection, itemsets: Ids) -> Floats:
     return totals
 
 
-def product_measure(collection: Collection, itemsets: Ids) -> Floats:
-    """The sum over granules of n times the product of the memberships: the count if items sold independently."""
-    totals, fresh = np.zeros(len(itemsets)), new_prefixes(itemsets)
-    for counts, sizes in _granule_blocks(collection):
-        _add_products(itemsets, fresh, counts, np.maximum(sizes, 1), totals)
-    return totals.round(9)  # or rounding error would decide ties, and values that lie on the threshold
+class Product:
+    """The sum over granules of n times the product of the memberships: the count if items sold independently.
+
+    An itemset of fewer than `shortest` items gets the most that it could have once grown to that length. Products
+    shrink fast with length, so its own value would prune next to nothing.
+    """
+
+    def __init__(self, collection: Collection, shortest: int) -> None:
+        self._collection = collection
+        largest = np.zeros((len(collection.sizes), shortest))
+        for g, (start, stop) in enumerate(pairwise(collection.members.offsets.tolist())):
+            counts = np.sort(collection.counts[start:stop])[:-shortest:-1]
+            largest[g, 1 : 1 + len(counts)] = counts / collection.sizes[g] * _SLACK
+        largest[:, 0] = 1
+        self._best_factor = np.ascontiguousarray(largest.cumprod(axis=1).T)  # by items missing, then by granule
+
+    def __call__(self, itemsets: Ids) -> Floats:
+        totals, fresh = np.zeros(len(itemsets)), new_prefixes(itemsets)
+        factors = self._best_factor[max(len(self._best_factor) - itemsets.shape[1], 0)]
+        for counts, granules in _granule_blocks(self._collection):
+            _add_products(
+                itemsets, fresh, counts, np.maximum(self._collection.sizes[granules], 1), factors[granules], totals
+            )
+        return totals.round(9)  # or rounding error would decide ties, and values that lie on the threshold
 
 
 def exact_count(baskets: Rows, n_items: int, itemsets: Ids) -> Floats:
@@ -43,12 +63,12 @@ def exact_count(baskets: Rows, n_items: int, itemsets: Ids) -> Floats:
     return totals
 
 
-def _granule_blocks(collection: Collection) -> Iterator[tuple[Shorts, Longs]]:
+def _granule_blocks(collection: Collection) -> Iterator[tuple[Shorts, slice]]:
     members, n_items = collection.members, len(collection.labels)
     step = max(1, _BLOCK_CELLS // n_items)
     for start in range(0, len(collection.sizes), step):
         counts = _count_rows(members.offsets[start : start + step + 1], members.ids, collection.counts, n_items)
-        yield counts, collection.sizes[start : start + step]
+        yield counts, slice(start, start + step)
 
 
 @kernel
@@ -77,11 +97,12 @@ def _add_minima(itemsets: Ids, fresh: Bools, counts: Shorts, totals: Floats) -> 
 
 
 @reordering_kernel
-def _add_products(itemsets: Ids, fresh: Bools, counts: Shorts, sizes: Longs, totals: Floats) -> None:
+def _add_products(itemsets: Ids, fresh: Bools, counts: Shorts, sizes: Longs, factors: Floats, totals: Floats) -> None:
     product = np.empty(len(sizes))
     for x in range(len(itemsets)):
         if fresh[x]:
-            product.fill(1.0)
+            for g in range(len(product)):
+                product[g] = factors[g]
             for item in itemsets[x, :-1]:
                 for g in range(len(product)):
                     product[g] *= counts[item, g] / sizes[g]

@@ -102,9 +102,17 @@ class Query:
         # Gsup passes every combination of frequent items, so it cannot be left without a limit.
         return max(self.shortest, DEFAULT_GSUP_LENGTH) if self.measure is Measure.GSUP else None
 
-    def dmin_sup(self, level: int, n_baskets: int) -> Fraction:
+    def floor(self, n_baskets: int, level: int) -> float:
+        """The least value, in baskets, that an itemset of `level` items needs. Nothing with a value of 0 is listed."""
+        n_baskets = max(n_baskets, 1)
+        needed = self.dmin_sup(n_baskets, level) * n_baskets
+        if self.measure in (Measure.EXACT, Measure.MIN):
+            return max(1, math.ceil(needed))
+        return max(float(needed), math.ulp(0.0))
+
+    def dmin_sup(self, n_baskets: int, level: int) -> Fraction:
         """The support that an itemset of `level` items needs: the paper's dynamic minimum, constant at gamma 0."""
-        min_sup = self.min_support or Fraction(self.min_count or 0, max(n_baskets, 1))
+        min_sup = self.min_support or Fraction(self.min_count or 0, n_baskets)
         if not self.gamma or level == self.shortest:
             return min_sup
         power = float(min_sup) ** ((level / self.shortest) ** self.gamma)

@@ -26,7 +26,7 @@ class Result:
     labels: Sequence[str]
     itemsets: Itemsets  # in result order
     gsup_values: Floats  # beside `itemsets.values`, and like them times the number of baskets
-    best_missed: float | None = None  # when nothing met the threshold, the best value that there is
+    best_missed: int | None = None  # when nothing met the threshold, the best count that there is
 
     def __len__(self) -> int:
         return len(self.itemsets)

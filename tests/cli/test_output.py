@@ -40,11 +40,11 @@ def test_json_has_the_fixed_keys(fifg, fimi):
     assert fuzzy["itemsets"] == [{"items": ["jam", "oil", "tea"], "count": None, "support": 4 / 9, "gsup": 4 / 9}]
 
 
-def test_gsup_says_that_it_gives_upper_bounds_and_stops_at_three(fifg, fimi):
+def test_gsup_says_that_it_gives_upper_bounds_of_length_three(fifg, fimi):
     outcome = fifg.ok("run", fimi(["tea jam", "oil egg"]), "--measure", "gsup", "--min-count", 1)
     assert "4 itemsets of 3 items by gsup" in outcome.out
     assert "upper bounds" in outcome.err
-    assert "length stops at 3" in outcome.err
+    assert "the length is 3," in outcome.err
 
 
 def test_the_table_says_how_many_rows_it_leaves_out(fifg, fimi):

@@ -112,6 +112,12 @@ def test_the_budget_refuses_just_the_results_that_pass_it(measure, granules, len
             mined(granules, max_results=len(whole) - 1, **options)
 
 
+def test_a_level_with_too_many_candidates_is_refused():
+    granules = [[[f"{basket}-{item}" for item in range(15_000)] for basket in range(2)]]
+    with pytest.raises(BudgetError, match="too many others"):
+        mined(granules, measure=Measure.MIN, min_count=1)
+
+
 def test_more_items_than_sixteen_bits_can_number_stay_in_text_order():
     names = [f"{number:05}" for number in range(70_000)]
     granules = [[[name] for name in reversed(names[start : start + 35_000])] for start in (35_000, 0)]
