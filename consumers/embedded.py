@@ -68,13 +68,13 @@ class Embedded:
             try:
                 for batch in pipe.baskets(progress):
                     added += self._commit(granulator.push(batch, now_s=time.monotonic()))
-                    if granulator.is_overdue(time.monotonic()):
+                    if not batch and granulator.is_overdue(time.monotonic()):
                         added += self._commit(granulator.close(ClosedBy.AGE))
                     if stop.requested:
                         break
             except InputError as error:
                 added += self._commit(granulator.close(ClosedBy.END))
-                raise InputError(f"{error} (the first {added:,} baskets were taken)" if added else error) from error
+                raise InputError(f"{error} (the first {added:,} baskets were taken)") from error
             self._commit(granulator.close(ClosedBy.END))
         if stop.requested:
             raise KeyboardInterrupt

@@ -12,7 +12,6 @@ from fifg_stream.broker.member import Assignment, Member, open_member
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import Topic, Topics, open_topics
 from fifg_stream.consumers.partition import Partition
-from fifg_stream.errors import FifgError
 from fifg_stream.formats.records import Record
 from fifg_stream.granulation.granule import ClosedBy
 from fifg_stream.granulation.settings import GranuleSettings
@@ -50,16 +49,16 @@ class GranulatorService:
         # A shared id would make granulators fence each other, and a new one on each rebuild would leave the last
         # transaction open, holding readers up.
         self._transactional_id = f"{kafka.group}-{secrets.token_hex(8)}"
+        self._topics: list[Topic] = []  # the transaction topic, then the two that are written
         self._drain_to: dict[int, int] | None = None
         self._totals = Totals()
 
     def run(self, *, drain: bool = False) -> Totals:
         """Granulate until stopped or, with `drain`, up to the end offsets of this moment."""
         with open_topics(self._kafka) as topics:  # not retried: a broker that is away now is probably a wrong address
-            topic = topics.ensure(self._kafka.topic)
-            topics.ensure(self._kafka.granule_topic)
-            topics.ensure(self._kafka.rejected_topic)
-            self._drain_to = topics.end_offsets(topic) if drain else None
+            names = (self._kafka.topic, self._kafka.granule_topic, self._kafka.rejected_topic)
+            self._topics = [topics.ensure(name) for name in names]
+            self._drain_to = topics.end_offsets(self._topics[0]) if drain else None
         keep_trying(self._run_with_new_clients, self._stop)
         return self._totals
 
@@ -77,8 +76,7 @@ class GranulatorService:
 
     def _serve(self, assignment: Assignment, member: Member, committer: Committer, topics: Topics) -> bool:
         """Granulate one assignment. False if the group rebalances first: what is not committed is then read again."""
-        topic = topics.ensure(self._kafka.topic)
-        partitions = self._resume(assignment, member, topics, topic)
+        partitions = self._resume(assignment, member, topics)
         closed: list[Closed] = []
         committed_s = time.monotonic()
         while True:
@@ -92,21 +90,18 @@ class GranulatorService:
                 if (end := self._end_reached(number, member)) is not None:
                     closed += partitions.pop(number).close(ClosedBy.END, end)
                     member.pause(number)
-                elif (
-                    self._drain_to is None
-                    and partition.is_overdue(now_s)
-                    and (not polled or member.is_caught_up(number))
-                ):
+                elif self._drain_to is None and partition.is_overdue(now_s) and member.is_caught_up(number):
                     closed += partition.close(ClosedBy.AGE, member.next_offset(number))
             finished = not partitions and (self._stop.requested or self._drain_to is not None)
             if closed and (finished or now_s - committed_s >= _COMMIT_EVERY_S):
-                self._commit(closed, assignment, committer, topics, topic)
+                self._commit(closed, assignment, committer, topics)
                 closed, committed_s = [], time.monotonic()
             if finished:
                 return True
             self._show_progress(assignment, member)
 
-    def _resume(self, assignment: Assignment, member: Member, topics: Topics, topic: Topic) -> dict[int, Partition]:
+    def _resume(self, assignment: Assignment, member: Member, topics: Topics) -> dict[int, Partition]:
+        topic = topics.unchanged(self._topics[0])
         others = len(topic.partitions) - len(assignment.partitions)
         elsewhere = f"; other members of group {self._kafka.group} have the other {others}" if others else ""
         log.info("Granulating %s, partitions %s%s", topic.name, assignment.partitions, elsewhere)
@@ -131,11 +126,9 @@ class GranulatorService:
             return end
         return offset if self._stop.requested else None
 
-    def _commit(
-        self, closed: list[Closed], assignment: Assignment, committer: Committer, topics: Topics, topic: Topic
-    ) -> None:
-        if topics.ensure(topic.name).id != topic.id:  # fetches go by name, so nothing else would notice
-            raise FifgError(f"topic {topic.name} was deleted and made again: start again to read the new one")
+    def _commit(self, closed: list[Closed], assignment: Assignment, committer: Committer, topics: Topics) -> None:
+        for topic in self._topics:
+            topics.unchanged(topic)
         committer.commit(closed, assignment)
         rejects = sum(len(one.rejects) for one in closed)
         self._totals.baskets += sum(one.baskets for one in closed)

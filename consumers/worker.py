@@ -3,7 +3,9 @@
 import logging
 import sqlite3
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from fifg_stream.broker.clients import keep_trying
 from fifg_stream.broker.follower import GRANULE_PARTITION, Follower, open_follower
@@ -17,6 +19,7 @@ from fifg_stream.mining.query import Query
 from fifg_stream.mining.result import Result
 from fifg_stream.progress import Progress, silent
 from fifg_stream.stop import Stop
+from fifg_stream.store.database import open_store
 from fifg_stream.store.reader import mine_store
 from fifg_stream.store.summary import newest_granule
 from fifg_stream.store.writer import StoreWriter
@@ -32,7 +35,7 @@ class _Stopped(Exception):
 
 class Worker:
     def __init__(
-        self, kafka: KafkaSettings, db: sqlite3.Connection, query: Query, stop: Stop, progress: Progress = silent
+        self, kafka: KafkaSettings, db: sqlite3.Connection, query: Query, stop: Stop, progress: Progress
     ) -> None:
         self._kafka = kafka
         self._db = db
@@ -52,8 +55,6 @@ class Worker:
         return self._result
 
     def _start(self, interval_s: float | None) -> None:
-        with open_topics(self._kafka) as topics:  # not retried: a broker that is away now is probably a wrong address
-            topics.ensure(self._kafka.itemset_topic)
         with suppress(_Stopped):
             keep_trying(lambda: self._run_with_new_clients(interval_s), self._stop)
 
@@ -120,3 +121,13 @@ class Worker:
         if self._stop.requested:
             raise _Stopped
         self._progress(stage, done, total)
+
+
+@contextmanager
+def open_worker(
+    kafka: KafkaSettings, store: Path, query: Query, stop: Stop, progress: Progress = silent
+) -> Iterator[Worker]:
+    with open_topics(kafka) as topics:  # not retried: a broker that is away now is probably a wrong address
+        topics.ensure(kafka.itemset_topic)
+    with open_store(store, create=True) as db:
+        yield Worker(kafka, db, query, stop, progress)

@@ -22,7 +22,7 @@ class Assignment:
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
-    """Runs on the client's I/O thread, where nothing may wait for the broker."""
+    """Runs during `poll`, but on the client's I/O thread, where nothing may wait for the broker."""
 
     def __init__(self, consumer: Any) -> None:
         self._consumer = consumer
@@ -80,8 +80,10 @@ class Member:
             return int(self._consumer.position(TopicPartition(self._topic, partition), timeout_ms=0))
 
     def is_caught_up(self, partition: int) -> bool:
-        end = self._consumer.highwater(TopicPartition(self._topic, partition))
-        return end is not None and self.next_offset(partition) >= end
+        """Whether all that is committed has been read. Another producer's open transaction does not count."""
+        tp = TopicPartition(self._topic, partition)
+        with clients.faults(self._doing):
+            return bool(self.next_offset(partition) >= self._consumer.end_offsets([tp])[tp])
 
 
 @contextmanager

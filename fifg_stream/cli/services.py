@@ -27,7 +27,6 @@ from fifg_stream.cli.terminal import progress_bar, start_logging
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.position import MAX_RECORD_BASKETS
 from fifg_stream.stop import stop_on_signal
-from fifg_stream.store.database import open_store
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +64,7 @@ def replay(
             )
     log.info("Published %s to %s.", counted(published, "basket"), kafka.topic)
     if stop.requested:
+        log.info("Stopped early: the rest of the input was not published, even where it had been read.")
         raise KeyboardInterrupt
 
 
@@ -99,15 +99,15 @@ def worker(
     """Store the granule topic, mine the store at intervals, and publish each result."""
     interval_s = parse_duration_s(interval, "--interval")
     start_logging(timestamps=True)
-    with stop_on_signal() as stop, open_store(store, create=True) as db, progress_bar() as progress:
+    with stop_on_signal() as stop, progress_bar() as progress:
         from fifg_stream.cli.show import show
-        from fifg_stream.consumers.worker import Worker
+        from fifg_stream.consumers.worker import open_worker
 
-        service = Worker(kafka, db, query, stop, progress)
-        if not drain:
-            service.run(interval_s)
-            return
-        result = service.drain()
+        with open_worker(kafka, store, query, stop, progress) as service:
+            if not drain:
+                service.run(interval_s)
+                return
+            result = service.drain()
     if result is None:
         raise KeyboardInterrupt
     start_logging()

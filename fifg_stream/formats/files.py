@@ -4,6 +4,7 @@ import hashlib
 import os
 import select
 import stat
+import time
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from fifg_stream.granulation.granule import Source
 from fifg_stream.progress import Progress
 
 _CHUNK_BYTES = 1 << 21
-_QUIET_S = 0.2
+_GATHER_S = 0.1  # a pipe gives little at a time, and large batches are much faster
 _STANDARD_INPUT = Path("-")
 _TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xls", ".xlsx"}
 
@@ -36,24 +37,24 @@ class Pipe:
         return Source(f"pipe:{uuid.uuid4()}", self.name)
 
     def baskets(self, progress: Progress) -> Iterator[Baskets]:
-        """Baskets as they arrive, and an empty batch whenever the pipe is quiet."""
+        """Baskets as they arrive, and an empty batch whenever the pipe has no more for now."""
         return read_fimi(self._chunks(progress), self.name)
 
     def _chunks(self, progress: Progress) -> Iterator[bytes]:
         standard = self.path == _STANDARD_INPUT
         with _reading(self.name), open(0 if standard else self.path, "rb", buffering=0, closefd=not standard) as pipe:
-            done = 0
-            while True:
-                if not select.select([pipe], [], [], _QUIET_S)[0]:
+            done, ended = 0, False
+            while not ended:
+                chunk, due_s = bytearray(), time.monotonic() + _GATHER_S
+                while not ended and len(chunk) < _CHUNK_BYTES and time.monotonic() < due_s:
+                    if select.select([pipe], [], [], _GATHER_S)[0]:
+                        chunk += (more := pipe.read(_CHUNK_BYTES))
+                        ended = not more
+                caught_up = len(chunk) < _CHUNK_BYTES and not select.select([pipe], [], [], 0)[0]
+                if chunk:
+                    yield bytes(chunk)
+                if caught_up:
                     yield b""
-                    continue
-                chunk = bytearray()
-                while len(chunk) < _CHUNK_BYTES and select.select([pipe], [], [], 0.002)[0]:
-                    if not (more := pipe.read(_CHUNK_BYTES)):
-                        yield bytes(chunk)
-                        return
-                    chunk += more
-                yield bytes(chunk)
                 done += len(chunk)
                 progress(f"Reading {self.name}", done, None)
 

@@ -22,16 +22,27 @@ _NOTE_MARKS = ("#", "%", "@")
 _HASH_SEED = secrets.randbits(63)  # unknown to whoever wrote the file, so its labels cannot be chosen to collide
 
 
+class _BadLine(Exception):
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
 def read_fimi(chunks: Iterable[bytes], name: str) -> Iterator[Baskets]:
-    """A batch for each chunk, however the chunks cut the lines. An empty chunk gives an empty batch."""
+    """A batch for each chunk, however the chunks cut the lines. An empty chunk gives an empty batch.
+
+    Every basket before a bad line is given before the error is raised, since a pipe cannot be read again.
+    """
     lines = baskets = 0
     for text in _whole_lines(chunks, name):
         if not lines:
             text = text.removeprefix(codecs.BOM_UTF8)
-        batch = _parse(text, name, lines, baskets)
+        batch, bad = _parse_until_bad(text, baskets)
+        yield batch
+        if bad:
+            raise InputError(f"{name}, line {lines + bad.line + 1}: {bad}")
         lines += text.count(b"\n")
         baskets += len(batch)
-        yield batch
 
 
 def _whole_lines(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
@@ -52,11 +63,19 @@ def _with_lf(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def _parse(text: bytes, name: str, lines_before: int, baskets_before: int) -> Baskets:
+def _parse_until_bad(text: bytes, baskets_before: int) -> tuple[Baskets, _BadLine | None]:
+    try:
+        return _parse(text, baskets_before), None
+    except _BadLine as bad:
+        batch, earlier = _parse_until_bad(b"".join(text.splitlines(keepends=True)[: bad.line]), baskets_before)
+        return batch, earlier or bad
+
+
+def _parse(text: bytes, baskets_before: int) -> Baskets:
     offsets, ids, line_of, spelled = _tokenize(np.frombuffer(text, np.uint8), _HASH_SEED)
 
-    def refusal(basket: int, cause: str) -> InputError:
-        return InputError(f"{name}, line {lines_before + line_of[basket] + 1}: {cause}")
+    def refusal(basket: int, cause: str) -> _BadLine:
+        return _BadLine(int(line_of[basket]), cause)
 
     def first_holder(item: int) -> int:
         return int(np.searchsorted(offsets, np.argmax(ids == item), side="right")) - 1

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgpack
 
+from fifg_stream.errors import InputError
 from fifg_stream.granulation.baskets import Baskets
 
 _MAX_RECORD_BYTES = 1_000_000  # under Kafka's default limit, and above the largest basket
@@ -27,16 +28,20 @@ def pack_records(batches: Iterable[Baskets], pack: int) -> Iterator[tuple[bytes,
         held.clear()
         size = 0
 
-    for batch in batches:
-        for entry in map(packer.pack, _entries(batch)):
-            if size + len(entry) > _MAX_RECORD_BYTES:
+    try:
+        for batch in batches:
+            for entry in map(packer.pack, _entries(batch)):
+                if size + len(entry) > _MAX_RECORD_BYTES:
+                    yield from flush()
+                held.append(entry)
+                size += len(entry)
+                if len(held) == pack:
+                    yield from flush()
+            if not batch:
                 yield from flush()
-            held.append(entry)
-            size += len(entry)
-            if len(held) == pack:
-                yield from flush()
-        if not batch:
-            yield from flush()
+    except InputError:
+        yield from flush()  # the baskets before a bad line are good
+        raise
     yield from flush()
 
 

@@ -35,7 +35,7 @@ class Reject:
     offset: int
     index: int | None  # its place in a packed record
     reason: str
-    original: bytes  # the record; for an entry of a packed record, that entry as JSON
+    original: bytes  # the record; for an entry of a packed record, that entry alone
 
 
 class _Bad(Exception):
@@ -147,9 +147,9 @@ class _Entries:
             return Reject(end, record.offset, None, reason, record.value or b"")
         index = (offset_and_index(end)[1] or len(packed)) - 1
         try:
-            original = json.dumps(packed[index], default=repr).encode()
-        except (TypeError, ValueError, RecursionError):
-            original = record.value or b""
+            original = msgpack.packb(packed[index]) if _is_msgpack(record.value) else json.dumps(packed[index]).encode()
+        except (ValueError, RecursionError):  # nested too deeply to write; the whole record for each would be a flood
+            original = b""
         return Reject(end, record.offset, index, reason, original)
 
 
@@ -165,12 +165,16 @@ class _ItemIds(dict[Any, int]):
         return item
 
 
+def _is_msgpack(value: bytes | None) -> bool:
+    return value is not None and value[0] in _MSGPACK_FIRST_BYTES
+
+
 def _decode(value: bytes | None) -> Any:
     if not value:
         raise _Bad("the record is a tombstone" if value is None else "the record is empty")
     if value[0] == 0:
         raise _Bad("it starts with byte 0, probably schema-registry framing: send plain JSON or msgpack")
-    is_msgpack = value[0] in _MSGPACK_FIRST_BYTES
+    is_msgpack = _is_msgpack(value)
     try:
         return msgpack.unpackb(value, strict_map_key=False) if is_msgpack else json.loads(value)
     except (ValueError, TypeError, RecursionError) as error:

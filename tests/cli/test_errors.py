@@ -64,7 +64,7 @@ def nobody():
         yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
-def test_an_unreachable_broker_gives_one_line(fimi, spawn, nobody):
+def test_an_unreachable_broker_gives_one_line(fimi, spawn, nobody, tmp_path):
     calls = [["replay", fimi(["tea"])], ["granulate"], ["granulate", "--drain"], ["worker"], ["worker", "--drain"]]
     with socket.create_server(("127.0.0.1", 0)) as mute:
         addresses = (nobody, f"127.0.0.1:{mute.getsockname()[1]}")
@@ -76,3 +76,4 @@ def test_an_unreachable_broker_gives_one_line(fimi, spawn, nobody):
         for running, address in started.items():
             assert (running.wait(60), running.stdout.read()) == (1, b"")
             assert running.log.read_text() == f"fifg: no Kafka broker answers at {address}\n"
+    assert not (tmp_path / "fifg.db").exists()

@@ -76,6 +76,19 @@ def test_standard_input_matches_the_file_and_always_adds(fifg, fimi):
     assert second["baskets"] == 6000
 
 
+def test_a_pipe_with_a_backlog_does_not_close_on_age(fifg, fimi):
+    path = fimi(LINES * 200)
+    with path.open() as backlog:
+        assert process.run("run", "-", "--store", "s.db", "--max-age", "0.001ms", stdin=backlog).returncode == 0
+    assert fifg.json("status", "--store", "s.db")["closed_by"].keys() == {"col", "end"}
+
+
+def test_a_pipe_keeps_every_basket_before_its_first_bad_line(fifg):
+    done = process.run("run", "-", "--store", "s.db", input="tea jam\n\noil\n# note\negg\ntea,jam\n")
+    assert (done.returncode, "line 4" in done.stderr, "first 2 baskets" in done.stderr) == (2, True, True)
+    assert stored_baskets(fifg) == 2
+
+
 def test_a_quiet_pipe_closes_its_granule_on_age(fifg, spawn):
     running = spawn("run", "-", "--store", "s.db", "--max-age", "200ms", stdin=subprocess.PIPE, bufsize=0)
     running.stdin.write(b"tea jam\n" * 50)

@@ -80,7 +80,7 @@ def test_a_bad_basket_takes_no_other_with_it(dump, bad, reason):
     baskets, rejects = read(map(dump, [[1], bad, {"baskets": [["jam"], bad, ["oil"]]}]))
     assert baskets.as_lists() == [["1"], ["jam"], ["oil"]]
     assert [(r.offset, r.index, reason in r.reason) for r in rejects] == [(1, None, True), (2, 1, True)]
-    assert [r.original for r in rejects] == [dump(bad), json.dumps(bad).encode()]
+    assert [r.original for r in rejects] == [dump(bad)] * 2
 
 
 BAD_RECORDS = [

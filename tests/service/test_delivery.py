@@ -84,6 +84,30 @@ def test_records_deleted_before_they_were_read_stop_the_granulator(fifg, cluster
     assert f"offset 1 of {cluster.topic}[0] is not on the broker" in outcome.err
 
 
+def test_a_granule_topic_deleted_under_the_granulator_stops_it(spawn, cluster):
+    granulator = spawn("granulate", "--max-age", "100ms", *cluster.options)
+    cluster.send([["tea"]])
+    eventually(lambda: granulated(cluster))
+    with cluster.admin() as admin:
+        admin.delete_topics([f"{cluster.topic}.granules"])
+    cluster.send([["jam"]])
+    assert granulator.wait(30) == 1
+    assert f"{cluster.topic}.granules was deleted" in granulator.log.read_text()
+
+
+def test_another_producers_open_transaction_does_not_keep_a_granule_open(spawn, cluster):
+    cluster.create()
+    cluster.send([["tea"]])
+    with cluster.producer(transactional_id=cluster.topic, transaction_timeout_ms=300_000) as producer:
+        producer.init_transactions()
+        producer.begin_transaction()
+        producer.send(cluster.topic, b'["jam"]').get(30)
+        spawn("granulate", "--max-age", "100ms", *cluster.options)
+        assert eventually(lambda: granulated(cluster)) == 1
+        producer.commit_transaction()
+    eventually(lambda: granulated(cluster) == 2)
+
+
 def test_a_corrupt_granule_stops_the_worker_and_those_before_it_are_kept(fifg, cluster):
     cluster.send([["tea"]])
     fifg.ok("granulate", "--drain", *cluster.options)

@@ -2,10 +2,12 @@
 
 import json
 import time
+from pathlib import Path
 
 import pytest
 from kafka.admin import ConfigResource
 
+from fifg_stream.store.database import open_store
 from tests.support import oracle, process, reference
 from tests.support.build import counts, random_baskets
 
@@ -16,6 +18,13 @@ packs = pytest.mark.parametrize("pack", [1, 1000])
 
 def boundaries(fifg, store):
     return [(g["baskets"], g["items"], g["closed_by"]) for g in fifg.json("granules", "--store", store)["granules"]]
+
+
+def retention(cluster, suffix):
+    name = cluster.topic + suffix
+    with cluster.admin() as admin:
+        config = admin.describe_configs([ConfigResource("topic", name)], config_filter="all")["topic"][name]
+    return [config[key]["value"] for key in ("retention.ms", "retention.bytes")]
 
 
 @reference.needed
@@ -51,6 +60,8 @@ def test_the_result_is_printed_published_and_stored(fifg, fimi, cluster, drain):
     assert printed.items() <= published.items()
     assert published["truncated"] is False
     assert fifg.json("status")["last_result"] == published["mined_at"]
+    with open_store(Path("fifg.db")) as db:
+        assert json.loads(db.execute("SELECT record FROM result").fetchone()[0]) == published
 
 
 def test_draining_again_adds_only_what_is_new_and_a_new_store_catches_up(fifg, fimi, cluster, drain):
@@ -78,8 +89,16 @@ def test_missing_topics_are_created_and_granules_are_kept_for_ever(cluster, drai
     with cluster.admin() as admin:
         assert set(names) <= set(admin.list_topics())
         assert len(admin.describe_topics([names[1]])[0]["partitions"]) == 1
-        config = admin.describe_configs([ConfigResource("topic", names[1])])["topic"][names[1]]
-    assert (config["retention.ms"]["value"], config["retention.bytes"]["value"]) == ("-1", "-1")
+    assert retention(cluster, ".granules") == retention(cluster, ".rejected") == ["-1", "-1"]
+
+
+def test_a_topic_made_with_the_brokers_retention_is_kept_for_ever_and_a_chosen_one_stands(cluster, drain):
+    chosen = {"configs": {"retention.ms": "86400000"}}
+    with cluster.admin() as admin:
+        topics = {f"{cluster.topic}.granules": {}, f"{cluster.topic}.rejected": chosen}
+        admin.create_topics(topics, wait_for_metadata=True)
+    drain(cluster)
+    assert (retention(cluster, ".granules")[0], retention(cluster, ".rejected")[0]) == ("-1", "86400000")
 
 
 def test_rate_is_a_ceiling(fifg, fimi, cluster):
@@ -94,6 +113,12 @@ def test_a_bad_line_stops_a_replay_before_anything_is_published(fifg, fimi, clus
     cluster.create()
     assert fifg("replay", fimi([*LINES * 100, "tea,jam"]), *cluster.options).failed(2, "line 250001")
     assert cluster.read("") == []
+
+
+def test_a_piped_replay_publishes_every_basket_before_a_bad_line(cluster, drain):
+    done = process.run("replay", "-", "--pack", 1000, *cluster.options, input="\n".join([*LINES, "tea,jam", "oil"]))
+    assert (done.returncode, "first 2,500 baskets" in done.stderr) == (2, True)
+    assert drain(cluster)["baskets"] == 2500
 
 
 def test_fuzzy_only_granules_carry_no_baskets(fifg, fimi, cluster, drain):

@@ -71,7 +71,7 @@ class JarBroker:
     def __init__(self, folder, port, settings=None):
         self.servers = f"127.0.0.1:{port}"
         self.process = None
-        self._java = ["java", "-Xmx768m", "-XX:TieredStopAtLevel=1", "-cp", f"{jars()}/*"]
+        self._java = ["java", "-Xmx768m", "-XX:TieredStopAtLevel=1", "-Dlog4j2.level=WARN", "-cp", f"{jars()}/*"]
         self._folder = folder
         self._properties = folder / "server.properties"
         folder.mkdir(parents=True, exist_ok=True)
