@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from fifg_stream.broker.clients import keep_trying
@@ -43,7 +43,6 @@ class Worker:
         self._query = query
         self._stop = stop
         self._progress = progress
-        self._result: Result | None = None
 
     def run(self, interval_s: float) -> None:
         """Store granules as they come. Mine once caught up, then when there are new ones, `interval_s` apart."""
@@ -51,14 +50,15 @@ class Worker:
 
     def drain(self) -> Result | None:
         """Catch up with the granule topic, then mine once. None if stopped first."""
-        self._start(None)
-        return self._result
+        return self._start(None)
 
-    def _start(self, interval_s: float | None) -> None:
-        with suppress(_Stopped):
-            keep_trying(lambda: self._run_with_new_clients(interval_s), self._stop)
+    def _start(self, interval_s: float | None) -> Result | None:
+        try:
+            return keep_trying(lambda: self._run_with_new_clients(interval_s), self._stop)
+        except _Stopped:
+            return None
 
-    def _run_with_new_clients(self, interval_s: float | None) -> None:
+    def _run_with_new_clients(self, interval_s: float | None) -> Result | None:
         with open_topics(self._kafka) as topics:
             topic = topics.ensure(self._kafka.granule_topic)
             first, end = topics.first_offsets(topic)[GRANULE_PARTITION], topics.end_offsets(topic)[GRANULE_PARTITION]
@@ -73,10 +73,10 @@ class Worker:
                 self._store_next(follower, topic)
                 self._report("Storing granules", min(follower.next_offset, end), end)
             if interval_s is None:
-                self._result = self._round(publisher)
-            else:
-                log.info("Following %s", topic.name)
-                self._follow(follower, topic, publisher, interval_s)
+                return self._round(publisher)
+            log.info("Following %s", topic.name)
+            self._follow(follower, topic, publisher, interval_s)
+            return None
 
     def _follow(self, follower: Follower, topic: Topic, publisher: Publisher, interval_s: float) -> None:
         mined_up_to, due_s = None, 0.0

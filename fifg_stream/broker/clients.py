@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
@@ -42,14 +42,15 @@ _LASTING = (
 log = logging.getLogger(__name__)
 
 
-def admin(settings: KafkaSettings) -> Any:
-    return _connect(KafkaAdminClient, settings)
+def admin(settings: KafkaSettings) -> AbstractContextManager[Any]:
+    return _open(KafkaAdminClient, settings, lambda client: client.close())
 
 
-def consumer(settings: KafkaSettings, **config: Any) -> Any:
-    return _connect(
+def consumer(settings: KafkaSettings, **config: Any) -> AbstractContextManager[Any]:
+    return _open(
         KafkaConsumer,
         settings,
+        lambda client: client.close(autocommit=False, timeout_ms=1000),
         isolation_level="read_committed",
         auto_offset_reset="none",  # "earliest" would silently skip what retention has removed
         enable_auto_commit=False,
@@ -62,10 +63,11 @@ def consumer(settings: KafkaSettings, **config: Any) -> Any:
     )
 
 
-def producer(settings: KafkaSettings, **config: Any) -> Any:
-    return _connect(
+def producer(settings: KafkaSettings, **config: Any) -> AbstractContextManager[Any]:
+    return _open(
         KafkaProducer,
         settings,
+        lambda client: client.close(timeout=0),
         enable_idempotence=True,
         allow_auto_create_topics=False,
         batch_size=256 << 10,
@@ -75,9 +77,21 @@ def producer(settings: KafkaSettings, **config: Any) -> Any:
     )
 
 
-def _connect(client: Any, settings: KafkaSettings, **config: Any) -> Any:
+@contextmanager
+def _open(kind: Any, settings: KafkaSettings, close: Callable[[Any], None], **config: Any) -> Iterator[Any]:
+    """Closing delivers nothing more, and does not wait on a broker that is down."""
+    with faults("connecting"):
+        client = _connect(kind, settings, **config)
     try:
-        return client(
+        yield client
+    finally:
+        with suppress(FifgError):
+            within(_CLOSE_TIMEOUT_S, "closing", lambda: close(client))
+
+
+def _connect(kind: Any, settings: KafkaSettings, **config: Any) -> Any:
+    try:
+        return kind(
             bootstrap_servers=list(settings.servers),
             client_id="fifg",
             bootstrap_timeout_ms=_CONNECT_TIMEOUT_MS,
@@ -120,14 +134,11 @@ def within(seconds: float, doing: str, call: Callable[[], Value]) -> Value:
             raise BrokerFault(f"{doing}: no answer from Kafka in {seconds:g} s") from None
 
 
-def abandon(close: Callable[[], None]) -> None:
-    """Close a client that has nothing left to deliver, without waiting on a broker that is down."""
-    with suppress(FifgError):
-        within(_CLOSE_TIMEOUT_S, "closing", close)
+def keep_trying(attempt: Callable[[], Value], stop: Stop) -> Value | None:
+    """The one recovery path: after a passing fault, start `attempt` afresh from what was committed.
 
-
-def keep_trying(attempt: Callable[[], None], stop: Stop) -> None:
-    """The one recovery path: after a passing fault, start `attempt` afresh from what was committed."""
+    Returns what it returns, or None if stopped first.
+    """
     backoff_s = 0.0
     while not stop.requested:
         started = time.monotonic()

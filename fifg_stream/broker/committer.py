@@ -69,16 +69,12 @@ def _transactions(closed: Sequence[Closed]) -> Iterator[Sequence[Closed]]:
 @contextmanager
 def open_committer(settings: KafkaSettings, transactional_id: str) -> Iterator[Committer]:
     """Reusing an id aborts whatever its last producer left open."""
-    with clients.faults("connecting"):
-        producer = clients.producer(
-            settings,
-            transactional_id=transactional_id,
-            transaction_timeout_ms=1000 * _TRANSACTION_TIMEOUT_S,
-            compression_type="zstd",
-        )
-    try:
+    with clients.producer(
+        settings,
+        transactional_id=transactional_id,
+        transaction_timeout_ms=1000 * _TRANSACTION_TIMEOUT_S,
+        compression_type="zstd",
+    ) as producer:
         with clients.faults("starting transactions"):
             producer.init_transactions()
         yield Committer(producer, settings)
-    finally:
-        clients.abandon(lambda: producer.close(timeout=0))

@@ -30,9 +30,5 @@ class Follower:
 
 @contextmanager
 def open_follower(settings: KafkaSettings, offset: int) -> Iterator[Follower]:
-    with clients.faults("connecting"):
-        consumer = clients.consumer(settings, max_poll_records=1000, max_partition_fetch_bytes=4 << 20)
-    try:
+    with clients.consumer(settings, max_poll_records=1000, max_partition_fetch_bytes=4 << 20) as consumer:
         yield Follower(consumer, settings.granule_topic, offset)
-    finally:
-        clients.abandon(consumer.close)

@@ -88,17 +88,13 @@ class Member:
 
 @contextmanager
 def open_member(settings: KafkaSettings) -> Iterator[Member]:
-    with clients.faults("connecting"):
-        consumer = clients.consumer(
-            settings,
-            group_id=settings.group,
-            session_timeout_ms=10_000,
-            heartbeat_interval_ms=1000,
-            max_poll_records=20_000,
-            max_partition_fetch_bytes=4 << 20,
-            fetch_max_bytes=16 << 20,
-        )
-    try:
+    with clients.consumer(
+        settings,
+        group_id=settings.group,
+        session_timeout_ms=10_000,
+        heartbeat_interval_ms=1000,
+        max_poll_records=20_000,
+        max_partition_fetch_bytes=4 << 20,
+        fetch_max_bytes=16 << 20,
+    ) as consumer:
         yield Member(consumer, settings.topic)
-    finally:
-        clients.abandon(lambda: consumer.close(autocommit=False, timeout_ms=1000))

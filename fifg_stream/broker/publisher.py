@@ -43,9 +43,5 @@ class Publisher:
 
 @contextmanager
 def open_publisher(settings: KafkaSettings, topic: str) -> Iterator[Publisher]:
-    with clients.faults("connecting"):
-        producer = clients.producer(settings, linger_ms=10, delivery_timeout_ms=1000 * _DELIVERY_TIMEOUT_S)
-    try:
+    with clients.producer(settings, linger_ms=10, delivery_timeout_ms=1000 * _DELIVERY_TIMEOUT_S) as producer:
         yield Publisher(producer, topic)
-    finally:
-        clients.abandon(lambda: producer.close(timeout=0))

@@ -96,9 +96,5 @@ class Topics:
 
 @contextmanager
 def open_topics(settings: KafkaSettings) -> Iterator[Topics]:
-    with clients.faults("connecting"):
-        admin = clients.admin(settings)
-    try:
+    with clients.admin(settings) as admin:
         yield Topics(admin, settings)
-    finally:
-        clients.abandon(admin.close)
