@@ -19,8 +19,3 @@ def offsets_of(sizes: NDArray[Any] | list[int]) -> Longs:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
     return offsets
-
-
-def row_sums(offsets: Longs, values: NDArray[Any]) -> Longs:
-    """The sum of each row. Unlike `np.add.reduceat`, it gives 0 for an empty one."""
-    return np.diff(offsets_of(values)[offsets])

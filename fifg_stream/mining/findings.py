@@ -16,12 +16,13 @@ class Findings:
         self.limit = query.best or query.max_results
         self.count = 0
         self.bar: Itemsets | None = None  # for a top K: K itemsets rank no later than this one, so no later one matters
-        self._parts: list[Itemsets] = []
+        self._ranked = Itemsets.joined([])
+        self._added: list[Itemsets] = []  # since the last ranking
 
     def add(self, itemsets: Itemsets) -> None:
         if self.bar:
             itemsets = itemsets[itemsets.values >= self.bar.values[0]]
-        self._parts.append(itemsets)
+        self._added.append(itemsets)
         self.count += len(itemsets)
         if not self.query.best and self.count > self.limit:
             raise self.too_many()
@@ -30,12 +31,13 @@ class Findings:
 
     def ranked(self) -> Itemsets:
         """The answer so far. For a top K, this drops the rest and raises the bar."""
-        joined, self._parts = Itemsets.joined(self._parts), []
-        ranked = joined.ranked()[: self.limit]
-        self._parts, self.count = [ranked], len(ranked)
-        if self.count == self.query.best:
-            self.bar = ranked[-1:]
-        return ranked
+        if self._added:
+            self._ranked, self._added = Itemsets.joined([self._ranked, *self._added]), []
+            self._ranked = self._ranked.ranked()[: self.limit]
+            self.count = len(self._ranked)
+            if self.count == self.query.best:
+                self.bar = self._ranked[-1:]
+        return self._ranked
 
     def longest_possible(self) -> int:
         """The length past which an itemset's subsets alone would fill the answer, under an anti-monotone measure."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def mine(collection: Collection, query: Query, progress: Progress = silent) -> R
             "exact counts need the baskets, and some granules were made with --fuzzy-only: "
             "choose --measure gsup, min or product"
         )
-    floor = cache(partial(query.floor, collection.n_baskets))
+    floor = partial(query.floor, collection.n_baskets)
     # At strictness 1 an item's Gsup is its true support, and so are its min and its product.
     values = Gsup(collection, query.strictness if query.measure is Measure.GSUP else Fraction(1)).of_items
     chosen = sorted(np.flatnonzero(values >= floor(1)).tolist(), key=collection.labels.__getitem__)

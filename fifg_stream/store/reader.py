@@ -27,11 +27,14 @@ def read_collection(db: sqlite3.Connection, *, with_baskets: bool, progress: Pro
     with transaction(db):
         labels = [label for (label,) in db.execute("SELECT label FROM items ORDER BY id")]
         sizes, members, counts = _read_fuzzy_sets(db, len(labels))
-        fuzzy_only = db.execute("SELECT 1 FROM granules WHERE n AND id NOT IN (SELECT granule FROM baskets)").fetchone()
         baskets = None
-        if with_baskets and not fuzzy_only:
+        if with_baskets and not _has_fuzzy_only(db):
             baskets = _read_baskets(db, members, int(sizes.sum()), int(counts.sum()), progress)
     return Collection(labels, sizes, members, counts, baskets)
+
+
+def _has_fuzzy_only(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM granules WHERE n AND id NOT IN (SELECT granule FROM baskets)").fetchone())
 
 
 def _read_fuzzy_sets(db: sqlite3.Connection, n_items: int) -> tuple[Longs, Rows, Shorts]:

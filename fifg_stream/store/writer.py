@@ -42,14 +42,16 @@ class StoreWriter:
         added = 0
         for granule in granules:
             mark = self.mark(granule.source)
-            if mark is not None and granule.end <= mark:
+            if mark is None:  # a new source begins wherever its first granule does
+                mark = granule.start
+            if granule.end <= mark:
                 continue
-            if mark is not None and granule.start > mark:
+            if granule.start > mark:
                 raise GranuleError(
                     f"{granule.source.name} has a gap: the store has counted up to {describe(mark)}, "
                     f"and the next granule starts at {describe(granule.start)}"
                 )
-            if mark is not None and granule.start < mark:
+            if granule.start < mark:
                 granule = granule.trimmed(mark)
             self._insert(granule)
             added += granule.n
