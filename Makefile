@@ -1,9 +1,11 @@
 PYTHON ?= python3
+SEED ?= 1
+FAULTS ?= 60
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 PIP := PYTHONWARNINGS=ignore "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo install test lint format kafka clean
+.PHONY: demo install test chaos soak lint format kafka clean
 
 demo: $(VENV)/.installed  ## Run the pipeline on a synthetic feed, with no broker
 	@"$(BIN)/fifg" demo
@@ -12,6 +14,12 @@ install: $(VENV)/.installed  ## Install fifg into .venv
 
 test: $(VENV)/.dev-installed  ## Run the tests; ARGS goes to pytest
 	"$(BIN)/pytest" $(ARGS)
+
+chaos: $(VENV)/.dev-installed  ## The long chaos run; SEED and FAULTS change it
+	"$(BIN)/pytest" -s tests/service/test_chaos.py --chaos-faults $(FAULTS) --chaos-seed $(SEED)
+
+soak: $(VENV)/.dev-installed  ## Ten million baskets through the service, watching the granulator's memory
+	"$(BIN)/pytest" -s tests/service/test_soak.py --soak-baskets 10000000
 
 # mypy follows the mapping of consumers/ and producers/ only in an installed copy, which also shows that it is whole.
 lint: $(VENV)/.dev-installed  ## Check style and types

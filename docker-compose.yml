@@ -8,9 +8,25 @@ x-fifg: &fifg
     kafka:
       condition: service_healthy
 
+x-service: &service
+  <<: *fifg
+  restart: unless-stopped
+  healthcheck:
+    test:
+      - CMD
+      - python
+      - -c
+      - import os, http.client as h; c = h.HTTPConnection("127.0.0.1", os.environ["FIFG_METRICS_PORT"]);
+        c.request("GET", "/health"); r = c.getresponse(); print(r.read().decode()); exit(r.status != 200)
+    interval: 10s
+    timeout: 5s
+    retries: 3
+    start_period: 60s
+
 services:
   kafka:
     image: apache/kafka:4.3.2
+    restart: unless-stopped
     ports:
       - 127.0.0.1:9092:9092
     volumes:
@@ -39,24 +55,27 @@ services:
       retries: 12
 
   granulator:
-    <<: *fifg
+    <<: *service
     command: [granulate]
     environment:
       FIFG_BOOTSTRAP_SERVERS: kafka:19092
       FIFG_MAX_AGE: 10s
+      FIFG_METRICS_PORT: 9464
 
   worker:
-    <<: *fifg
+    <<: *service
     command: [worker]
     environment:
       FIFG_BOOTSTRAP_SERVERS: kafka:19092
       FIFG_STORE: /data/fifg.db
       FIFG_INTERVAL: 5s
+      FIFG_METRICS_PORT: 9465
     volumes:
       - store:/data
 
   feed:
     <<: *fifg
+    restart: "no"  # each run adds its baskets again
     command: [replay, --synthetic, "1000000", --rate, "500"]
     environment:
       FIFG_BOOTSTRAP_SERVERS: kafka:19092

@@ -8,8 +8,9 @@ from fifg_stream.errors import InputError
 from fifg_stream.formats.files import File, Pipe
 from fifg_stream.granulation.baskets import Baskets
 from fifg_stream.granulation.granulator import Granulator
-from fifg_stream.granulation.granule import ClosedBy, Granule, Source
+from fifg_stream.granulation.granule import ClosedBy, Granule
 from fifg_stream.granulation.settings import GranuleSettings
+from fifg_stream.granulation.source import Source
 from fifg_stream.progress import Progress, silent
 from fifg_stream.stop import stop_on_signal
 from fifg_stream.store.writer import StoreWriter
@@ -40,7 +41,7 @@ class Embedded:
             stored = self._store.files()
             ids = file.source_ids([size for _, size in stored])
             source = Source(ids[file.size], file.name)
-            if self._store.mark(source) is None:
+            if self._store.ledger.mark(source) is None:
                 for earlier, size in stored:
                     if ids.get(size) == earlier.id:
                         raise InputError(
@@ -53,7 +54,7 @@ class Embedded:
             self._store.set_file_size(source, file.size)
 
     def _granulate(self, source: Source, batches: Iterable[Baskets]) -> None:
-        if self._store.mark(source) is not None:
+        if self._store.ledger.mark(source) is not None:
             log.info("%s is counted already, so it was not added again.", source.name)
             return
         granulator = Granulator(source, self._settings)

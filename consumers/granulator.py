@@ -1,20 +1,23 @@
 """The granulating consumer: the transaction topic in, the granule topic out, each basket once."""
 
 import logging
-import secrets
 import time
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 
-from fifg_stream.broker.clients import keep_trying
-from fifg_stream.broker.committer import Closed, Committer, open_committer
+from fifg_stream.broker.committer import Closed, Committer, new_transactional_id, open_committer
+from fifg_stream.broker.faults import OutOfRange
 from fifg_stream.broker.member import Assignment, Member, open_member
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import Topic, Topics, open_topics
+from fifg_stream.consumers.pacing import Every, keep_trying
 from fifg_stream.consumers.partition import Partition
+from fifg_stream.consumers.vitals import PULSE_S, GranulatorVitals
 from fifg_stream.formats.records import Record
 from fifg_stream.granulation.granule import ClosedBy
+from fifg_stream.granulation.position import offset_and_index, position
 from fifg_stream.granulation.settings import GranuleSettings
+from fifg_stream.granulation.source import check_readable
 from fifg_stream.progress import Progress, silent
 from fifg_stream.stop import Stop
 
@@ -32,25 +35,35 @@ class Totals:
     rejects: int = 0
 
 
+@dataclass(frozen=True)
+class _Clients:
+    """Built together, and thrown away together after any fault."""
+
+    topics: Topics
+    committer: Committer
+    member: Member
+
+
 class GranulatorService:
     def __init__(
         self,
         kafka: KafkaSettings,
         settings: GranuleSettings,
         stop: Stop,
+        vitals: GranulatorVitals,
         timezone: tzinfo = UTC,
         progress: Progress = silent,
     ) -> None:
         self._kafka = kafka
         self._settings = settings
         self._stop = stop
+        self._vitals = vitals
         self._timezone = timezone
         self._progress = progress
-        # A shared id would make granulators fence each other, and a new one on each rebuild would leave the last
-        # transaction open, holding readers up.
-        self._transactional_id = f"{kafka.group}-{secrets.token_hex(8)}"
+        self._transactional_id = new_transactional_id(kafka)
         self._topics: list[Topic] = []  # the transaction topic, then the two that are written
         self._drain_to: dict[int, int] | None = None
+        self._pulse = Every(PULSE_S)
         self._totals = Totals()
 
     def run(self, *, drain: bool = False) -> Totals:
@@ -59,85 +72,114 @@ class GranulatorService:
             names = (self._kafka.topic, self._kafka.granule_topic, self._kafka.rejected_topic)
             self._topics = [topics.ensure(name) for name in names]
             self._drain_to = topics.end_offsets(self._topics[0]) if drain else None
-        keep_trying(self._run_with_new_clients, self._stop)
+        keep_trying(self._run_with_new_clients, self._stop, self._vitals)
         return self._totals
 
     def _run_with_new_clients(self) -> None:
         with (
             open_topics(self._kafka) as topics,
-            open_committer(self._kafka, self._transactional_id) as committer,
+            open_committer(self._kafka, self._transactional_id) as committer,  # first, to abort the last one's work
             open_member(self._kafka) as member,
         ):
+            clients = _Clients(topics, committer, member)
             while not self._stop.requested:
                 if member.assignment is None:
+                    if self._pulse.is_due():
+                        self._check_topics(topics)
                     member.poll()
-                elif self._serve(member.assignment, member, committer, topics):
+                elif self._serve(member.assignment, clients):
                     return
 
-    def _serve(self, assignment: Assignment, member: Member, committer: Committer, topics: Topics) -> bool:
+    def _serve(self, assignment: Assignment, clients: _Clients) -> bool:
         """Granulate one assignment. False if the group rebalances first: what is not committed is then read again."""
-        partitions = self._resume(assignment, member, topics)
+        member, partitions = clients.member, self._resume(assignment, clients)
         closed: list[Closed] = []
         committed_s = time.monotonic()
         while True:
-            polled = member.poll()
+            try:
+                polled = member.poll()
+            except OutOfRange:  # what was read may be gone from the broker too, so this is its last chance
+                for partition in partitions.values():
+                    closed += partition.close(ClosedBy.END)
+                self._commit(closed, assignment, clients)
+                raise
             if member.assignment is not assignment:
                 return False
-            now_s = time.monotonic()
-            for number, partition in list(partitions.items()):
-                if records := self._wanted(number, polled.get(number, [])):
-                    closed += partition.feed(records, now_s)
-                if (end := self._end_reached(number, member)) is not None:
-                    closed += partitions.pop(number).close(ClosedBy.END, end)
-                    member.pause(number)
-                elif self._drain_to is None and partition.is_overdue(now_s) and member.is_caught_up(number):
-                    closed += partition.close(ClosedBy.AGE, member.next_offset(number))
+            closed += self._granulate(polled, partitions, member)
             finished = not partitions and (self._stop.requested or self._drain_to is not None)
-            if closed and (finished or now_s - committed_s >= _COMMIT_EVERY_S):
-                self._commit(closed, assignment, committer, topics)
+            if finished or (closed and time.monotonic() - committed_s >= _COMMIT_EVERY_S):
+                self._commit(closed, assignment, clients)
                 closed, committed_s = [], time.monotonic()
             if finished:
                 return True
-            self._show_progress(assignment, member)
+            self._report(assignment, clients)
 
-    def _resume(self, assignment: Assignment, member: Member, topics: Topics) -> dict[int, Partition]:
-        topic = topics.unchanged(self._topics[0])
+    def _resume(self, assignment: Assignment, clients: _Clients) -> dict[int, Partition]:
+        """Each partition from the group's position, or from its oldest record if the group has none."""
+        committed = {number: clients.member.committed(number) for number in assignment.partitions}
+        topic = self._check_topics(clients.topics)
+        first, ends = clients.topics.first_offsets(topic), clients.topics.end_offsets(topic)
+        partitions, new = {}, {}
+        for number, start in committed.items():
+            if start is None:
+                start = new[number] = position(first.get(number, 0))
+            check_readable(topic.source(number), start, first.get(number, 0), ends.get(number, 0))
+            clients.member.resume(number, offset_and_index(start)[0])
+            partitions[number] = Partition(topic, number, start, self._settings, self._timezone)
+        if new:  # or records could be deleted unnoticed before the first granule closes
+            clients.committer.commit_starts(new, assignment.metadata)
         others = len(topic.partitions) - len(assignment.partitions)
         elsewhere = f"; other members of group {self._kafka.group} have the other {others}" if others else ""
         log.info("Granulating %s, partitions %s%s", topic.name, assignment.partitions, elsewhere)
-        first = topics.first_offsets(topic)
-        return {
-            number: Partition(
-                topic, number, member.resume(number, first.get(number, 0)), self._settings, self._timezone
-            )
-            for number in assignment.partitions
-        }
+        self._vitals.lag.clear()
+        self._vitals.well()
+        return partitions
 
-    def _wanted(self, number: int, records: list[Record]) -> list[Record]:
-        if self._drain_to is None:
-            return records
-        end = self._drain_to.get(number, 0)
-        return records if not records or records[-1].offset < end else [r for r in records if r.offset < end]
+    def _granulate(
+        self, polled: dict[int, list[Record]], partitions: dict[int, Partition], member: Member
+    ) -> list[Closed]:
+        """The granules that one poll closes. A partition that is finished leaves `partitions`."""
+        closed, now_s = [], time.monotonic()
+        for number, partition in list(partitions.items()):
+            records, read_up_to = polled.get(number, []), member.next_offset(number)
+            if drained := self._drain_to is not None and read_up_to >= (end := self._drain_to.get(number, 0)):
+                records, read_up_to = [record for record in records if record.offset < end], end
+            closed += partition.feed(records, read_up_to, now_s)
+            if drained or self._stop.requested:
+                closed += partitions.pop(number).close(ClosedBy.END)
+                member.pause(number)
+            elif self._drain_to is None and partition.is_overdue(now_s) and member.is_caught_up(number):
+                closed += partition.close(ClosedBy.AGE)
+        return closed
 
-    def _end_reached(self, number: int, member: Member) -> int | None:
-        """The offset at which this process leaves the partition, once it is there."""
-        offset = member.next_offset(number)
-        if self._drain_to is not None and offset >= (end := self._drain_to.get(number, 0)):
-            return end
-        return offset if self._stop.requested else None
-
-    def _commit(self, closed: list[Closed], assignment: Assignment, committer: Committer, topics: Topics) -> None:
-        for topic in self._topics:
-            topics.unchanged(topic)
-        committer.commit(closed, assignment)
-        rejects = sum(len(one.rejects) for one in closed)
-        self._totals.baskets += sum(one.baskets for one in closed)
+    def _commit(self, closed: list[Closed], assignment: Assignment, clients: _Clients) -> None:
+        if not closed:
+            return
+        self._check_topics(clients.topics)
+        clients.committer.commit(closed, assignment.metadata)
+        baskets, rejects = sum(one.baskets for one in closed), sum(len(one.rejects) for one in closed)
+        self._totals.baskets += baskets
         self._totals.granules += len(closed)
         self._totals.rejects += rejects
+        self._vitals.baskets.inc(baskets)
+        self._vitals.rejects.inc(rejects)
+        for one in closed:
+            self._vitals.granules.labels(one.closed_by).inc()
         if rejects:
             log.warning("Rejected %d: the reasons are on topic %s", rejects, self._kafka.rejected_topic)
 
-    def _show_progress(self, assignment: Assignment, member: Member) -> None:
+    def _check_topics(self, topics: Topics) -> Topic:
+        """Returns the transaction topic as it is now."""
+        transactions, *_ = [topics.unchanged(topic) for topic in self._topics]
+        return transactions
+
+    def _report(self, assignment: Assignment, clients: _Clients) -> None:
+        member = clients.member
+        if self._pulse.is_due():
+            ends = clients.topics.end_offsets(self._check_topics(clients.topics))
+            for number in assignment.partitions:
+                self._vitals.lag.labels(number).set(max(ends.get(number, 0) - member.next_offset(number), 0))
+            self._vitals.well()
         if self._drain_to is None:
             self._progress("Baskets granulated", self._totals.baskets, None)
         else:

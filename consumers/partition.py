@@ -9,7 +9,7 @@ from fifg_stream.formats.records import Record, read_records
 from fifg_stream.formats.rejects import reject_record
 from fifg_stream.granulation.codec import encode
 from fifg_stream.granulation.granulator import Granulator
-from fifg_stream.granulation.granule import ClosedBy, Granule, Source
+from fifg_stream.granulation.granule import ClosedBy, Granule
 from fifg_stream.granulation.position import position
 from fifg_stream.granulation.settings import GranuleSettings
 
@@ -19,21 +19,28 @@ class Partition:
         self._topic = topic
         self._number = number
         self._start = start
+        self._read_up_to = start
         self._timezone = timezone
-        self._granulator = Granulator(Source(f"kafka:{topic.id}:{number}", f"{topic.name}[{number}]"), settings, start)
+        self._granulator = Granulator(topic.source(number), settings, start)
         # Rejects wait for the granule that covers them. Sent sooner, they would be sent again after a crash.
         self._rejects: deque[bytes] = deque()
 
-    def feed(self, records: list[Record], now_s: float) -> list[Closed]:
-        baskets, rejects = read_records(records, self._timezone, self._start)
-        self._rejects += [reject_record(reject, self._topic.name, self._number) for reject in rejects]
-        return self._encoded(self._granulator.push(baskets, [reject.end for reject in rejects], now_s))
+    def feed(self, records: list[Record], next_offset: int, now_s: float) -> list[Closed]:
+        """Take all the records that are left before `next_offset`."""
+        granules = []
+        if records:
+            baskets, rejects = read_records(records, self._timezone, self._start)
+            self._rejects += [reject_record(reject, self._topic.name, self._number) for reject in rejects]
+            granules = self._granulator.push(baskets, [reject.end for reject in rejects], now_s)
+        self._read_up_to = position(next_offset)
+        self._granulator.pass_over(self._read_up_to, now_s)
+        return self._encoded(granules)
 
     def is_overdue(self, now_s: float) -> bool:
         return self._granulator.is_overdue(now_s)
 
-    def close(self, reason: ClosedBy, next_offset: int) -> list[Closed]:
-        return self._encoded(self._granulator.close(reason, position(next_offset)))
+    def close(self, reason: ClosedBy) -> list[Closed]:
+        return self._encoded(self._granulator.close(reason, self._read_up_to))
 
     def _encoded(self, granules: list[Granule]) -> list[Closed]:
         return [
@@ -41,6 +48,7 @@ class Partition:
                 self._number,
                 granule.end,
                 granule.n,
+                granule.closed_by,
                 encode(granule),
                 [self._rejects.popleft() for _ in granule.rejects],
             )

@@ -3,119 +3,157 @@
 import logging
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from fifg_stream.broker.clients import keep_trying
-from fifg_stream.broker.follower import GRANULE_PARTITION, Follower, open_follower
 from fifg_stream.broker.publisher import Publisher, open_publisher
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.broker.topics import Topic, open_topics
-from fifg_stream.errors import GranuleError, InputError
-from fifg_stream.formats.results import result_record
-from fifg_stream.granulation.codec import decode
+from fifg_stream.broker.topics import open_topics
+from fifg_stream.consumers.intake import Intake, open_intake
+from fifg_stream.consumers.pacing import Every, keep_trying
+from fifg_stream.consumers.rounds import Mined, Miner
+from fifg_stream.consumers.vitals import PULSE_S, WorkerVitals
+from fifg_stream.errors import FifgError, InputError, PassingFault
+from fifg_stream.formats.text import iso_time
 from fifg_stream.mining.query import Query
 from fifg_stream.mining.result import Result
 from fifg_stream.progress import Progress, silent
 from fifg_stream.stop import Stop
 from fifg_stream.store.database import open_store
+from fifg_stream.store.following import NEVER_FILLED, contents_version, set_failed_round, set_result
+from fifg_stream.store.lock import worker_lock
+from fifg_stream.store.pruning import prune
 from fifg_stream.store.reader import mine_store
-from fifg_stream.store.summary import newest_granule
-from fifg_stream.store.writer import StoreWriter
+from fifg_stream.times import ms_ago, now_ms
 
 _RESULT_KEY = b"itemsets"  # one key, so that compaction keeps the latest result
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class WorkerSettings:
+    store: Path
+    query: Query
+    interval_s: float
+    retention_s: float | None
+
+
 class _Stopped(Exception):
-    """Leaves a mining round early."""
+    """Leaves long work early."""
 
 
 class Worker:
     def __init__(
-        self, kafka: KafkaSettings, db: sqlite3.Connection, query: Query, stop: Stop, progress: Progress
+        self,
+        kafka: KafkaSettings,
+        settings: WorkerSettings,
+        db: sqlite3.Connection,
+        stop: Stop,
+        vitals: WorkerVitals,
+        progress: Progress,
     ) -> None:
         self._kafka = kafka
+        self._settings = settings
         self._db = db
-        self._store = StoreWriter(db)
-        self._query = query
         self._stop = stop
+        self._vitals = vitals
         self._progress = progress
+        self._inode = settings.store.stat().st_ino
+        self._expiry = Every(settings.interval_s)
+        self._pulse = Every(PULSE_S)
 
-    def run(self, interval_s: float) -> None:
-        """Store granules as they come. Mine once caught up, then when there are new ones, `interval_s` apart."""
-        self._start(interval_s)
+    def run(self) -> None:
+        """Store granules as they come. Mine once caught up, then whenever the store has changed, an interval apart."""
+        self._start(self._follow)
 
     def drain(self) -> Result | None:
         """Catch up with the granule topic, then mine once. None if stopped first."""
-        return self._start(None)
+        return self._start(self._mine_once)
 
-    def _start(self, interval_s: float | None) -> Result | None:
+    def _start(self, then: Callable[[Intake, Publisher], Result | None]) -> Result | None:
+        def with_new_clients() -> Result | None:
+            with (
+                open_topics(self._kafka) as topics,
+                open_intake(self._kafka, self._db, topics) as intake,
+                open_publisher(self._kafka, self._kafka.itemset_topic) as publisher,
+            ):
+                intake.catch_up(partial(self._catching_up, intake))
+                self._expire()
+                topics.ensure(self._kafka.itemset_topic)
+                return then(intake, publisher)
+
         try:
-            return keep_trying(lambda: self._run_with_new_clients(interval_s), self._stop)
+            return keep_trying(with_new_clients, self._stop, self._vitals)
         except _Stopped:
             return None
 
-    def _run_with_new_clients(self, interval_s: float | None) -> Result | None:
-        with open_topics(self._kafka) as topics:
-            topic = topics.ensure(self._kafka.granule_topic)
-            first, end = topics.first_offsets(topic)[GRANULE_PARTITION], topics.end_offsets(topic)[GRANULE_PARTITION]
-        cursor = self._store.cursor(topic.id)
-        if cursor is None and first:
-            log.warning("%s has lost its first %d records: this store begins after them", topic.name, first)
-        with (
-            open_follower(self._kafka, first if cursor is None else cursor) as follower,
-            open_publisher(self._kafka, self._kafka.itemset_topic) as publisher,
-        ):
-            while follower.next_offset < end:
-                self._store_next(follower, topic)
-                self._report("Storing granules", min(follower.next_offset, end), end)
-            if interval_s is None:
-                return self._round(publisher)
-            log.info("Following %s", topic.name)
-            self._follow(follower, topic, publisher, interval_s)
-            return None
-
-    def _follow(self, follower: Follower, topic: Topic, publisher: Publisher, interval_s: float) -> None:
-        mined_up_to, due_s = None, 0.0
-        while not self._stop.requested:
-            if time.monotonic() >= due_s and (newest := newest_granule(self._db)) != mined_up_to:
-                try:
-                    result = self._round(publisher)
-                    log.info("Published %d itemsets from %d baskets", len(result), result.baskets)
-                except InputError as refusal:  # granules must still be stored, and a later round may fit
-                    log.error("Mining was refused: %s", refusal)
-                mined_up_to, due_s = newest, time.monotonic() + interval_s
-            self._store_next(follower, topic)
-
-    def _store_next(self, follower: Follower, topic: Topic) -> None:
-        """Granules and the offset after them go in one transaction, so a crash neither loses nor repeats any."""
-        before, failure = follower.next_offset, None
-        records = follower.poll()
-        if (next_offset := follower.next_offset) == before:
-            return
-        with self._store.transaction():
-            for offset, value in records:
-                try:
-                    self._store.add([decode(value)])
-                except GranuleError as error:  # keep those before it, and stop there
-                    next_offset, failure = offset, GranuleError(f"{topic.name}, offset {offset}: {error}")
-                    break
-            self._store.set_cursor(topic.id, topic.name, next_offset)
-        if failure:
-            raise failure
-
-    def _round(self, publisher: Publisher) -> Result:
-        result = mine_store(self._db, self._query, self._report)
-        mined_ms = time.time_ns() // 1_000_000
-        record = result_record(result, mined_ms)
-        publisher.send(record.encode(), 0, key=_RESULT_KEY)
-        publisher.flush()
-        with self._store.transaction():
-            self._store.set_result(mined_ms, record)
+    def _mine_once(self, intake: Intake, publisher: Publisher) -> Result:
+        result = mine_store(self._db, self._settings.query, self._report)
+        self._publish(Mined.of(result), publisher)
         return result
+
+    def _follow(self, intake: Intake, publisher: Publisher) -> None:
+        log.info("Following %s", self._kafka.granule_topic)
+        self._vitals.well()
+        mined, due_s = NEVER_FILLED, 0.0
+        with closing(Miner(self._settings.store, self._settings.query)) as miner:
+            while not self._stop.requested:
+                if miner.is_busy:
+                    if not self._settle_round(miner, publisher):
+                        mined = NEVER_FILLED
+                    due_s = time.monotonic() + self._settings.interval_s
+                elif time.monotonic() >= due_s and (version := contents_version(self._db)) != mined:
+                    mined = version
+                    miner.start()
+                intake.store_next()
+                self._keep_house(intake)
+
+    def _settle_round(self, miner: Miner, publisher: Publisher) -> bool:
+        """Publish or report the round if it is over. False if the same round is worth trying again."""
+        try:
+            if mined := miner.finished():
+                self._vitals.round_seconds.set(miner.last_round_s)
+                self._publish(mined, publisher)
+                log.info("Published %d itemsets from %d baskets", mined.itemsets, mined.baskets)
+        except PassingFault:
+            raise
+        except FifgError as error:  # granules must still be stored, and a later round may do better
+            refused = isinstance(error, InputError)
+            log.error("Mining %s: %s", "was refused" if refused else "failed", error)
+            self._vitals.failed_rounds.inc()
+            set_failed_round(self._db, now_ms(), str(error))
+            return refused
+        return True
+
+    def _publish(self, mined: Mined, publisher: Publisher) -> None:
+        publisher.send(mined.record.encode(), 0, key=_RESULT_KEY)
+        publisher.flush()
+        set_result(self._db, mined.mined_ms, mined.record)
+        self._vitals.rounds.inc()
+
+    def _catching_up(self, intake: Intake, stage: str, done: int, total: int | None) -> None:
+        self._keep_house(intake)  # so that a rebuild needs no more disk than the store did
+        self._report(stage, done, total)
+
+    def _keep_house(self, intake: Intake) -> None:
+        if self._pulse.is_due():
+            store = self._settings.store
+            if not store.exists() or store.stat().st_ino != self._inode:
+                raise FifgError(f"{store} was deleted or replaced while in use: start the worker again to rebuild it")
+            self._vitals.lag.set(intake.lag())
+            self._vitals.well()
+        if self._expiry.is_due():
+            self._expire()
+
+    def _expire(self) -> None:
+        if (retention_s := self._settings.retention_s) is not None:
+            pruned = prune(self._db, ms_ago(retention_s), self._report)
+            if pruned.granules:
+                log.info("Pruned %d baskets from before %s", pruned.baskets, iso_time(pruned.before_ms))
 
     def _report(self, stage: str, done: int, total: int | None) -> None:
         if self._stop.requested:
@@ -125,9 +163,9 @@ class Worker:
 
 @contextmanager
 def open_worker(
-    kafka: KafkaSettings, store: Path, query: Query, stop: Stop, progress: Progress = silent
+    kafka: KafkaSettings, settings: WorkerSettings, stop: Stop, vitals: WorkerVitals, progress: Progress = silent
 ) -> Iterator[Worker]:
     with open_topics(kafka) as topics:  # not retried: a broker that is away now is probably a wrong address
         topics.ensure(kafka.itemset_topic)
-    with open_store(store, create=True) as db:
-        yield Worker(kafka, db, query, stop, progress)
+    with worker_lock(settings.store), open_store(settings.store, create=True) as db:
+        yield Worker(kafka, settings, db, stop, vitals, progress)

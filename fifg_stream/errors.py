@@ -21,5 +21,9 @@ class GranuleError(FifgError):
     """A granule that cannot be read, or that does not follow the last one of its source."""
 
 
-class BrokerFault(FifgError):
-    """A Kafka failure that new clients may not meet again."""
+class NotAllowed(FifgError):
+    """Kafka's access rules forbid it."""
+
+
+class PassingFault(FifgError):
+    """A failure that trying again, with new Kafka clients, may not meet."""

@@ -8,7 +8,7 @@ import numpy as np
 from fifg_stream.arrays import Floats, Longs, offsets_of
 from fifg_stream.formats.assemble import as_sets
 from fifg_stream.granulation.baskets import Baskets, Labels
-from fifg_stream.granulation.granule import Source
+from fifg_stream.granulation.source import Source
 from fifg_stream.producers.catalogue import PLANTED_PAIRS, PRODUCTS, SHOPS
 from fifg_stream.progress import Progress, silent
 

@@ -7,28 +7,31 @@ from typing import Any
 from kafka import TopicPartition
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.settings import KafkaSettings
-
-GRANULE_PARTITION = 0
+from fifg_stream.broker.faults import faults
+from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings
+from fifg_stream.formats.records import Record
 
 
 class Follower:
-    def __init__(self, consumer: Any, topic: str, offset: int) -> None:
+    def __init__(self, consumer: Any, topic: str) -> None:
         self._consumer = consumer
         self._partition = TopicPartition(topic, GRANULE_PARTITION)
-        self.next_offset = offset  # past transaction markers too
-        consumer.assign([self._partition])
-        consumer.seek(self._partition, offset)
+        self.next_offset = 0  # past transaction markers too
 
-    def poll(self) -> list[tuple[int, bytes]]:
-        """The next records, as offset and value."""
-        with clients.faults(f"reading {self._partition.topic}"):
-            records = self._consumer.poll(clients.POLL_MS).get(self._partition, [])
+    def seek(self, offset: int) -> None:
+        """Not before the topic exists: asking for it could make the broker create it, with the wrong settings."""
+        self._consumer.assign([self._partition])
+        self._consumer.seek(self._partition, offset)
+        self.next_offset = offset
+
+    def poll(self) -> list[Record]:
+        with faults(f"reading {self._partition.topic}"):
+            records: list[Record] = self._consumer.poll(clients.POLL_MS).get(self._partition, [])
             self.next_offset = self._consumer.position(self._partition, timeout_ms=0)
-        return [(record.offset, record.value or b"") for record in records]
+        return records
 
 
 @contextmanager
-def open_follower(settings: KafkaSettings, offset: int) -> Iterator[Follower]:
+def open_follower(settings: KafkaSettings) -> Iterator[Follower]:
     with clients.consumer(settings, max_poll_records=1000, max_partition_fetch_bytes=4 << 20) as consumer:
-        yield Follower(consumer, settings.granule_topic, offset)
+        yield Follower(consumer, settings.granule_topic)

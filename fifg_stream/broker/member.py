@@ -5,12 +5,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from kafka import ConsumerRebalanceListener, TopicPartition
+from kafka import ConsumerRebalanceListener, TopicPartition, errors
 
 from fifg_stream.broker import clients
+from fifg_stream.broker.faults import faults
+from fifg_stream.broker.group import as_position
+from fifg_stream.broker.markers import is_empty_marker, past_markers
 from fifg_stream.broker.settings import KafkaSettings
+from fifg_stream.errors import FifgError
 from fifg_stream.formats.records import Record
-from fifg_stream.granulation.position import position
+
+_MAX_POLL_RECORDS = 20_000
+_POLL_BYTES = 4 << 20  # Kafka's own limits are on compressed bytes, which says little about memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +50,14 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 
 
 class Member:
-    def __init__(self, consumer: Any, topic: str) -> None:
+    def __init__(self, consumer: Any, settings: KafkaSettings) -> None:
         self._consumer = consumer
-        self._topic = topic
-        self._doing = f"reading {topic}"
+        self._settings = settings
+        self._topic = settings.topic
+        self._doing = f"reading {settings.topic}"
+        self._poll_records = 8
         self._listener = _Listener(consumer)
-        consumer.subscribe([topic], listener=self._listener)
+        consumer.subscribe([settings.topic], listener=self._listener)
 
     @property
     def assignment(self) -> Assignment | None:
@@ -57,33 +65,55 @@ class Member:
         return self._listener.assignment
 
     def poll(self) -> dict[int, list[Record]]:
-        with clients.faults(self._doing):
-            return {tp.partition: records for tp, records in self._consumer.poll(clients.POLL_MS).items()}
+        with faults(self._doing):
+            try:
+                polled = self._consumer.poll(clients.POLL_MS, self._poll_records)
+            except Exception as error:
+                if isinstance(error, errors.KafkaError) and not isinstance(error, errors.CorruptRecordError):
+                    raise
+                self._get_past(error)
+                return {}
+        if records := sum(map(len, polled.values())):
+            size = sum(record.serialized_value_size for some in polled.values() for record in some)
+            self._poll_records = min(records * _POLL_BYTES // max(size, 1) + 1, 8 * records, _MAX_POLL_RECORDS)
+        return {tp.partition: records for tp, records in polled.items()}
 
-    def resume(self, partition: int, first_offset: int) -> int:
-        """Start reading at the group's committed position, or else at `first_offset`. Returns that position."""
+    def committed(self, partition: int) -> int | None:
+        """The group's position."""
+        with faults(f"waiting for open transactions on the group's offsets of {self._topic}[{partition}]"):
+            # The last owner may have left one, hence the long timeout.
+            timeout_ms = 3 * clients.REQUEST_TIMEOUT_MS
+            found = self._consumer.committed(TopicPartition(self._topic, partition), True, timeout_ms)
+        return as_position(found) if found else None
+
+    def resume(self, partition: int, offset: int) -> None:
         tp = TopicPartition(self._topic, partition)
-        with clients.faults(self._doing):
-            # This waits out a transaction that the last owner left open, hence the long timeout.
-            committed = self._consumer.committed(tp, metadata=True, timeout_ms=3 * clients.REQUEST_TIMEOUT_MS)
-            offset, index = (committed.offset, committed.metadata) if committed else (first_offset, "")
-            self._consumer.seek(tp, offset)
-            self._consumer.resume(tp)
-        return position(offset, int(index) if index and index.isdecimal() else 0)
+        self._consumer.seek(tp, offset)
+        self._consumer.resume(tp)
 
     def pause(self, partition: int) -> None:
         self._consumer.pause(TopicPartition(self._topic, partition))
 
     def next_offset(self, partition: int) -> int:
         """Past transaction markers too, which hold offsets but are never returned."""
-        with clients.faults(self._doing):
+        with faults(self._doing):
             return int(self._consumer.position(TopicPartition(self._topic, partition), timeout_ms=0))
 
     def is_caught_up(self, partition: int) -> bool:
         """Whether all that is committed has been read. Another producer's open transaction does not count."""
         tp = TopicPartition(self._topic, partition)
-        with clients.faults(self._doing):
+        with faults(self._doing):
             return bool(self.next_offset(partition) >= self._consumer.end_offsets([tp])[tp])
+
+    def _get_past(self, error: Exception) -> None:
+        """After a failure in its own parsing, the client spins for ever unless it is moved on."""
+        offsets = {tp: self.next_offset(tp.partition) for tp in self._consumer.assignment() - self._consumer.paused()}
+        moved = past_markers(self._settings, offsets) if is_empty_marker(error) else offsets
+        if moved == offsets:
+            where = ", ".join(f"{offset} of partition {tp.partition}" for tp, offset in sorted(offsets.items()))
+            raise FifgError(f"{self._doing}: the client cannot parse what follows offset {where}: {error}") from error
+        for tp, offset in moved.items():
+            self._consumer.seek(tp, offset)
 
 
 @contextmanager
@@ -93,8 +123,7 @@ def open_member(settings: KafkaSettings) -> Iterator[Member]:
         group_id=settings.group,
         session_timeout_ms=10_000,
         heartbeat_interval_ms=1000,
-        max_poll_records=20_000,
         max_partition_fetch_bytes=4 << 20,
         fetch_max_bytes=16 << 20,
     ) as consumer:
-        yield Member(consumer, settings.topic)
+        yield Member(consumer, settings)

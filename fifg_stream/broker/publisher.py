@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from fifg_stream.broker import clients
+from fifg_stream.broker.faults import faults
 from fifg_stream.broker.settings import KafkaSettings
 
 _DELIVERY_TIMEOUT_S = 30
@@ -24,20 +25,20 @@ class Publisher:
 
     def send(self, value: bytes, partition: int, *, key: bytes | None = None, weight: int = 1) -> None:
         size = len(value) + _RECORD_OVERHEAD_BYTES
-        with clients.faults(self._doing):
+        with faults(self._doing):
             self._unsent.append((self._producer.send(self._topic, value, key, partition=partition), size, weight))
             self._unsent_bytes += size
             self._settle(_MAX_UNSENT_BYTES)
 
     def flush(self) -> None:
-        with clients.faults(self._doing):
+        with faults(self._doing):
             self._settle(0)
 
     def _settle(self, most_bytes: int) -> None:
         while self._unsent and (self._unsent_bytes > most_bytes or self._unsent[0][0].is_done):
             future, size, weight = self._unsent.popleft()
-            future.get(_DELIVERY_TIMEOUT_S)
             self._unsent_bytes -= size
+            future.get(_DELIVERY_TIMEOUT_S)
             self.delivered += weight
 
 

@@ -1,6 +1,7 @@
 """Creating topics, and finding out what they hold."""
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,10 +11,14 @@ from kafka import OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
 
 from fifg_stream.broker import clients
+from fifg_stream.broker.faults import within
+from fifg_stream.broker.group import Group
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.errors import BrokerFault, FifgError
+from fifg_stream.errors import FifgError, InputError, PassingFault
+from fifg_stream.granulation.source import Source
 
 _DEADLINE_S = 15
+_METADATA_DELAY_S = 1
 _FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1"}
 _ARCHIVE = {"num_partitions": 1, "configs": {"cleanup.policy": "delete", **_FOR_EVER}}  # one partition keeps the order
 
@@ -25,6 +30,10 @@ class Topic:
     name: str
     id: str  # a topic that is deleted and made again keeps its name, but not this
     partitions: list[int]
+    replicas: int
+
+    def source(self, partition: int) -> Source:
+        return Source(f"kafka:{self.id}:{partition}", f"{self.name}[{partition}]")
 
 
 class Topics:
@@ -36,17 +45,27 @@ class Topics:
             settings.rejected_topic: _ARCHIVE,
             settings.itemset_topic: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
         }
+        self.group = Group(admin, settings.group)
 
-    def ensure(self, name: str) -> Topic:
-        """The topic, created first if it is missing."""
-        return clients.within(_DEADLINE_S, f"preparing topic {name}", lambda: self._ensure(name))
+    def find(self, name: str) -> Topic | None:
+        return within(_DEADLINE_S, f"checking topic {name}", lambda: self._describe(name))
+
+    def ensure(self, name: str, *, partitions: int | None = None, replicas: int | None = None) -> Topic:
+        """The topic, created first if it is missing, and grown to `partitions`."""
+        return within(_DEADLINE_S, f"preparing topic {name}", lambda: self._ensure(name, partitions, replicas))
 
     def unchanged(self, topic: Topic) -> Topic:
         """The same topic as it is now. Clients go by name, so nothing else would notice that it was replaced."""
-        now = clients.within(_DEADLINE_S, f"checking topic {topic.name}", lambda: self._describe(topic.name))
+        if (now := self.find(topic.name)) is None:
+            time.sleep(_METADATA_DELAY_S)  # one broker may not yet know what another does
+            now = self.find(topic.name)
         if now is None or now.id != topic.id:
             raise FifgError(f"topic {topic.name} was deleted while in use, along with any records not yet read")
         return now
+
+    def configs(self, name: str) -> dict[str, str]:
+        found = within(_DEADLINE_S, f"reading the settings of {name}", lambda: self._configs(name))
+        return {key: config["value"] for key, config in found.items()}
 
     def first_offsets(self, topic: Topic) -> dict[int, int]:
         return self._offsets(topic, OffsetSpec.EARLIEST)
@@ -55,14 +74,26 @@ class Topics:
         """Past open transactions too: a committed reader's end would stop short at a dead producer's."""
         return self._offsets(topic, OffsetSpec.LATEST)
 
-    def _ensure(self, name: str) -> Topic:
+    def _ensure(self, name: str, partitions: int | None, replicas: int | None) -> Topic:
+        chosen = {"num_partitions": partitions, "replication_factor": replicas}
+        layout = self._layouts[name] | {key: value for key, value in chosen.items() if value}
         while (topic := self._describe(name)) is None:
-            (created,) = self._admin.create_topics({name: self._layouts[name]}, raise_errors=False)["topics"]
+            (created,) = self._admin.create_topics({name: layout}, raise_errors=False)["topics"]
             if created["error_code"] not in (0, errors.TopicAlreadyExistsError.errno):
                 raise errors.for_code(created["error_code"])(created["error_message"])
             self._admin.wait_for_topics([name])
         if self._layouts[name] is _ARCHIVE:
             self._keep_for_ever(name)
+        return topic if partitions is None else self._grow(topic, partitions)
+
+    def _grow(self, topic: Topic, partitions: int) -> Topic:
+        if partitions < len(topic.partitions):
+            raise InputError(f"{topic.name} has {len(topic.partitions)} partitions, and Kafka cannot take any away")
+        if partitions > len(topic.partitions):
+            self._admin.create_partitions({topic.name: partitions})
+        while len(topic.partitions) < partitions:
+            self._admin.wait_for_topics([topic.name])
+            topic = self._describe(topic.name) or topic
         return topic
 
     def _keep_for_ever(self, name: str) -> None:
@@ -71,11 +102,14 @@ class Topics:
         Any client that asks for a missing topic can make the broker create it, with the default of a week. That
         includes ours: kafka-python takes `allow_auto_create_topics=False`, but does not act on it.
         """
-        configs = self._admin.describe_configs([ConfigResource("topic", name)])["topic"][name]
+        configs = self._configs(name)
         if not any(configs.get(key, {}).get("config_source") == "DYNAMIC_TOPIC_CONFIG" for key in _FOR_EVER):
             change = [ConfigResource("topic", name, _FOR_EVER)]
             if (outcome := self._admin.alter_configs(change, raise_on_unknown=False)["topic"][name]) != "OK":
                 log.warning("Could not set retention.ms=-1 on %s, so it may lose old records: %s", name, outcome)
+
+    def _configs(self, name: str) -> Any:
+        return self._admin.describe_configs([ConfigResource("topic", name)], config_filter="all")["topic"][name]
 
     def _describe(self, name: str) -> Topic | None:
         (found,) = self._admin.describe_topics([name])
@@ -83,14 +117,15 @@ class Topics:
             return None
         if found["error_code"]:
             raise errors.for_code(found["error_code"])(name)
-        return Topic(name, str(found["topic_id"]), sorted(part["partition_index"] for part in found["partitions"]))
+        replicas = {part["partition_index"]: len(part["replica_nodes"]) for part in found["partitions"]}
+        return Topic(name, str(found["topic_id"]), sorted(replicas), min(replicas.values()))
 
     def _offsets(self, topic: Topic, spec: Any) -> dict[int, int]:
         wanted = {TopicPartition(topic.name, partition): spec for partition in topic.partitions}
         doing = f"listing the offsets of {topic.name}"
-        found = clients.within(_DEADLINE_S, doing, lambda: self._admin.list_partition_offsets(wanted))
+        found = within(_DEADLINE_S, doing, lambda: self._admin.list_partition_offsets(wanted))
         if len(found) < len(wanted):
-            raise BrokerFault(f"{doing}: a partition did not answer")
+            raise PassingFault(f"{doing}: a partition did not answer")
         return {tp.partition: answer.offset for tp, answer in found.items()}
 
 

@@ -1,45 +1,41 @@
-"""Commands that describe a store."""
+"""Commands that list and prune a store's granules."""
 
 import csv
 import json
+import logging
 import sys
-import time
-from collections.abc import Iterable
-from dataclasses import asdict, fields
+from dataclasses import fields
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated
 
 from fifg_stream.cli.groups import option
-from fifg_stream.cli.options import DEFAULT_STORE, StoreOption
-from fifg_stream.cli.tables import TABLE_ROWS, counted, print_table
-from fifg_stream.formats.text import iso_time, printable, spreadsheet_text
-from fifg_stream.granulation.position import describe, offset_and_index
+from fifg_stream.cli.options import (
+    DEFAULT_STORE,
+    ReportFormat,
+    ReportFormatOption,
+    StoreOption,
+    ZoneOption,
+    parse_age_s,
+    parse_time_ms,
+    parse_zone,
+)
+from fifg_stream.cli.tables import TABLE_ROWS, counted, json_fields, print_table
+from fifg_stream.cli.terminal import progress_bar
+from fifg_stream.errors import InputError
+from fifg_stream.formats.text import iso_time, spreadsheet_text
+from fifg_stream.granulation.position import describe
+from fifg_stream.store import pruning
 from fifg_stream.store.database import open_store
-from fifg_stream.store.summary import GranuleRow, Summary, granule_rows, summarise
+from fifg_stream.store.summary import GranuleRow, granule_rows, size_in_bytes
+from fifg_stream.times import ms_ago
 
-
-class StatusFormat(StrEnum):
-    TABLE = "table"
-    JSON = "json"
+log = logging.getLogger(__name__)
 
 
 class ListFormat(StrEnum):
     TABLE = "table"
     JSON = "json"
     CSV = "csv"
-
-
-def status(
-    store: StoreOption = DEFAULT_STORE,
-    output: Annotated[StatusFormat, option("--format", "How to print it.")] = StatusFormat.TABLE,
-) -> None:
-    """Show what a store holds, and when its worker last mined."""
-    with open_store(store) as db:
-        summary = summarise(db)
-    if output is StatusFormat.JSON:
-        print(json.dumps({"store": str(store)} | asdict(summary, dict_factory=_json_fields)))
-    else:
-        _print_status(str(store), summary)
 
 
 def granules(
@@ -54,51 +50,45 @@ def granules(
     if output is ListFormat.TABLE:
         _print_granules(rows)
     elif output is ListFormat.JSON:
-        print(json.dumps({"granules": [_json_fields(vars(row).items()) for row in rows]}))
+        print(json.dumps({"granules": [json_fields(vars(row).items()) for row in rows]}))
     else:
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(field.name.removesuffix("_ms") for field in fields(GranuleRow))
         for row in rows:
             cells = {"source": spreadsheet_text(row.source), "start": describe(row.start), "end": describe(row.end)}
-            writer.writerow((_json_fields(vars(row).items()) | cells).values())
+            writer.writerow((json_fields(vars(row).items()) | cells).values())
 
 
-def _json_fields(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """Times as ISO 8601, and positions as an offset and an index."""
-    shown: dict[str, Any] = {}
-    for key, value in pairs:
-        if key.endswith("_ms"):
-            shown[key.removesuffix("_ms")] = iso_time(value)
-        else:
-            shown[key] = offset_and_index(value) if key in ("start", "end") else value
-    return shown
-
-
-def _print_status(store: str, summary: Summary) -> None:
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in summary.closed_by.items())
-    mined_ms = summary.last_result_ms
-    lines = {
-        "store": f"{printable(store)} ({summary.store_bytes / 1e6:,.1f} MB)",
-        "baskets": f"{summary.baskets:,}",
-        "items": f"{summary.items:,}",
-        "granules": f"{summary.granules:,}",
-        "closed by": reasons,
-        "fuzzy-only": summary.fuzzy_only_granules and counted(summary.fuzzy_only_granules, "granule"),
-        "rejects": f"{summary.rejects:,}",
-        "times": summary.oldest_ms and f"{iso_time(summary.oldest_ms)} to {iso_time(summary.newest_ms)}",
-        "last result": f"{iso_time(mined_ms)} ({time.time() - mined_ms / 1000:,.0f} s ago)" if mined_ms else "none",
-    }
-    for name, text in lines.items():
-        if text:
-            print(f"{name:<13}{text}")
-    if summary.sources:
-        print()
-        rows = [
-            (s.name, describe(s.start), describe(s.end), f"{s.granules:,}", f"{s.baskets:,}") for s in summary.sources
-        ]
-        print_table(("source", "from", "to", "granules", "baskets"), rows, "<>>>>")
-    if size := summary.suggested_granule_size:
-        print(f"\nMost recent granules closed on age. With --granule-size {size} the Col rule would decide.")
+def prune(
+    store: StoreOption = DEFAULT_STORE,
+    before: Annotated[
+        str | None, option("--before", "Drop what ended before this: 2026-03-01, say.", metavar="TIME")
+    ] = None,
+    older_than: Annotated[
+        str | None, option("--older-than", "Or what ended longer ago than this: 90d, say.", metavar="TIME")
+    ] = None,
+    timezone: ZoneOption = "UTC",
+    dry_run: Annotated[bool, option("--dry-run", "Only say what would be dropped.")] = False,
+    output: ReportFormatOption = ReportFormat.TABLE,
+) -> None:
+    """Drop the granules whose newest basket is old, and free their disk space. A worker may be running."""
+    if before is not None and older_than is None:
+        before_ms = parse_time_ms(before, "--before", parse_zone(timezone))
+    elif older_than is not None and before is None:
+        before_ms = ms_ago(parse_age_s(older_than, "--older-than"))
+    else:
+        raise InputError("give either --before or --older-than")
+    with open_store(store, write=not dry_run) as db, progress_bar() as progress:
+        pruned = pruning.preview(db, before_ms) if dry_run else pruning.prune(db, before_ms, progress)
+        timeless, store_bytes = pruning.timeless_baskets(db), size_in_bytes(db)
+    if output is ReportFormat.JSON:
+        print(json.dumps(json_fields(vars(pruned).items()) | {"dry_run": dry_run, "store_bytes": store_bytes}))
+    else:
+        dropped = f"{counted(pruned.baskets, 'basket')} in {counted(pruned.granules, 'granule')}"
+        print(f"{'Would drop' if dry_run else 'Dropped'} {dropped} from before {iso_time(before_ms)}.", end=" ")
+        print(f"The store takes {store_bytes / 1e6:,.1f} MB.")
+    if timeless:
+        log.info("Baskets from files have no time, and are never pruned: the store has %s of them.", f"{timeless:,}")
 
 
 def _print_granules(rows: list[GranuleRow]) -> None:

@@ -1,7 +1,6 @@
 """Commands that mine with no broker."""
 
 import logging
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -25,6 +24,7 @@ from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.mining.query import Measure, Query
 from fifg_stream.progress import Progress
 from fifg_stream.store.database import open_store
+from fifg_stream.times import now_ms
 
 if TYPE_CHECKING:
     from fifg_stream.consumers.embedded import Embedded
@@ -44,7 +44,7 @@ def demo(
     from fifg_stream.producers.catalogue import SHOPS
     from fifg_stream.producers.synthetic import DAYS, SyntheticFeed
 
-    feed = SyntheticFeed(baskets, seed, time.time_ns() // 1_000_000)
+    feed = SyntheticFeed(baskets, seed, now_ms())
     log.info("Streaming %d days of synthetic sales from %d shops.", DAYS, len(SHOPS))
     _fill_and_mine(
         lambda pipeline, progress: pipeline.add_batches(feed.source, feed.baskets(progress)),

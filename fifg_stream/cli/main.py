@@ -5,11 +5,10 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from fifg_stream.cli import admin, local, services
+from fifg_stream.cli import admin, cluster, local, services, status
 from fifg_stream.cli.groups import with_groups
-from fifg_stream.cli.terminal import start_logging
+from fifg_stream.cli.terminal import report_failure, start_logging
 from fifg_stream.errors import FifgError
-from fifg_stream.formats.text import printable
 
 app = typer.Typer(
     help="Learn what sells together, live. Start with `fifg demo`.\n\n"
@@ -21,7 +20,8 @@ app = typer.Typer(
 for panel, commands in (
     ("With no broker", (local.demo, local.run)),
     ("On Kafka", (services.replay, services.granulate, services.worker)),
-    ("Ask a store", (local.itemsets, admin.status, admin.granules)),
+    ("Ask a store", (local.itemsets, status.status, admin.granules)),
+    ("Operate", (cluster.topics, admin.prune, cluster.skip)),
 ):
     for command in commands:
         app.command(rich_help_panel=panel)(with_groups(command))
@@ -58,5 +58,5 @@ def main() -> NoReturn:
 
 
 def _fail(cause: str, exit_code: int) -> NoReturn:
-    print(f"fifg: {printable(cause)}", file=sys.stderr)
+    report_failure(cause)
     sys.exit(exit_code)

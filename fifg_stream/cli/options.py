@@ -1,6 +1,7 @@
 """The shared options, and the settings that they build."""
 
 import re
+from datetime import UTC, tzinfo
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Annotated
 from fifg_stream.broker.settings import DEFAULT_SERVERS, DEFAULT_TOPIC, KafkaSettings
 from fifg_stream.cli.groups import Group, option
 from fifg_stream.errors import InputError
+from fifg_stream.formats.text import iso_time, iso_to_ms
 from fifg_stream.granulation.rule import DEFAULT_SIZE, MAX_SIZE, MIN_SIZE, ColRule
 from fifg_stream.granulation.settings import DEFAULT_MAX_AGE_S, GranuleSettings
 from fifg_stream.mining.query import DEFAULT_MAX_RESULTS, DEFAULT_TOP, Measure, Query, parse_share
@@ -25,11 +27,40 @@ class Format(StrEnum):
     FIMI = "fimi"
 
 
+class ReportFormat(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+def parse_zone(name: str) -> tzinfo:
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+    try:
+        return UTC if name == "UTC" else ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(f"--timezone must be an IANA name such as Europe/London, not {name!r}") from None
+
+
+def parse_time_ms(text: str, name: str, zone: tzinfo) -> int:
+    try:
+        iso_time(time_ms := iso_to_ms(text, zone))  # it must print, too
+        return time_ms
+    except (ValueError, OverflowError):
+        raise InputError(f"{name} must be a time such as 2026-03-01 or 2026-03-01T09:30:00Z, not {text!r}") from None
+
+
 def parse_duration_s(text: str, name: str) -> float:
     match = re.fullmatch(r"\s*(\d{0,12}\.?\d{1,12})\s*(ms|s|m|h|d|)\s*", text)
     if not match or not float(match[1]):
         raise InputError(f"{name} must be a length of time such as 500ms, 30s, 5m, 2h or 1d, not {text!r}")
     return float(match[1]) * _SECONDS_IN[match[2]]
+
+
+def parse_age_s(text: str, name: str) -> float:
+    """For options that delete: a bare 90 is more likely days than seconds."""
+    if text.strip()[-1:].isdecimal():
+        raise InputError(f"{name} needs a unit, as in 90d or 12h, not {text!r}")
+    return parse_duration_s(text, name)
 
 
 _kafka = partial(option, panel="Kafka")
@@ -39,21 +70,35 @@ _mining = partial(option, panel="Mining")
 
 def _kafka_settings(
     bootstrap_servers: Annotated[
-        str, _kafka("--bootstrap-servers", "Brokers, separated by commas.", metavar="HOST:PORT")
-    ] = DEFAULT_SERVERS,
-    topic: Annotated[str, _kafka("--topic", "The transaction topic.")] = DEFAULT_TOPIC,
+        str | None,
+        _kafka("--bootstrap-servers", f"Brokers, separated by commas. Default: {DEFAULT_SERVERS}", metavar="HOST:PORT"),
+    ] = None,
+    client_config: Annotated[
+        Path | None, _kafka("--client-config", "TLS and SASL settings, as name=value lines.", metavar="FILE")
+    ] = None,
+    topic: Annotated[str | None, _kafka("--topic", f"The transaction topic. Default: {DEFAULT_TOPIC}")] = None,
     granule_topic: Annotated[str | None, _kafka("--granule-topic", "Default: TOPIC.granules")] = None,
     itemset_topic: Annotated[str | None, _kafka("--itemset-topic", "Default: TOPIC.itemsets")] = None,
     rejected_topic: Annotated[str | None, _kafka("--rejected-topic", "Default: TOPIC.rejected")] = None,
     group: Annotated[str | None, _kafka("--group", "The granulators' group. Default: TOPIC.granulators")] = None,
 ) -> KafkaSettings:
+    given = (bootstrap_servers, client_config, topic, granule_topic, itemset_topic, rejected_topic, group)
+    servers = DEFAULT_SERVERS if bootstrap_servers is None else bootstrap_servers
+    topic = DEFAULT_TOPIC if topic is None else topic
+    security = {}
+    if client_config is not None:
+        from fifg_stream.broker.security import read_security
+
+        security = read_security(client_config)
     return KafkaSettings(
-        tuple(server.strip() for server in bootstrap_servers.split(",")),
+        tuple(server.strip() for server in servers.split(",")),
         topic,
         granule_topic or f"{topic}.granules",
         itemset_topic or f"{topic}.itemsets",
         rejected_topic or f"{topic}.rejected",
         group or f"{topic}.granulators",
+        security,
+        is_default=all(value is None for value in given),
     )
 
 
@@ -128,4 +173,6 @@ MiningOptions = Annotated[Query, Group(_query)]
 StoreOption = Annotated[Path, option("--store", "The granule store.")]
 KeepOption = Annotated[Path | None, option("--store", "Keep the granules in this store, and mine all that it holds.")]
 FormatOption = Annotated[Format, option("--format", "A table shows the first rows; the others list them all.")]
+ReportFormatOption = Annotated[ReportFormat, option("--format", "How to print it.")]
+ZoneOption = Annotated[str, option("--timezone", "The zone of times that name none, such as Europe/London.")]
 SeedOption = Annotated[int, option("--seed", "The seed of the synthetic feed.", min=0)]

@@ -3,8 +3,6 @@
 import gc
 import logging
 import math
-import time
-from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import Annotated
 
@@ -20,13 +18,19 @@ from fifg_stream.cli.options import (
     MiningOptions,
     SeedOption,
     StoreOption,
+    ZoneOption,
+    parse_age_s,
     parse_duration_s,
+    parse_zone,
 )
+from fifg_stream.cli.running import INTERRUPTED, WatchOptions, stop_in_time
 from fifg_stream.cli.tables import counted
-from fifg_stream.cli.terminal import progress_bar, start_logging
+from fifg_stream.cli.terminal import LogFormat, progress_bar, start_logging
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.position import MAX_RECORD_BASKETS
-from fifg_stream.stop import stop_on_signal
+from fifg_stream.times import now_ms
+
+_READ_AGAIN = "what is not committed will be read again"
 
 log = logging.getLogger(__name__)
 
@@ -55,10 +59,10 @@ def replay(
     with progress_bar() as progress:
         total = synthetic
         if synthetic:
-            batches = SyntheticFeed(synthetic, seed, time.time_ns() // 1_000_000).baskets()
+            batches = SyntheticFeed(synthetic, seed, now_ms()).baskets()
         else:
             batches, total = producer.checked_baskets(find_inputs(files or []), progress)
-        with stop_on_signal() as stop:
+        with stop_in_time(INTERRUPTED, "some baskets may not have been published") as stop:
             published = producer.replay(
                 batches, kafka, stop, pack=pack, rate=rate, spread=spread, total=total, progress=progress
             )
@@ -69,19 +73,21 @@ def replay(
 
 
 def granulate(
+    watching: WatchOptions,
     kafka: KafkaOptions,
     settings: GranuleOptions,
     drain: Annotated[bool, option("--drain", "Stop at the topic's present end, closing the open granules.")] = False,
-    timezone: Annotated[str, option("--timezone", "The zone of times that name none, such as Europe/London.")] = "UTC",
+    timezone: ZoneOption = "UTC",
 ) -> None:
     """Read the transaction topic, and publish a granule whenever the Col rule closes one."""
-    zone = _zone(timezone)
-    start_logging(timestamps=True)
-    with stop_on_signal() as stop, progress_bar() as progress:
+    zone = parse_zone(timezone)
+    with stop_in_time(INTERRUPTED if drain else 0, _READ_AGAIN) as stop, progress_bar() as progress:
         from fifg_stream.consumers.granulator import GranulatorService
+        from fifg_stream.consumers.vitals import GranulatorVitals
 
         _collect_garbage_seldom()
-        totals = GranulatorService(kafka, settings, stop, zone, progress).run(drain=drain)
+        with watching.endpoint(vitals := GranulatorVitals()):
+            totals = GranulatorService(kafka, settings, stop, vitals, zone, progress).run(drain=drain)
     baskets, granules = counted(totals.baskets, "basket"), counted(totals.granules, "granule")
     log.info("Committed %s in %s, and rejected %d", baskets, granules, totals.rejects)
     if drain and stop.requested:
@@ -89,40 +95,38 @@ def granulate(
 
 
 def worker(
+    watching: WatchOptions,
     kafka: KafkaOptions,
     query: MiningOptions,
     store: StoreOption = DEFAULT_STORE,
     interval: Annotated[str, option("--interval", "The pause between mining rounds.", metavar="TIME")] = "10s",
+    retention: Annotated[
+        str | None, option("--retention", "Prune granules older than this: 90d, say. Default: never", metavar="TIME")
+    ] = None,
     drain: Annotated[bool, option("--drain", "Catch up, mine once, print the result and stop.")] = False,
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Store the granule topic, mine the store at intervals, and publish each result."""
     interval_s = parse_duration_s(interval, "--interval")
-    start_logging(timestamps=True)
-    with stop_on_signal() as stop, progress_bar() as progress:
+    retention_s = None if retention is None else parse_age_s(retention, "--retention")
+    with stop_in_time(INTERRUPTED if drain else 0, _READ_AGAIN) as stop, progress_bar() as progress:
         from fifg_stream.cli.show import show
-        from fifg_stream.consumers.worker import open_worker
+        from fifg_stream.consumers.vitals import WorkerVitals
+        from fifg_stream.consumers.worker import WorkerSettings, open_worker
 
-        with open_worker(kafka, store, query, stop, progress) as service:
+        settings, vitals = WorkerSettings(store, query, interval_s, retention_s), WorkerVitals(store)
+        with open_worker(kafka, settings, stop, vitals, progress) as service, watching.endpoint(vitals):
             if not drain:
-                service.run(interval_s)
+                service.run()
                 return
             result = service.drain()
     if result is None:
         raise KeyboardInterrupt
-    start_logging()
+    if watching.log_format is LogFormat.TEXT:
+        start_logging()
     show(result, output)
 
 
 def _collect_garbage_seldom() -> None:
     """A list for every basket sets the collector off all the time, and none of them is in a cycle."""
     gc.set_threshold(500_000)
-
-
-def _zone(name: str) -> tzinfo:
-    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
-
-    try:
-        return UTC if name == "UTC" else ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InputError(f"--timezone must be an IANA name such as Europe/London, not {name!r}") from None

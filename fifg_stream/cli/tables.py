@@ -1,10 +1,12 @@
-"""Plain aligned columns. Cells are only ever text: nothing in them is markup or an escape code."""
+"""Reports as aligned columns or as JSON. Cells are only ever text: nothing in them is markup or an escape code."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from rich.cells import cell_len
 
-from fifg_stream.formats.text import printable
+from fifg_stream.formats.text import iso_time, printable
+from fifg_stream.granulation.position import offset_and_index
 
 TABLE_ROWS = 20
 
@@ -23,3 +25,14 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def json_fields(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Times as ISO 8601, and positions as an offset and an index."""
+    shown: dict[str, Any] = {}
+    for key, value in pairs:
+        if key.endswith("_ms"):
+            shown[key.removesuffix("_ms")] = iso_time(value)
+        else:
+            shown[key] = offset_and_index(value) if key in ("start", "end") and value is not None else value
+    return shown

@@ -1,30 +1,54 @@
 """Logs and progress, on standard error."""
 
+import json
 import logging
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 
-from fifg_stream.formats.text import printable
+from fifg_stream.formats.text import iso_time, printable
 from fifg_stream.progress import Progress, silent
 
 _REDRAW_S = 0.1
 
+log = logging.getLogger("fifg_stream")
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
 
 class _Handler(logging.Handler):
+    def __init__(self, log_format: LogFormat | None) -> None:
+        super().__init__()
+        self.log_format = log_format
+        if log_format:
+            self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+
     def emit(self, record: logging.LogRecord) -> None:
-        print(printable(self.format(record)), file=sys.stderr)  # looked up each time: a progress bar replaces it
+        if self.log_format is LogFormat.JSON:
+            when, level = iso_time(int(1000 * record.created)), record.levelname.lower()
+            line = json.dumps({"time": when, "level": level, "logger": record.name, "message": record.getMessage()})
+        else:
+            line = printable(self.format(record))
+        print(line, file=sys.stderr)  # looked up each time: a progress bar replaces it
 
 
-def start_logging(*, timestamps: bool = False) -> None:
-    handler = _Handler()
-    if timestamps:
-        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
-    logger = logging.getLogger("fifg_stream")
-    logger.handlers = [handler]
-    logger.setLevel(logging.INFO)
+def start_logging(log_format: LogFormat | None = None) -> None:
+    """A service gives its format. With none, a line is the bare message."""
+    log.handlers = [_Handler(log_format)]
+    log.setLevel(logging.INFO)
     logging.getLogger("fifg_stream.jit").disabled = not sys.stderr.isatty()
+
+
+def report_failure(cause: str) -> None:
+    if any(isinstance(handler, _Handler) and handler.log_format is LogFormat.JSON for handler in log.handlers):
+        log.critical("%s", cause)
+    else:
+        print(f"fifg: {printable(cause)}", file=sys.stderr)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from pathlib import Path
 from fifg_stream.errors import InputError
 from fifg_stream.formats.fimi import read_fimi
 from fifg_stream.granulation.baskets import Baskets
-from fifg_stream.granulation.granule import Source
+from fifg_stream.granulation.source import Source
 from fifg_stream.progress import Progress
 
 _CHUNK_BYTES = 1 << 21

@@ -1,9 +1,10 @@
 """Records of the transaction topic to baskets. What is not a basket comes back as a reject, with the reason."""
 
 import json
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from fifg_stream.arrays import Longs, offsets_of
 from fifg_stream.formats.assemble import as_sets
+from fifg_stream.formats.text import iso_to_ms
 from fifg_stream.granulation.baskets import Baskets, Labels
 from fifg_stream.granulation.caps import LATEST_TIME_MS, MAX_LABEL_BYTES
 from fifg_stream.granulation.position import MAX_RECORD_BASKETS, offset_and_index, position
@@ -21,6 +23,12 @@ _EARLIEST_MS = 315_532_800_000  # 1980: anything before is probably in seconds
 _DAY_MS = 86_400_000
 _NO_ITEM = -1
 _ITEM_TYPES = {str, int, type(None)}
+_BASKET_KEYS = {"items", "time", "segment"}
+_CONTAINERS = {list, dict}
+_KEEP_BYTES = "surrogateescape"
+
+MAX_NESTING = 100
+_TOO_DEEP = f"it is nested more than {MAX_NESTING} levels deep"
 
 
 class Record(NamedTuple):
@@ -91,6 +99,8 @@ class _Entries:
         try:
             if type(entry) is not dict or type(entry.get("items")) is not list:
                 raise _Bad('a basket is a list of items, or a map with such a list under "items"')
+            if not entry.keys() <= _BASKET_KEYS:
+                _check_nesting(entry)
             if (time := entry.get("time")) is not None:
                 self._times[row] = _time_ms(time, timestamp, self._timezone)
             if segment := _label(entry.get("segment"), "a segment"):
@@ -147,7 +157,10 @@ class _Entries:
             return Reject(end, record.offset, None, reason, record.value or b"")
         index = (offset_and_index(end)[1] or len(packed)) - 1
         try:
-            original = msgpack.packb(packed[index]) if _is_msgpack(record.value) else json.dumps(packed[index]).encode()
+            if _is_msgpack(record.value):
+                original = msgpack.packb(packed[index], unicode_errors=_KEEP_BYTES)
+            else:
+                original = json.dumps(packed[index]).encode()
         except (ValueError, RecursionError):  # nested too deeply to write; the whole record for each would be a flood
             original = b""
         return Reject(end, record.offset, index, reason, original)
@@ -175,9 +188,13 @@ def _decode(value: bytes | None) -> Any:
     if value[0] == 0:
         raise _Bad("it starts with byte 0, probably schema-registry framing: send plain JSON or msgpack")
     is_msgpack = _is_msgpack(value)
-    try:
-        return msgpack.unpackb(value, strict_map_key=False) if is_msgpack else json.loads(value)
-    except (ValueError, TypeError, RecursionError) as error:
+    try:  # bytes that are not UTF-8 are let through, so that they cost only the basket that they are in
+        if is_msgpack:
+            return msgpack.unpackb(value, strict_map_key=False, unicode_errors=_KEEP_BYTES)
+        return json.loads(value.removeprefix(BOM_UTF8).decode(errors=_KEEP_BYTES))
+    except (RecursionError, msgpack.StackError):
+        raise _Bad(_TOO_DEEP) from None
+    except (ValueError, TypeError) as error:
         raise _Bad(f"not valid {'msgpack' if is_msgpack else 'JSON'}: {str(error) or type(error).__name__}") from None
 
 
@@ -190,6 +207,17 @@ def _packed(value: Any) -> list[Any] | None:
     if len(entries) > MAX_RECORD_BASKETS:
         raise _Bad(f"it packs {len(entries):,} baskets, and the limit is {MAX_RECORD_BASKETS:,}")
     return entries
+
+
+def _check_nesting(entry: dict[Any, Any]) -> None:
+    """Of the keys that are ignored. The decoders' own limits are higher, and differ between versions."""
+    level = [value for key, value in entry.items() if type(value) in _CONTAINERS and key not in _BASKET_KEYS]
+    for _ in range(MAX_NESTING):
+        if not level:
+            return
+        inside = chain.from_iterable(outer.values() if type(outer) is dict else outer for outer in level)
+        level = [value for value in inside if type(value) in _CONTAINERS]
+    raise _Bad(_TOO_DEEP)
 
 
 def _label(raw: Any, what: str) -> str:
@@ -206,8 +234,7 @@ def _label(raw: Any, what: str) -> str:
 def _time_ms(raw: Any, timestamp: int, timezone: tzinfo) -> int:
     try:
         if type(raw) is str:
-            moment = datetime.fromisoformat(raw.strip())
-            time_ms = round(moment.replace(tzinfo=moment.tzinfo or timezone).timestamp() * 1e6) // 1000
+            time_ms = iso_to_ms(raw, timezone)
         elif type(raw) in (int, float):
             time_ms = int(raw)
         else:

@@ -34,7 +34,7 @@ def notes(result: Result) -> list[str]:
         said.append(f"No itemset was found at this threshold. The best support is {best} ({share * 100:.3g}%).")
     elif not result:
         said.append(f"No itemset was found {'at this threshold' if query.has_threshold else 'of this length'}.")
-    return said
+    return [*said, *result.omissions]
 
 
 def min_count(result: Result) -> int | None:

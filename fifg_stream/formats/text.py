@@ -1,7 +1,7 @@
-"""Users' text, made safe to print."""
+"""Users' text made safe to print, and times as text."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 
 
 def quoted(label: str) -> str:
@@ -16,6 +16,12 @@ def printable(text: str) -> str:
 def spreadsheet_text(text: str) -> str:
     """A CSV cell that a spreadsheet will not run as a formula."""
     return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(text)
+
+
+def iso_to_ms(text: str, timezone: tzinfo) -> int:
+    """ISO 8601, read in `timezone` if it names none."""
+    moment = datetime.fromisoformat(text.strip())
+    return round(moment.replace(tzinfo=moment.tzinfo or timezone).timestamp() * 1e6) // 1000
 
 
 def iso_time(epoch_ms: int | None) -> str | None:

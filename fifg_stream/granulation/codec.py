@@ -10,8 +10,9 @@ from fifg_stream.arrays import Longs, Shorts, offsets_of
 from fifg_stream.errors import GranuleError
 from fifg_stream.granulation.baskets import Baskets, Labels
 from fifg_stream.granulation.caps import LATEST_TIME_MS, MAX_BASKETS, MAX_BYTES
-from fifg_stream.granulation.granule import ClosedBy, Granule, Source
+from fifg_stream.granulation.granule import ClosedBy, Granule
 from fifg_stream.granulation.position import offset_and_index, position
+from fifg_stream.granulation.source import Source
 
 FORMAT = 1
 UINT16 = np.dtype("<u2")

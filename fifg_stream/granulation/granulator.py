@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from fifg_stream.granulation.baskets import Baskets
 from fifg_stream.granulation.caps import MAX_BASKETS, MAX_REJECTS, ByteScan
 from fifg_stream.granulation.col import ColScan
-from fifg_stream.granulation.granule import ClosedBy, Granule, Source, compacted
+from fifg_stream.granulation.granule import ClosedBy, Granule, compacted
 from fifg_stream.granulation.settings import GranuleSettings
+from fifg_stream.granulation.source import Source
 
 
 class Granulator:
@@ -47,6 +48,11 @@ class Granulator:
         elif granules or self._opened_s is None:
             self._opened_s = now_s
         return granules
+
+    def pass_over(self, read_up_to: int, now_s: float) -> None:
+        """Positions that hold nothing, such as an aborted transaction's, need a granule too, or they look unread."""
+        if self._opened_s is None and read_up_to > self._start:
+            self._opened_s = now_s
 
     def is_overdue(self, now_s: float) -> bool:
         """Whether a granule is open whose first entry was pushed at least the maximum age ago."""

@@ -7,9 +7,8 @@ from enum import StrEnum
 import numpy as np
 
 from fifg_stream.arrays import Ids, Longs
-from fifg_stream.errors import GranuleError
 from fifg_stream.granulation.baskets import Baskets, Labels
-from fifg_stream.granulation.position import describe
+from fifg_stream.granulation.source import Source
 from fifg_stream.jit import kernel
 
 
@@ -20,14 +19,7 @@ class ClosedBy(StrEnum):
     BYTES = "bytes"
     REJECTS = "rejects"
     END = "end"
-
-
-@dataclass(frozen=True)
-class Source:
-    """One ordered stream of baskets: a partition of a topic, or a file."""
-
-    id: str  # stays the same when the source is renamed, and changes when it is replaced
-    name: str  # for people
+    GAP = "gap"  # its records were deleted unread, and an operator has accepted that
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,15 +53,14 @@ class Granule:
     def fuzzy_only(self) -> "Granule":
         return replace(self, baskets=None)
 
-    def trimmed(self, start: int) -> "Granule":
-        """The part from position `start` on."""
+    def between(self, start: int, end: int) -> "Granule":
+        """The part from position `start` up to `end`."""
+        if (start, end) == (self.start, self.end):
+            return self
         if self.baskets is None:
-            raise GranuleError(
-                f"{self.source.name} was read again: a granule starts at {describe(self.start)} but baskets up to "
-                f"{describe(start)} are counted already, and a fuzzy-only granule cannot be trimmed"
-            )
-        kept = self.baskets.between(self.baskets.count_up_to(start), self.n)
-        return Granule.of(kept, self.source, start, self.end, self.closed_by, [r for r in self.rejects if r > start])
+            raise ValueError("a fuzzy-only granule cannot be cut")
+        kept = self.baskets.between(self.baskets.count_up_to(start), self.baskets.count_up_to(end))
+        return Granule.of(kept, self.source, start, end, self.closed_by, [r for r in self.rejects if start < r <= end])
 
 
 def compacted(baskets: Baskets) -> Baskets:

@@ -27,6 +27,7 @@ class Result:
     itemsets: Itemsets  # in result order
     gsup_values: Floats  # beside `itemsets.values`, and like them times the number of baskets
     best_missed: int | None = None  # when nothing met the threshold, the best count that there is
+    omissions: Sequence[str] = ()  # sentences on what the store leaves out
 
     def __len__(self) -> int:
         return len(self.itemsets)

@@ -1,4 +1,4 @@
-"""Opening a store, its schema, and transactions on it."""
+"""Opening a store, and transactions on it."""
 
 import sqlite3
 import time
@@ -6,57 +6,36 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from fifg_stream.errors import FifgError, InputError
+from fifg_stream.errors import FifgError, InputError, PassingFault
+from fifg_stream.store.schema import FORMAT, statements_after
 
-FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"FIFG")
 _BUSY_TIMEOUT_S = 60
-
-_SCHEMA = """
-CREATE TABLE items (id INTEGER PRIMARY KEY, label TEXT NOT NULL UNIQUE);
-CREATE TABLE sources (
-    id TEXT PRIMARY KEY,
-    name TEXT NOT NULL,
-    mark INTEGER NOT NULL,  -- every position before this one has been counted
-    file_bytes INTEGER
-);
-CREATE TABLE granules (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    source TEXT NOT NULL REFERENCES sources,
-    start_position INTEGER NOT NULL,
-    end_position INTEGER NOT NULL,
-    closed_by TEXT NOT NULL,
-    n INTEGER NOT NULL,
-    distinct_items INTEGER NOT NULL,
-    rejects INTEGER NOT NULL,
-    oldest_ms INTEGER,
-    newest_ms INTEGER
-);
-CREATE TABLE fuzzy_sets (
-    granule INTEGER PRIMARY KEY REFERENCES granules,
-    items BLOB NOT NULL,
-    counts BLOB NOT NULL,
-    crc32 INTEGER NOT NULL  -- of items, then counts
-);
-CREATE TABLE baskets (granule INTEGER PRIMARY KEY REFERENCES granules, items BLOB NOT NULL, context BLOB NOT NULL);
-CREATE TABLE cursors (topic_id TEXT PRIMARY KEY, topic TEXT NOT NULL, next_offset INTEGER NOT NULL);
-CREATE TABLE result (id INTEGER PRIMARY KEY CHECK (id = 1), mined_ms INTEGER NOT NULL, record TEXT NOT NULL)
-"""
+_MAX_IDLE_WAL_BYTES = 8 << 20
 
 
 @contextmanager
-def open_store(path: Path | None, *, create: bool = False) -> Iterator[sqlite3.Connection]:
-    """Connect to the store at `path`, or to a temporary one. SQLite's errors leave the block as ours."""
+def open_store(path: Path | None, *, write: bool = False, create: bool = False) -> Iterator[sqlite3.Connection]:
+    """Connect to the store at `path`, or to a temporary one. SQLite's errors leave the block as ours.
+
+    A store of an earlier format is upgraded by `write` and by `create`, and left as it is by a reader.
+    """
     missing = InputError(f"no store at {path}: fill one with `fifg worker` or `fifg run FILE --store {path}`")
     if path is not None and not create and not path.exists():
         raise missing
     try:
         with closing(sqlite3.connect(path or "", timeout=_BUSY_TIMEOUT_S, isolation_level=None)) as db:
-            if _is_blank(db):
+            if not (version := _format(db, path)):
                 if not create:
                     raise missing
-                _create(db)
-            _check_format(db, path)
+                db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # cannot be turned on later
+                _switch_to_wal(db)
+            if version < FORMAT and (write or create):
+                _upgrade(db, path)
+            else:
+                for statement in statements_after(version):
+                    db.execute(statement.replace("CREATE TABLE", "CREATE TEMP TABLE"))
+            db.execute(f"PRAGMA journal_size_limit = {_MAX_IDLE_WAL_BYTES}")
             yield db
     except sqlite3.Error as error:
         unreadable = getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CANTOPEN")
@@ -66,24 +45,36 @@ def open_store(path: Path | None, *, create: bool = False) -> Iterator[sqlite3.C
 @contextmanager
 def transaction(db: sqlite3.Connection, *, write: bool = False) -> Iterator[None]:
     """All or nothing for a writer; one unchanging view for a reader."""
-    db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+    try:
+        db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorname != "SQLITE_BUSY":
+            raise
+        raise PassingFault(f"another process has been writing to the store for {_BUSY_TIMEOUT_S} s") from error
     with db:
         yield
 
 
-def _is_blank(db: sqlite3.Connection) -> bool:
-    return db.execute("SELECT 1 FROM sqlite_master").fetchone() is None
+def _format(db: sqlite3.Connection, path: Path | None) -> int:
+    """0 for a blank file."""
+    tables, application_id, version = db.execute(
+        "SELECT (SELECT count(*) FROM sqlite_master), * FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if not tables:
+        return 0
+    if application_id != _APPLICATION_ID or version < 1:
+        raise InputError(f"{path} is not a granule store")
+    if version > FORMAT:
+        raise InputError(f"{path} has store format {version}, and this version reads up to {FORMAT}: upgrade fifg")
+    return int(version)
 
 
-def _create(db: sqlite3.Connection) -> None:
-    db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # cannot be turned on later
-    _switch_to_wal(db)
+def _upgrade(db: sqlite3.Connection, path: Path | None) -> None:
     with transaction(db, write=True):
-        if _is_blank(db):  # another process may have got here first
-            for statement in _SCHEMA.split(";"):
-                db.execute(statement)
-            db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-            db.execute(f"PRAGMA user_version = {FORMAT}")
+        for statement in statements_after(_format(db, path)):  # another process may have got here first
+            db.execute(statement)
+        db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {FORMAT}")
 
 
 def _switch_to_wal(db: sqlite3.Connection) -> None:
@@ -97,11 +88,3 @@ def _switch_to_wal(db: sqlite3.Connection) -> None:
             if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
-
-
-def _check_format(db: sqlite3.Connection, path: Path | None) -> None:
-    if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
-        raise InputError(f"{path} is not a granule store")
-    (version,) = db.execute("PRAGMA user_version").fetchone()
-    if version != FORMAT:
-        raise InputError(f"{path} has store format {version}, and this version reads format {FORMAT}: upgrade fifg")

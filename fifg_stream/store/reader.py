@@ -1,6 +1,7 @@
 """A store's granules, read into the arrays that mining takes."""
 
 import sqlite3
+from dataclasses import replace
 from zlib import crc32
 
 import numpy as np
@@ -15,11 +16,13 @@ from fifg_stream.mining.query import Measure, Query
 from fifg_stream.mining.result import Result
 from fifg_stream.progress import Progress, silent
 from fifg_stream.store.database import transaction
+from fifg_stream.store.summary import omissions
 from fifg_stream.store.writer import ITEM_ID
 
 
 def mine_store(db: sqlite3.Connection, query: Query, progress: Progress = silent) -> Result:
-    return mine(read_collection(db, with_baskets=query.measure is Measure.EXACT, progress=progress), query, progress)
+    result = mine(read_collection(db, with_baskets=query.measure is Measure.EXACT, progress=progress), query, progress)
+    return replace(result, omissions=omissions(db))
 
 
 def read_collection(db: sqlite3.Connection, *, with_baskets: bool, progress: Progress = silent) -> Collection:

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from fifg_stream.formats.text import iso_time
 from fifg_stream.granulation.rule import MAX_SIZE, MIN_SIZE
 from fifg_stream.store.database import transaction
+from fifg_stream.store.following import Cursor, cursors
+from fifg_stream.store.pruning import Pruned, pruned_so_far
 
 _RECENT_GRANULES = 50
 
@@ -36,6 +39,29 @@ class SourceRow:
 
 
 @dataclass(frozen=True)
+class GapRow:
+    source: str
+    start: int
+    end: int | None
+    cause: str
+    accepted_ms: int | None  # None where no operator was asked
+
+
+@dataclass(frozen=True)
+class FailedRound:
+    at_ms: int
+    cause: str
+
+
+@dataclass(frozen=True)
+class Place:
+    """How far a store has got, by the ids that Kafka knows."""
+
+    cursors: list[Cursor]
+    marks: dict[str, int]
+
+
+@dataclass(frozen=True)
 class Summary:
     store_bytes: int
     baskets: int
@@ -47,7 +73,10 @@ class Summary:
     oldest_ms: int | None
     newest_ms: int | None
     last_result_ms: int | None
+    failed_round: FailedRound | None  # if the last one did
     sources: list[SourceRow]
+    gaps: list[GapRow]
+    pruned: Pruned | None
     suggested_granule_size: int | None  # set when most recent granules closed on age
 
 
@@ -66,16 +95,17 @@ def summarise(db: sqlite3.Connection) -> Summary:
             "SELECT count(*), coalesce(sum(n), 0), coalesce(sum(rejects), 0), min(oldest_ms), max(newest_ms)"
             " FROM granules"
         ).fetchone()
-        store_bytes, items, with_baskets, last_result_ms = db.execute(
-            "SELECT page_count * page_size, (SELECT count(*) FROM items), (SELECT count(*) FROM baskets),"
-            " (SELECT mined_ms FROM result) FROM pragma_page_count, pragma_page_size"
+        items, with_baskets, last_result_ms = db.execute(
+            "SELECT (SELECT count(*) FROM items), (SELECT count(*) FROM baskets), (SELECT mined_ms FROM result)"
         ).fetchone()
         sources = db.execute(
-            "SELECT name, min(start_position), mark, count(*), sum(n) FROM granules JOIN sources s ON s.id = source"
-            " GROUP BY source ORDER BY min(granules.id)"
+            "SELECT name, coalesce(start, mark), mark, coalesce(granules, 0), coalesce(baskets, 0) FROM sources"
+            " LEFT JOIN (SELECT source, min(start_position) AS start, count(*) AS granules, sum(n) AS baskets"
+            " FROM granules GROUP BY source) ON id = source ORDER BY sources.rowid"
         )
+        failed = db.execute("SELECT failed_ms, cause FROM failed_round").fetchone()
         return Summary(
-            store_bytes=store_bytes,
+            store_bytes=size_in_bytes(db),
             baskets=baskets,
             granules=granules,
             items=items,
@@ -85,21 +115,49 @@ def summarise(db: sqlite3.Connection) -> Summary:
             oldest_ms=oldest_ms,
             newest_ms=newest_ms,
             last_result_ms=last_result_ms,
+            failed_round=FailedRound(*failed) if failed else None,
             sources=[SourceRow(*row) for row in sources],
+            gaps=_gaps(db),
+            pruned=pruned_so_far(db),
             suggested_granule_size=_suggested_size(db),
         )
 
 
+def size_in_bytes(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0])
+
+
+def place(db: sqlite3.Connection) -> Place:
+    with transaction(db):
+        return Place(cursors(db), dict(db.execute("SELECT id, mark FROM sources")))
+
+
+def omissions(db: sqlite3.Connection) -> list[str]:
+    """What a reader of any result must know is left out of it."""
+    said = []
+    if pruned := pruned_so_far(db):
+        said.append(f"Granules that ended before {iso_time(pruned.before_ms)} were pruned, and are not counted.")
+    if db.execute("SELECT 1 FROM gaps WHERE accepted_ms").fetchone():
+        said.append("Some records are not counted: `fifg status` lists the gaps that were accepted.")
+    return said
+
+
+def _gaps(db: sqlite3.Connection) -> list[GapRow]:
+    recorded = db.execute("SELECT name, start_position, end_position, cause, accepted_ms FROM gaps ORDER BY rowid")
+    replaced = db.execute(
+        "SELECT name, mark, NULL, 'the topic was replaced by another of its name, with any records not yet read', NULL"
+        " FROM sources WHERE id LIKE 'kafka:%'"
+        " AND rowid NOT IN (SELECT max(rowid) FROM sources WHERE id LIKE 'kafka:%' GROUP BY name)"
+    )
+    return [GapRow(*row) for row in (*recorded, *replaced)]
+
+
 def _suggested_size(db: sqlite3.Connection) -> int | None:
-    recent = db.execute("SELECT closed_by, n FROM granules ORDER BY id DESC LIMIT ?", [_RECENT_GRANULES]).fetchall()
+    recent = db.execute(
+        "SELECT closed_by, n FROM granules WHERE n ORDER BY id DESC LIMIT ?", [_RECENT_GRANULES]
+    ).fetchall()
     aged: list[int] = sorted(n for closed_by, n in recent if closed_by == "age")
     if 2 * len(aged) <= len(recent):
         return None
     size = aged[len(aged) // 2] // 2  # the rule overshoots its size at times, so aim well short of the median
     return min(size, MAX_SIZE) if size >= MIN_SIZE else None
-
-
-def newest_granule(db: sqlite3.Connection) -> int | None:
-    """The id of the granule stored last, by any process."""
-    newest: int | None = db.execute("SELECT max(id) FROM granules").fetchone()[0]
-    return newest

@@ -1,4 +1,4 @@
-"""Adding to a store, so that no position counts twice."""
+"""Adding granules to a store."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,11 +8,11 @@ from zlib import crc32
 
 import numpy as np
 
-from fifg_stream.errors import GranuleError
 from fifg_stream.granulation.codec import UINT16, pack_context, pack_items
-from fifg_stream.granulation.granule import Granule, Source
-from fifg_stream.granulation.position import describe
+from fifg_stream.granulation.granule import Granule
+from fifg_stream.granulation.source import Source
 from fifg_stream.store.database import transaction
+from fifg_stream.store.ledger import Ledger
 
 ITEM_ID = np.dtype("<i4")
 
@@ -22,6 +22,7 @@ class StoreWriter:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self.ledger = Ledger(db)
         self._item_ids: dict[str, int] = {}
 
     @contextmanager
@@ -38,28 +39,13 @@ class StoreWriter:
             raise
 
     def add(self, granules: Iterable[Granule]) -> int:
-        """Store what lies past each source's mark. Returns the number of baskets that were new."""
+        """Store what is not yet counted. Returns the number of baskets that were new."""
         added = 0
         for granule in granules:
-            mark = self.mark(granule.source)
-            if mark is None:  # a new source begins wherever its first granule does
-                mark = granule.start
-            if granule.end <= mark:
-                continue
-            if granule.start > mark:
-                raise GranuleError(
-                    f"{granule.source.name} has a gap: the store has counted up to {describe(mark)}, "
-                    f"and the next granule starts at {describe(granule.start)}"
-                )
-            if granule.start < mark:
-                granule = granule.trimmed(mark)
-            self._insert(granule)
-            added += granule.n
+            for part in self.ledger.claim(granule):
+                self._insert(part)
+                added += part.n
         return added
-
-    def mark(self, source: Source) -> int | None:
-        row = self._db.execute("SELECT mark FROM sources WHERE id = ?", [source.id]).fetchone()
-        return row[0] if row else None
 
     def files(self) -> list[tuple[Source, int]]:
         """Each stored file, with its size in bytes."""
@@ -69,23 +55,8 @@ class StoreWriter:
     def set_file_size(self, source: Source, size: int) -> None:
         self._db.execute("UPDATE sources SET file_bytes = ? WHERE id = ?", [size, source.id])
 
-    def cursor(self, topic_id: str) -> int | None:
-        """The next offset to read from a granule topic."""
-        row = self._db.execute("SELECT next_offset FROM cursors WHERE topic_id = ?", [topic_id]).fetchone()
-        return row[0] if row else None
-
-    def set_cursor(self, topic_id: str, topic: str, next_offset: int) -> None:
-        self._db.execute("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)", [topic_id, topic, next_offset])
-
-    def set_result(self, mined_ms: int, record: str) -> None:
-        self._db.execute("INSERT OR REPLACE INTO result VALUES (1, ?, ?)", [mined_ms, record])
-
     def _insert(self, granule: Granule) -> None:
         source, baskets = granule.source, granule.baskets
-        self._db.execute(
-            "INSERT INTO sources (id, name, mark) VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET mark = excluded.mark",
-            [source.id, source.name, granule.end],
-        )
         sizes = (granule.n, len(granule.labels), len(granule.rejects))
         granule_id = self._db.execute(
             "INSERT INTO granules VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

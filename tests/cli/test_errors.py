@@ -47,6 +47,17 @@ import pytest
         ("granulate --bootstrap-servers kafka:port", "HOST:PORT"),
         ("granulate --timezone Mars/Olympus", "--timezone"),
         ("worker --interval 0", "--interval"),
+        ("worker --retention 90", "--retention needs a unit"),
+        ("worker --metrics-port 0", "--metrics-port"),
+        ("granulate --log-format xml", "--log-format"),
+        ("granulate --client-config missing.properties", "cannot read the --client-config file"),
+        ("topics --partitions 4", "need --create"),
+        ("prune", "either --before or --older-than"),
+        ("prune --before 2026-01-01 --older-than 1d", "either --before or --older-than"),
+        ("prune --before 01/02/2026", "--before must be a time"),
+        ("prune --before 0001-01-01 --timezone Asia/Tokyo", "--before must be a time"),
+        ("prune --older-than 90", "--older-than needs a unit"),
+        ("prune --older-than 90d", "no store at fifg.db"),
     ],
 )
 def test_a_bad_call_gives_one_line_and_changes_nothing(fifg, fimi, tmp_path, monkeypatch, nobody, call, cause):

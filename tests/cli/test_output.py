@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from fifg_stream.formats.results import result_record
-from fifg_stream.granulation.granule import Source
+from fifg_stream.granulation.source import Source
 from fifg_stream.mining.miner import mine
 from fifg_stream.mining.query import Query
 from fifg_stream.store.database import open_store
@@ -108,10 +108,10 @@ def test_status_and_granules_describe_the_store(fifg, fimi):
 
 
 @pytest.mark.usefixtures("awkward")
-@pytest.mark.parametrize("call", ["--help", "status", "granules"])
+@pytest.mark.parametrize("call", ["--help", "status", "granules", "prune --older-than 1d"])
 def test_help_and_admin_commands_load_nothing_heavy(call):
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "fifg_stream", call], capture_output=True, text=True
+        [sys.executable, "-X", "importtime", "-m", "fifg_stream", *call.split()], capture_output=True, text=True
     )
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0

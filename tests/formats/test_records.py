@@ -56,7 +56,12 @@ def test_reading_resumes_inside_a_packed_record():
     assert [(r.index, r.end, r.original) for r in rejects] == [(3, position(1), b"2")]
 
 
+def nested(levels):
+    return {"items": ["tea"], "note": json.loads("[" * (levels - 1) + "]" * (levels - 1))}
+
+
 BAD_BASKETS = [
+    (nested(101), "nested more than 100"),
     ({"things": ["tea"]}, "a basket is a list"),
     ({"items": "tea"}, "a basket is a list"),
     ([1, True], "not bool"),
@@ -83,13 +88,25 @@ def test_a_bad_basket_takes_no_other_with_it(dump, bad, reason):
     assert [r.original for r in rejects] == [dump(bad)] * 2
 
 
+@both
+def test_nesting_up_to_the_limit_is_taken(dump):
+    assert read([dump(nested(100))])[0].as_lists() == [["tea"]]
+
+
+@both
+def test_text_that_is_not_utf_8_costs_only_its_own_basket(dump):
+    baskets, (reject,) = read([dump({"baskets": [["jam"], ["thX"], ["oil"]]}).replace(b"X", b"\xe9")])
+    assert (baskets.as_lists(), reject.index) == ([["jam"], ["oil"]], 1)
+    assert "not valid Unicode" in reject.reason
+
+
 BAD_RECORDS = [
     (None, "tombstone"),
     (b"", "empty"),
     (b"\x00\x00\x00\x00\x01abc", "schema-registry"),
     (b"tea jam", "not valid JSON"),
-    (b"[" * 100_000, "not valid JSON"),
-    (b"\x91" * 100_000, "not valid msgpack"),
+    (b"[" * 100_000, "nested more than 100"),
+    (b"\x91" * 100_000, "nested more than 100"),
     (b"\x92\xa3tea", "not valid msgpack"),
     (b'["\\ud800"]', "not valid Unicode"),
     (b'{"items": [], "baskets": []}', "both"),

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from fifg_stream.errors import GranuleError
 from fifg_stream.granulation.codec import decode, encode
-from fifg_stream.granulation.granule import ClosedBy, Granule, Source
+from fifg_stream.granulation.granule import ClosedBy, Granule
+from fifg_stream.granulation.source import Source
 from tests.support.build import batch, granule, labels, random_baskets
 
 entries = st.lists(

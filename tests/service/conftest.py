@@ -21,18 +21,21 @@ def cluster(servers):
     return Cluster(servers)
 
 
-@pytest.fixture
-def own_broker(tmp_path):
+def _own_brokers(tmp_path_factory):
     """Starts a broker that the test may kill or configure."""
     with ExitStack() as stack:
 
         def start(port=None, settings=None):
             try:
-                return stack.enter_context(JarBroker(tmp_path / "kafka", port or free_port(), settings))
+                return stack.enter_context(JarBroker(tmp_path_factory.mktemp("kafka"), port or free_port(), settings))
             except NoBroker as error:
                 pytest.skip(str(error))
 
         yield start
+
+
+own_broker = pytest.fixture(_own_brokers, name="own_broker")
+module_broker = pytest.fixture(_own_brokers, name="module_broker", scope="module")
 
 
 @pytest.fixture

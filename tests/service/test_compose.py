@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -31,12 +32,18 @@ def test_the_broker_is_the_tested_version_and_is_published_on_loopback_only(serv
     assert [port["host_ip"] for service in services.values() for port in service.get("ports", [])] == ["127.0.0.1"]
 
 
+def test_all_but_the_feed_restart_since_each_run_of_it_would_add_its_baskets_again(services):
+    policies = {name: service["restart"] for name, service in services.items()}
+    assert policies == dict.fromkeys(["kafka", "granulator", "worker"], "unless-stopped") | {"feed": "no"}
+
+
 def test_the_services_own_commands_and_environment_make_a_live_pipeline(services, own_broker, spawn, tmp_path):
     (volume,) = services["worker"]["volumes"]
-    ports = {port: free_port() for port in ("9092", "19092", "9093")}
+    ports = {port: free_port() for port in ("9092", "19092", "9093", "9464", "9465")}
 
     def local(value):
         value = re.sub(r"[\w.]+:(\d{4,5})\b", lambda address: f"127.0.0.1:{ports[address[1]]}", value)
+        value = str(ports.get(value, value))
         return re.sub(f"^{volume['target']}/", f"{tmp_path}/volume/", value)
 
     def environment(name):
@@ -44,8 +51,8 @@ def test_the_services_own_commands_and_environment_make_a_live_pipeline(services
 
     (tmp_path / "volume").mkdir()
     settings = {key.removeprefix("KAFKA_").lower().replace("_", "."): v for key, v in environment("kafka").items()}
-    cluster = Cluster(own_broker(ports["9092"], settings).servers)
-    cluster.topic = "transactions"
+    broker = own_broker(ports["9092"], settings)
+    cluster = Cluster(broker.servers, "transactions")
     started = [
         spawn(*services[name]["command"], env=os.environ | environment(name)) for name in services if name != "kafka"
     ]
@@ -53,3 +60,13 @@ def test_the_services_own_commands_and_environment_make_a_live_pipeline(services
     assert "pasta sauce, spaghetti" in process.run("itemsets", env=os.environ | environment("worker")).stdout
     assert (tmp_path / "volume" / "fifg.db").exists()
     assert [running.poll() for running in started] == [None, None, None]
+
+    def is_healthy(name):
+        kind, python, *arguments = services[name]["healthcheck"]["test"]
+        assert (kind, python) == ("CMD", "python")
+        check = subprocess.run([sys.executable, *arguments], env=environment(name), capture_output=True)
+        return check.returncode == 0
+
+    assert [is_healthy("granulator"), is_healthy("worker")] == [True, True]
+    broker.kill()
+    eventually(lambda: not is_healthy("granulator") and not is_healthy("worker"))

@@ -35,13 +35,3 @@ def test_new_baskets_reach_the_results_also_when_the_feed_goes_quiet(fifg, fimi,
     granulator.send_signal(signal.SIGTERM)
     worker.send_signal(signal.SIGINT)
     assert [running.wait(30) for running in (feed, granulator, worker)] == [0, 0, 0]
-
-
-def test_a_refused_round_does_not_stop_the_worker_storing(fifg, spawn, cluster):
-    worker = spawn("worker", "--interval", "100ms", "--min-count", 1, "--max-results", 2, *cluster.options)
-    cluster.send([["tea", "jam"]])
-    fifg.ok("granulate", "--drain", *cluster.options)
-    eventually(lambda: "more than 2 itemsets" in worker.log.read_text())
-    cluster.send([["oil"]])
-    fifg.ok("granulate", "--drain", *cluster.options)
-    eventually(lambda: fifg.json("status")["baskets"] == 2)

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fifg_stream.errors import GranuleError, InputError
-from fifg_stream.granulation.granule import Source
+from fifg_stream.granulation.position import INDEX_BITS
+from fifg_stream.granulation.source import GapError, Source
 from fifg_stream.store.database import open_store
 from fifg_stream.store.reader import read_collection
 from fifg_stream.store.summary import summarise
@@ -47,9 +48,32 @@ def test_no_position_counts_twice_however_the_source_is_read_again(reads):
         assert stored(db) == baskets[:mark]
 
 
+@given(st.lists(st.tuples(st.integers(0, 60), st.integers(1, 25), st.booleans()), max_size=12))
+def test_each_position_is_counted_once_or_lies_in_a_gap_whatever_is_read_and_accepted(reads):
+    seen, reached = set(), 0
+    with open_store(None, create=True) as db:
+        writer = StoreWriter(db)
+        for first, n, fuzzy_only in reads:
+            read = granule([[str(offset)] for offset in range(first, first + n)], first)
+            read = read.fuzzy_only() if fuzzy_only else read
+            try:
+                add(writer, read)
+            except GapError as error:
+                with writer.transaction():
+                    writer.ledger.accept(error.gap, 1)
+                add(writer, read)
+            seen |= set() if fuzzy_only else set(range(first, first + n))
+            reached = max(reached, first + n)
+        found = read_collection(db, with_baskets=False)
+        counted = [int(found.labels[item]) for item in found.members.ids]
+        missing = [o for gap in summarise(db).gaps for o in range(gap.start >> INDEX_BITS, gap.end >> INDEX_BITS)]
+    assert sorted(counted + missing) == list(range(reached))
+    assert seen <= set(counted)
+
+
 def test_a_gap_is_refused(db):
     add(StoreWriter(db), granule([["tea"]] * 3))
-    with pytest.raises(GranuleError, match=r"gap.* up to 3.* starts at 4"):
+    with pytest.raises(GranuleError, match="gap from offset 3 to 4"):
         add(StoreWriter(db), granule([["jam"]], first=4))
     assert stored(db) == [["tea"]] * 3
 
@@ -99,8 +123,8 @@ def test_many_can_create_one_store_at_once():
 
 
 def test_a_newer_format_is_refused(db):
-    db.execute("PRAGMA user_version = 2")
-    with pytest.raises(InputError, match="store format 2"), open_store(PATH, create=True):
+    db.execute("PRAGMA user_version = 3")
+    with pytest.raises(InputError, match="store format 3"), open_store(PATH, create=True):
         pass
 
 

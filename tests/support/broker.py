@@ -47,6 +47,8 @@ def one_node(port, controller_port, host="127.0.0.1"):
         "transaction.state.log.min.isr": 1,
         "transaction.state.log.num.partitions": 1,
         "group.initial.rebalance.delay.ms": 0,
+        "broker.heartbeat.interval.ms": 500,
+        "broker.session.timeout.ms": 4000,  # a killed broker waits this long to come back
     }
 
 
@@ -72,10 +74,11 @@ class JarBroker:
         self.servers = f"127.0.0.1:{port}"
         self.process = None
         self._java = ["java", "-Xmx768m", "-XX:TieredStopAtLevel=1", "-Dlog4j2.level=WARN", "-cp", f"{jars()}/*"]
+        self.data = folder / "data"
         self._folder = folder
         self._properties = folder / "server.properties"
         folder.mkdir(parents=True, exist_ok=True)
-        settings = (settings or one_node(port, free_port())) | {"log.dirs": folder / "data"}
+        settings = (settings or one_node(port, free_port())) | {"log.dirs": self.data}
         self._properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
 
     def __enter__(self):
@@ -92,7 +95,7 @@ class JarBroker:
     def start(self):
         log = self._folder / "broker.log"
         with log.open("a") as output:
-            if not (self._folder / "data" / "meta.properties").exists():
+            if not (self.data / "meta.properties").exists():
                 tool = ["kafka.tools.StorageTool", "format", "--cluster-id", CLUSTER_ID, "--config", self._properties]
                 subprocess.run([*self._java, *tool], stdout=output, stderr=output, check=True)
             self.process = subprocess.Popen(

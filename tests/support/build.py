@@ -7,10 +7,11 @@ import numpy as np
 from fifg_stream.arrays import offsets_of
 from fifg_stream.granulation.baskets import Baskets, Labels
 from fifg_stream.granulation.granulator import Granulator
-from fifg_stream.granulation.granule import ClosedBy, Granule, Source
+from fifg_stream.granulation.granule import ClosedBy, Granule
 from fifg_stream.granulation.position import position
 from fifg_stream.granulation.rule import ColRule
 from fifg_stream.granulation.settings import GranuleSettings
+from fifg_stream.granulation.source import Source
 from fifg_stream.store.database import open_store
 from fifg_stream.store.reader import read_collection
 from fifg_stream.store.writer import StoreWriter

@@ -3,7 +3,12 @@
 import subprocess
 import sys
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
+
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 PROGRAM = Path(sys.executable).with_name("fifg")
 
@@ -23,3 +28,24 @@ def eventually(check, seconds=60):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
         time.sleep(0.1)
     return value
+
+
+def get(port, path):
+    """The status and text that a service's endpoint gives, or 0 while it does not listen."""
+    with closing(HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
+        try:
+            connection.request("GET", path)
+        except ConnectionRefusedError:
+            return 0, ""
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+
+
+def metrics(port):
+    """Each sample's value, by its name and then its labels' values."""
+    families = text_string_to_metric_families(get(port, "/metrics")[1])
+    return {" ".join([s.name, *s.labels.values()]): s.value for family in families for s in family.samples}
+
+
+def children(process):
+    return psutil.Process(process.pid).children()

@@ -1,0 +1,89 @@
+"""How far behind the granulators and a store are, and whether anything stands in their way."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings
+from fifg_stream.broker.topics import Topic, Topics, open_topics
+from fifg_stream.errors import FifgError
+from fifg_stream.granulation.position import offset_and_index
+from fifg_stream.granulation.source import NOT_COVERED, Gap, GapError, check_readable
+from fifg_stream.store.summary import Place
+
+
+@dataclass(frozen=True)
+class PartitionLag:
+    """Offsets of one partition of the transaction topic."""
+
+    partition: int
+    first_offset: int
+    end_offset: int
+    granulated: int | None  # None until the group has a position
+    granulator_lag: int
+    stored: int | None  # None until the store has a granule of it
+    worker_lag: int | None  # granulated but not stored; None with no store
+
+
+@dataclass(frozen=True)
+class Lag:
+    topic: str
+    group: str
+    granulators: int
+    granulator_lag: int
+    worker_lag: int | None  # offsets of the granule topic; None with no store
+    partitions: list[PartitionLag]
+    problems: list[str]
+
+
+def measure_lag(kafka: KafkaSettings, store: Place | None) -> Lag:
+    """Creates and changes nothing."""
+    with open_topics(kafka) as topics:
+        if (topic := topics.find(kafka.topic)) is None:
+            raise FifgError(f"there is no topic {kafka.topic} at {','.join(kafka.servers)}")
+        positions = topics.group.positions(topic.name)
+        first, ends = topics.first_offsets(topic), topics.end_offsets(topic)
+        worker_lag, problems = _worker_lag(kafka, topics, store) if store else (None, [])
+        granulators = topics.group.members()
+    partitions = []
+    for number in topic.partitions:
+        granulated = positions.get(number)
+        stored = store.marks.get(topic.source(number).id) if store else None
+        partitions.append(_partition(number, first[number], ends[number], granulated, stored, store is not None))
+        if granulated is not None:
+            counted = stored if worker_lag == 0 and kafka.group_is_known else None
+            problems += _problems(topic, partitions[-1], granulated, counted)
+    total = sum(partition.granulator_lag for partition in partitions)
+    return Lag(topic.name, kafka.group, granulators, total, worker_lag, partitions, problems)
+
+
+def _partition(
+    number: int, first: int, end: int, granulated: int | None, stored: int | None, has_store: bool
+) -> PartitionLag:
+    granulated, stored = (None if place is None else offset_and_index(place)[0] for place in (granulated, stored))
+    read = first if granulated is None else granulated
+    unstored = max(read - (first if stored is None else stored), 0) if has_store else None
+    return PartitionLag(number, first, end, granulated, max(end - read, 0), stored, unstored)
+
+
+def _worker_lag(kafka: KafkaSettings, topics: Topics, store: Place) -> tuple[int, list[str]]:
+    topic = topics.find(kafka.granule_topic)
+    cursor = next((known.next_offset for known in store.cursors if topic and known.topic_id == topic.id), None)
+    problems = []
+    if store.cursors and cursor is None:
+        followed = store.cursors[0].topic
+        problems.append(f"the store last followed a topic {followed} that is not this cluster's {kafka.granule_topic}")
+    if topic is None:
+        return 0, problems
+    first, end = topics.first_offsets(topic)[GRANULE_PARTITION], topics.end_offsets(topic)[GRANULE_PARTITION]
+    return max(end - (first if cursor is None else cursor), 0), problems
+
+
+def _problems(topic: Topic, row: PartitionLag, granulated: int, stored: int | None) -> Iterator[str]:
+    """`stored` is given only where it should have reached `granulated`."""
+    source = topic.source(row.partition)
+    try:
+        check_readable(source, granulated, row.first_offset, row.end_offset)
+    except FifgError as error:
+        yield str(error)
+    if stored is not None and stored < granulated:
+        yield str(GapError(Gap(source, stored, granulated, NOT_COVERED)))

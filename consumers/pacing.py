@@ -1,0 +1,54 @@
+"""When a service's loop does things, and does them again."""
+
+import gc
+import logging
+import math
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from fifg_stream.consumers.vitals import Vitals
+from fifg_stream.errors import PassingFault
+from fifg_stream.stop import Stop
+
+Value = TypeVar("Value")
+
+_FIRST_BACKOFF_S = 0.5
+_LONGEST_BACKOFF_S = 10
+_RECOVERED_AFTER_S = 60
+
+log = logging.getLogger(__name__)
+
+
+class Every:
+    """Due at once, and then `seconds` after each time that it was."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._due_s = -math.inf
+
+    def is_due(self) -> bool:
+        if due := time.monotonic() >= self._due_s:
+            self._due_s = time.monotonic() + self._seconds
+        return due
+
+
+def keep_trying(attempt: Callable[[], Value], stop: Stop, vitals: Vitals) -> Value | None:
+    """The one recovery path: after a passing fault, start `attempt` afresh from what was committed.
+
+    Returns what it returns, or None if stopped first.
+    """
+    backoff_s = 0.0
+    while not stop.requested:
+        started_s = time.monotonic()
+        try:
+            return attempt()
+        except PassingFault as fault:
+            vitals.fault(str(fault))
+            doubled_s = 0 if time.monotonic() - started_s > _RECOVERED_AFTER_S else 2 * backoff_s
+            backoff_s = min(max(_FIRST_BACKOFF_S, doubled_s), _LONGEST_BACKOFF_S)
+            then = "stopping, and what is not committed will be read again"
+            log.warning("%s; %s", fault, then if stop.requested else f"trying again in {backoff_s:g} s")
+        gc.collect()  # kafka-python leaves each refused socket open, in a cycle
+        stop.wait(backoff_s)
+    return None

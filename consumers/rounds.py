@@ -1,0 +1,116 @@
+"""Mining in a process of its own, so that a round that is slow, or is killed for its memory, does not stop storing."""
+
+import os
+import pickle
+import queue
+import select
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from fifg_stream.errors import FifgError
+from fifg_stream.formats.results import result_record
+from fifg_stream.mining.query import Query
+from fifg_stream.mining.result import Result
+from fifg_stream.store.database import open_store
+from fifg_stream.store.reader import mine_store
+from fifg_stream.times import now_ms
+
+
+@dataclass(frozen=True)
+class Mined:
+    record: str
+    mined_ms: int
+    itemsets: int
+    baskets: int
+
+    @staticmethod
+    def of(result: Result) -> "Mined":
+        mined_ms = now_ms()
+        return Mined(result_record(result, mined_ms), mined_ms, len(result), result.baskets)
+
+
+class Miner:
+    """Runs one round at a time. The process stays between rounds, and is started again if it dies."""
+
+    def __init__(self, store: Path, query: Query) -> None:
+        self._request = pickle.dumps((store.absolute(), query))
+        self._process: subprocess.Popen[bytes] | None = None
+        self._started_s: float | None = None
+        self.last_round_s = 0.0
+
+    @property
+    def is_busy(self) -> bool:
+        return self._started_s is not None
+
+    def start(self) -> None:
+        if self._process is None or self._process.poll() is not None:
+            self.close()
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", f"import {__name__} as rounds; rounds.serve()"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                start_new_session=True,  # Ctrl-C is for the worker, which then ends this
+            )
+        self._started_s = time.monotonic()
+        assert self._process.stdin
+        with suppress(BrokenPipeError):  # `finished` reports it
+            os.write(self._process.stdin.fileno(), self._request)
+
+    def finished(self) -> Mined | None:
+        """The round's outcome once it has one, without waiting. Raises the cause if it was refused or failed."""
+        process = self._process
+        if not (process and process.stdout and self._started_s and select.select([process.stdout], [], [], 0)[0]):
+            return None
+        self.last_round_s, self._started_s = time.monotonic() - self._started_s, None
+        try:
+            outcome: Mined | FifgError = pickle.load(process.stdout)
+        except (EOFError, pickle.UnpicklingError):
+            raise FifgError(f"the mining process {_ending(process.wait())}") from None
+        if isinstance(outcome, FifgError):
+            raise outcome
+        return outcome
+
+    def close(self) -> None:
+        if self._process:
+            with self._process:
+                self._process.kill()
+        self._process = self._started_s = None
+
+
+def _ending(status: int) -> str:
+    if status == -signal.SIGKILL:
+        return "was killed, perhaps for lack of memory"
+    return f"ended on signal {-status}" if status < 0 else f"ended with status {status}"
+
+
+def _mine(store: Path, query: Query) -> Mined | FifgError:
+    try:
+        with open_store(store) as db:
+            return Mined.of(mine_store(db, query))
+    except FifgError as error:
+        return error
+    except MemoryError:
+        return FifgError("out of memory")
+
+
+def serve() -> None:
+    """The mining process."""
+    requests: queue.SimpleQueue[tuple[Path, Query]] = queue.SimpleQueue()
+
+    def listen() -> None:
+        try:
+            while True:
+                requests.put(pickle.load(sys.stdin.buffer))
+        finally:  # the worker is gone, however it ended, so leave even in mid-round
+            os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        pickle.dump(_mine(*requests.get()), sys.stdout.buffer)
+        sys.stdout.buffer.flush()

@@ -1,0 +1,104 @@
+"""Commands that administer the topics and the group."""
+
+import json
+import logging
+from typing import TYPE_CHECKING, Annotated, Any
+
+from fifg_stream.cli.groups import option
+from fifg_stream.cli.options import DEFAULT_STORE, KafkaOptions, ReportFormat, ReportFormatOption, StoreOption
+from fifg_stream.cli.tables import print_table
+from fifg_stream.cli.terminal import progress_bar
+from fifg_stream.errors import InputError
+from fifg_stream.formats.text import printable
+from fifg_stream.store.database import open_store
+
+if TYPE_CHECKING:
+    from fifg_stream.broker.topics import Topics
+    from fifg_stream.granulation.source import Gap
+
+_MAX_PARTITIONS = 1000
+_HOUR_MS = 3_600_000
+
+log = logging.getLogger(__name__)
+
+
+def topics(
+    kafka: KafkaOptions,
+    create: Annotated[bool, option("--create", "First create those that are missing.")] = False,
+    partitions: Annotated[
+        int | None,
+        option("--partitions", "With --create: give the transaction topic this many.", min=1, max=_MAX_PARTITIONS),
+    ] = None,
+    replication_factor: Annotated[
+        int | None,
+        option("--replication-factor", "With --create: copies of each new topic.", min=1, max=_MAX_PARTITIONS),
+    ] = None,
+    output: ReportFormatOption = ReportFormat.TABLE,
+) -> None:
+    """Show the four topics, or create them."""
+    if (partitions or replication_factor) and not create:
+        raise InputError("--partitions and --replication-factor need --create")
+    from fifg_stream.broker.topics import open_topics
+
+    names = {
+        "transactions": kafka.topic,
+        "granules": kafka.granule_topic,
+        "rejected": kafka.rejected_topic,
+        "itemsets": kafka.itemset_topic,
+    }
+    with open_topics(kafka) as cluster:
+        for name in names.values() if create else ():
+            cluster.ensure(name, partitions=partitions if name == kafka.topic else None, replicas=replication_factor)
+        found = [{"role": role, "name": name, **_facts(cluster, name)} for role, name in names.items()]
+    if output is ReportFormat.JSON:
+        print(json.dumps({"topics": found}))
+    else:
+        header = ("role", "topic", "partitions", "replicas", "records", "keeps")
+        print_table(header, list(map(_topic_row, found)), "<<>>><")
+
+
+def skip(kafka: KafkaOptions, store: StoreOption = DEFAULT_STORE) -> None:
+    """Accept the gaps that have stopped a granulator or a worker, so that it can go on. `status` keeps showing them."""
+    from fifg_stream.broker.topics import open_topics
+    from fifg_stream.consumers.skipping import skip_deleted_records, skip_in_store
+
+    gaps: list[Gap] = []
+    with open_topics(kafka) as cluster:
+        if not cluster.find(kafka.topic) and not cluster.find(kafka.granule_topic):
+            raise InputError(f"there is no topic {kafka.topic} or {kafka.granule_topic} at {','.join(kafka.servers)}")
+        skip_deleted_records(kafka, cluster, gaps.append)
+        if store.exists():
+            with open_store(store, write=True) as db, progress_bar() as progress:
+                skip_in_store(kafka, db, cluster, gaps.append, progress)
+        else:
+            log.info("There is no store at %s, so only the granulators' group was looked at.", store)
+    print("\n".join(f"Accepted: {printable(str(gap))}" for gap in gaps) or "Nothing to skip.")
+
+
+def _facts(cluster: "Topics", name: str) -> dict[str, Any]:
+    if (topic := cluster.find(name)) is None:
+        return {"exists": False}
+    configs = cluster.configs(name)
+    return {
+        "exists": True,
+        "id": topic.id,
+        "partitions": len(topic.partitions),
+        "replicas": topic.replicas,
+        "records": sum(cluster.end_offsets(topic).values()) - sum(cluster.first_offsets(topic).values()),
+        "cleanup_policy": configs["cleanup.policy"],
+        "retention_ms": int(configs["retention.ms"]),
+        "retention_bytes": int(configs["retention.bytes"]),
+    }
+
+
+def _topic_row(facts: dict[str, Any]) -> list[str]:
+    if not facts["exists"]:
+        return [facts["role"], facts["name"], "-", "-", "-", "(not created)"]
+    limits = ["the latest of each key"] if "compact" in facts["cleanup_policy"] else []
+    if "delete" in facts["cleanup_policy"]:
+        if (hours := facts["retention_ms"] / _HOUR_MS) >= 0:
+            limits.append(f"{hours / 24:.4g} d" if hours >= 24 else f"{hours:.3g} h")
+        if facts["retention_bytes"] >= 0:
+            limits.append(f"{facts['retention_bytes']:,} bytes a partition")
+    numbers = [f"{facts[key]:,}" for key in ("partitions", "replicas", "records")]
+    return [facts["role"], facts["name"], *numbers, ", ".join(limits) or "for ever"]

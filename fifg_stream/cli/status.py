@@ -1,0 +1,173 @@
+"""`fifg status`: what a store holds, and how far behind each stage is."""
+
+import json
+import sys
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from fifg_stream.broker.settings import KafkaSettings
+from fifg_stream.cli.groups import option
+from fifg_stream.cli.options import (
+    DEFAULT_STORE,
+    KafkaOptions,
+    ReportFormat,
+    ReportFormatOption,
+    StoreOption,
+    parse_duration_s,
+)
+from fifg_stream.cli.tables import TABLE_ROWS, counted, json_fields, print_table
+from fifg_stream.errors import FifgError, InputError
+from fifg_stream.formats.text import iso_time, printable
+from fifg_stream.granulation.position import describe
+from fifg_stream.store.database import open_store
+from fifg_stream.store.summary import GapRow, Place, Summary, place, summarise
+
+if TYPE_CHECKING:
+    from fifg_stream.consumers.lag import Lag
+
+_CLEAR_SCREEN = "\x1b[H\x1b[2J"
+_LOCAL_CONNECT_S = 0.5
+
+
+@dataclass(frozen=True)
+class _Status:
+    store: Path
+    summary: Summary | None
+    lag: "Lag | None" = None
+    lag_unknown: str | None = None  # why there is no lag to show
+
+    @property
+    def result_age_s(self) -> float | None:
+        mined_ms = self.summary and self.summary.last_result_ms
+        return round(time.time() - mined_ms / 1000, 3) if mined_ms else None
+
+
+def status(
+    kafka: KafkaOptions,
+    store: StoreOption = DEFAULT_STORE,
+    output: ReportFormatOption = ReportFormat.TABLE,
+    watch: Annotated[bool, option("--watch", "Show it again and again, until Ctrl-C.")] = False,
+    interval: Annotated[str, option("--interval", "The pause under --watch.", metavar="TIME")] = "2s",
+) -> None:
+    """Show what a store holds, its gaps, its last result, and how far behind each stage is."""
+    interval_s = parse_duration_s(interval, "--interval")
+    show = _print_json if output is ReportFormat.JSON else _print_tables
+    found = _look(kafka, store)
+    if not watch:
+        if found.summary is None and found.lag is None:
+            raise InputError(f"no store at {store}, and {found.lag_unknown}")
+        show(found)
+        return
+    with suppress(KeyboardInterrupt):
+        while True:
+            if output is ReportFormat.TABLE:
+                print(_CLEAR_SCREEN if sys.stdout.isatty() else "", time.strftime("%Y-%m-%dT%H:%M:%S%z"), sep="")
+            show(found)
+            sys.stdout.flush()
+            time.sleep(interval_s)
+            found = _look(kafka, store)
+
+
+def _look(kafka: KafkaSettings, store: Path) -> _Status:
+    """Kafka is asked if an option names it, or if the store has followed the topic that the defaults name."""
+    if not kafka.is_default and not store.exists():
+        return _with_lag(_Status(store, None), kafka, None)
+    with open_store(store) as db:
+        found, reached = _Status(store, summarise(db)), place(db)
+    if not kafka.is_default:
+        return _with_lag(found, kafka, reached)
+    if any(cursor.topic == kafka.granule_topic for cursor in reached.cursors):
+        return _with_lag(found, replace(kafka, connect_timeout_s=_LOCAL_CONNECT_S), reached)
+    return replace(found, lag_unknown="give --bootstrap-servers and --topic") if reached.cursors else found
+
+
+def _with_lag(found: _Status, kafka: KafkaSettings, reached: Place | None) -> _Status:
+    from fifg_stream.consumers.lag import measure_lag
+
+    try:
+        return replace(found, lag=measure_lag(kafka, reached))
+    except FifgError as error:  # an outage is part of the status
+        return replace(found, lag_unknown=str(error))
+
+
+def _print_json(found: _Status) -> None:
+    fields: dict[str, Any] = {"store": None}
+    if found.summary:
+        fields = {"store": str(found.store), **asdict(found.summary, dict_factory=json_fields)}
+        fields["last_result_age_s"] = found.result_age_s
+    print(json.dumps(fields | {"lag": found.lag and asdict(found.lag), "lag_unknown": found.lag_unknown}))
+
+
+def _print_tables(found: _Status) -> None:
+    summary, lag = found.summary, found.lag
+    lines = _store_lines(found, summary) if summary else {"store": f"none at {found.store}"}
+    if lag:
+        lines["granulators"] = f"{lag.granulators} in {lag.group}, {counted(lag.granulator_lag, 'record')} behind"
+        if lag.worker_lag is not None:
+            lines["worker"] = f"{counted(lag.worker_lag, 'record')} behind on the granule topic"
+    elif found.lag_unknown:
+        lines["lag"] = f"unknown: {found.lag_unknown}"
+    for name, text in [*lines.items(), *(("PROBLEM", problem) for problem in (lag.problems if lag else ()))]:
+        if text:
+            print(f"{name:<13}{printable(text)}")
+    if lag:
+        _print_partitions(lag)
+    if summary:
+        _print_sources(summary)
+
+
+def _store_lines(found: _Status, summary: Summary) -> dict[str, str | None]:
+    pruned, failed, age_s = summary.pruned, summary.failed_round, found.result_age_s
+    return {
+        "store": f"{found.store} ({summary.store_bytes / 1e6:,.1f} MB)",
+        "baskets": f"{summary.baskets:,}",
+        "items": f"{summary.items:,}",
+        "granules": f"{summary.granules:,}",
+        "closed by": ", ".join(f"{count:,} {reason}" for reason, count in summary.closed_by.items()),
+        "fuzzy-only": counted(summary.fuzzy_only_granules, "granule") if summary.fuzzy_only_granules else None,
+        "rejects": f"{summary.rejects:,}",
+        "times": f"{iso_time(summary.oldest_ms)} to {iso_time(summary.newest_ms)}" if summary.oldest_ms else None,
+        "pruned": f"{counted(pruned.baskets, 'basket')} and {counted(pruned.rejects, 'reject')}, "
+        f"from before {iso_time(pruned.before_ms)}"
+        if pruned
+        else None,
+        "last result": "none" if age_s is None else f"{iso_time(summary.last_result_ms)} ({age_s:,.0f} s ago)",
+        "last round": f"failed at {iso_time(failed.at_ms)}: {failed.cause}" if failed else None,
+    }
+
+
+def _print_partitions(lag: "Lag") -> None:
+    rows = [
+        (p.partition, p.first_offset, p.end_offset, p.granulated, p.granulator_lag, p.stored, p.worker_lag)
+        for p in lag.partitions
+    ]
+    print()
+    print_table(
+        ("partition", "first", "end", "granulated", "granulator lag", "stored", "worker lag"),
+        [["-" if cell is None else str(cell) for cell in row] for row in rows],
+        ">" * 7,
+    )
+
+
+def _print_sources(summary: Summary) -> None:
+    if summary.sources:
+        rows = [
+            (s.name, describe(s.start), describe(s.end), f"{s.granules:,}", f"{s.baskets:,}") for s in summary.sources
+        ]
+        print()
+        print_table(("source", "from", "to", "granules", "baskets"), rows, "<>>>>")
+    if summary.gaps:
+        print()
+        print_table(("gap in", "from", "to", "accepted", "why"), list(map(_gap, summary.gaps[-TABLE_ROWS:])), "<>><<")
+        if len(summary.gaps) > TABLE_ROWS:
+            print(f"... and {len(summary.gaps) - TABLE_ROWS:,} earlier; --format json lists them all")
+    if size := summary.suggested_granule_size:
+        print(f"\nMost recent granules closed on age. With --granule-size {size} the Col rule would decide.")
+
+
+def _gap(gap: GapRow) -> tuple[str, ...]:
+    end = "?" if gap.end is None else describe(gap.end)
+    return gap.source, describe(gap.start), end, iso_time(gap.accepted_ms) or "-", gap.cause

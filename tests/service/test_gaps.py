@@ -1,0 +1,220 @@
+"""No silent gap and no double count: each hazard is handled, or stops a service until `fifg skip`."""
+
+import signal
+
+import msgpack
+import pytest
+
+from tests.support import oracle
+from tests.support.build import counts, random_baskets
+from tests.support.cluster import Cluster
+from tests.support.process import eventually
+
+BASKETS = random_baskets(600, 1)
+ALL = ["--min-count", 1]
+
+
+@pytest.fixture
+def stops(fifg):
+    def check(command, cluster, cause):
+        """Twice: a restart must not get past it."""
+        for outcome in [fifg(command, "--drain", *cluster.options) for _ in range(2)]:
+            assert (outcome.code, outcome.out) == (1, "")
+            assert cause in outcome.err.splitlines()[-1]
+
+    return check
+
+
+def gaps(fifg, *store):
+    found = fifg.json("status", *store)["gaps"]
+    return [(g["source"][13:], g["start"][0], g["end"] and g["end"][0], bool(g["accepted"])) for g in found]
+
+
+def test_retention_overtaking_the_group(fifg, cluster, drain, stops):
+    cluster.send(BASKETS[:100])
+    drain(cluster)
+    cluster.send(BASKETS[100:])
+    cluster.delete_records(250)
+    stops("granulate", cluster, "[0] has a gap from offset 100 to 250: those records were deleted")
+    assert "100 to 250" in fifg.json("status", *cluster.options)["lag"]["problems"][0]
+    assert "100 to 250" in fifg.ok("skip", *cluster.options).out
+    assert fifg.ok("skip", *cluster.options).out == "Nothing to skip.\n"
+    for store in ("fifg.db", "rebuilt.db"):
+        printed = drain(cluster, *ALL, "--store", store)
+        assert counts(printed) == oracle.count_all(BASKETS[:100] + BASKETS[250:])
+        assert "gaps" in printed["notes"][0]
+        assert gaps(fifg, "--store", store) == [("[0]", 100, 250, True)]
+    assert "deleted before they were read" in fifg.ok("status").out
+
+
+def test_retention_overtaking_a_group_that_has_closed_no_granule(fifg, spawn, cluster, drain, stops):
+    cluster.send(BASKETS)
+    granulator = spawn("granulate", *cluster.options)
+    eventually(lambda: "Granulating" in granulator.log.read_text())
+    granulator.kill()
+    cluster.delete_records(250)
+    assert "0 to 250" in fifg.ok("skip", *cluster.options).out  # with no store here, as on a granulator's own host
+    assert drain(cluster)["baskets"] == 350
+    assert gaps(fifg) == [("[0]", 0, 250, True)]
+
+
+def test_a_granulator_that_is_overtaken_first_commits_what_it_had_read(fifg, spawn, cluster):
+    cluster.send([{"baskets": BASKETS}])
+    granulator = spawn("granulate", "--granule-size", 100, *cluster.options)
+    assert eventually(cluster.granulated) < len(BASKETS)
+    granulator.send_signal(signal.SIGSTOP)
+    eventually(lambda: fifg.json("status", *cluster.options)["lag"]["granulator_lag"])
+    for _ in range(2):  # the first could still be delivered, in answer to a fetch that was under way
+        cluster.send([[]] * 20_000)
+    cluster.delete_records(-1)
+    granulator.send_signal(signal.SIGCONT)
+    assert granulator.wait(30) == 1
+    assert "to 40001: those records were deleted" in granulator.log.read_text()
+    assert sum(len(basket) > 0 for g in cluster.granules() for basket in g.baskets.as_lists()) == len(BASKETS)
+
+
+def test_a_new_group_starts_at_the_oldest_record_and_says_so(fifg, cluster, drain):
+    cluster.send(BASKETS)
+    cluster.delete_records(250)
+    assert drain(cluster)["baskets"] == 350
+    assert gaps(fifg) == [("[0]", 0, 250, False)]
+
+
+def test_a_rewound_group_counts_nothing_twice_even_after_pruning(fifg, cluster, drain):
+    cluster.send([{"baskets": [*BASKETS[:233], "bad"]}, *BASKETS[233:400]])
+    drain(cluster)
+    cluster.send(BASKETS[400:])
+    cluster.move_group(0)
+    assert counts(drain(cluster, *ALL, granulate=["--granule-size", 70])) == oracle.count_all(BASKETS)
+    assert (cluster.granulated(), fifg.json("status")["rejects"]) == (1000, 1)
+    fifg.ok("prune", "--before", "2999-01-01")
+    assert drain(cluster, granulate=["--group", f"{cluster.topic}.other"])["baskets"] == 0
+
+
+def test_a_rewound_group_with_fuzzy_only_granules(fifg, cluster, drain, stops):
+    cluster.send(BASKETS[:100])
+    drain(cluster, "--measure", "min", granulate=["--fuzzy-only"])
+    cluster.send(BASKETS[100:150])
+    cluster.move_group(50)
+    fifg.ok("granulate", "--drain", "--fuzzy-only", *cluster.options)
+    stops("worker", cluster, "a fuzzy-only granule cannot be trimmed")
+    fifg.ok("skip", *cluster.options)
+    assert drain(cluster, "--measure", "min")["baskets"] == 100
+    assert gaps(fifg) == [("[0]", 100, 150, True)]
+
+
+@pytest.mark.parametrize("to", [300, 600], ids=["short of the end", "to the end"])
+def test_a_group_moved_forward_leaves_a_gap_that_moving_it_back_fills(fifg, cluster, drain, stops, to):
+    cluster.send(BASKETS[:100])
+    drain(cluster)
+    cluster.send(BASKETS[100:])
+    cluster.move_group(to)
+    fifg.ok("granulate", "--drain", *cluster.options)
+    stops("worker", cluster, f"gap from offset 100 to {to}: no granule covers it")
+    fifg.ok("skip", *cluster.options)
+    assert counts(drain(cluster, *ALL)) == oracle.count_all(BASKETS[:100] + BASKETS[to:])
+    assert gaps(fifg) == [("[0]", 100, to, True)]
+    cluster.move_group(0)
+    assert counts(drain(cluster, *ALL, granulate=["--granule-size", 70])) == oracle.count_all(BASKETS)
+    assert gaps(fifg) == []
+
+
+def test_a_group_past_the_end_of_the_topic(cluster, stops):
+    cluster.send(BASKETS[:10])
+    cluster.move_group(50)
+    stops("granulate", cluster, "ends at offset 10, and the group is at 50")
+
+
+def test_a_recreated_transaction_topic_is_a_new_source(fifg, cluster, drain):
+    cluster.send(BASKETS[:100])
+    drain(cluster)
+    cluster.delete()
+    cluster.create()
+    cluster.send(BASKETS[100:])
+    assert counts(drain(cluster, *ALL)) == oracle.count_all(BASKETS)
+    assert gaps(fifg) == [("[0]", 100, None, False)]
+
+
+@pytest.mark.parametrize("suffix", ["", ".granules"], ids=["transactions", "granules"])
+def test_a_topic_deleted_under_the_services_stops_them(fifg, spawn, cluster, suffix):
+    granulator = spawn("granulate", "--max-age", "100ms", *cluster.options)
+    worker = spawn("worker", *cluster.options)
+    cluster.send([["tea"]])
+    eventually(cluster.latest_result)
+    with cluster.admin() as admin:
+        admin.delete_topics([cluster.topic + suffix])
+    for service in (granulator, worker) if suffix else (granulator,):
+        assert service.wait(30) == 1
+        assert "was deleted" in service.log.read_text().splitlines()[-1]
+
+
+def test_a_recreated_granule_topic(fifg, cluster, drain, stops):
+    cluster.send(BASKETS[:100])
+    drain(cluster)
+    cluster.send(BASKETS[100:200])
+    fifg.ok("granulate", "--drain", *cluster.options)
+    cluster.delete(".granules")
+    stops("worker", cluster, "the topic that the store followed was deleted")
+    fifg.ok("skip", *cluster.options)
+    cluster.send(BASKETS[200:])
+    assert counts(drain(cluster, *ALL)) == oracle.count_all(BASKETS[:100] + BASKETS[200:])
+    assert gaps(fifg) == [(".granules", 2, None, True), ("[0]", 100, 200, True)]
+
+
+def test_a_store_may_move_to_another_granule_topic_of_its_cluster(fifg, cluster, drain):
+    cluster.send(BASKETS[:100])
+    drain(cluster)
+    cluster.send(BASKETS[100:])
+    cluster.options += ["--granule-topic", f"{cluster.topic}.second"]
+    assert counts(drain(cluster, *ALL, granulate=["--group", f"{cluster.topic}.other"])) == oracle.count_all(BASKETS)
+    assert gaps(fifg) == []
+
+
+def test_retention_overtaking_the_worker(fifg, cluster, drain, stops):
+    cluster.send(BASKETS[:100])
+    drain(cluster)
+    for some in (BASKETS[100:200], BASKETS[200:]):
+        cluster.send(some)
+        fifg.ok("granulate", "--drain", *cluster.options)
+    cluster.delete_records(4, ".granules")
+    stops("worker", cluster, ".granules has a gap from offset 2 to 4")
+    fifg.ok("skip", *cluster.options)
+    assert counts(drain(cluster, *ALL)) == oracle.count_all(BASKETS[:100] + BASKETS[200:])
+    assert gaps(fifg) == [(".granules", 2, 4, True), ("[0]", 100, 200, True)]
+    assert drain(cluster, "--store", "new.db")["baskets"] == 400
+    assert gaps(fifg, "--store", "new.db") == [(".granules", 0, 4, False), ("[0]", 0, 200, False)]
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"), [(b"junk", "not a valid granule"), (msgpack.packb({"format": 2}), "format 2 is newer")]
+)
+def test_a_granule_that_cannot_be_read_stops_the_worker_and_those_before_it_are_kept(
+    fifg, cluster, drain, stops, value, cause
+):
+    cluster.send([["tea"]])
+    fifg.ok("granulate", "--drain", *cluster.options)
+    eventually(cluster.granulated)
+    cluster.send([value], ".granules")
+    cluster.send([["jam"]])
+    fifg.ok("granulate", "--drain", *cluster.options)
+    stops("worker", cluster, cause)
+    assert fifg.json("status")["baskets"] == 1
+    assert cause in fifg.ok("skip", *cluster.options).out
+    assert drain(cluster)["baskets"] == 2
+    assert gaps(fifg) == [(".granules", 2, 3, True)]
+
+
+def test_a_store_pointed_at_another_cluster(fifg, cluster, drain, stops, own_broker):
+    cluster.send(BASKETS)
+    drain(cluster)
+    servers = own_broker().servers
+    for mirror in (Cluster(servers, cluster.topic), Cluster(servers, f"primary.{cluster.topic}")):
+        mirror.send(BASKETS)
+        fifg.ok("granulate", "--drain", *mirror.options)
+        stops("worker", mirror, "this is another cluster")
+        status = fifg.json("status", *mirror.options)
+        assert (status["baskets"], "not this cluster's" in status["lag"]["problems"][0]) == (len(BASKETS), True)
+    assert drain(cluster)["baskets"] == len(BASKETS)
+    fifg.ok("skip", *mirror.options)
+    assert drain(mirror)["baskets"] == 2 * len(BASKETS)
+    assert gaps(fifg) == [(".granules", 2, None, True)]
