@@ -16,10 +16,10 @@ test: $(VENV)/.dev-installed  ## Run the tests; ARGS goes to pytest
 	"$(BIN)/pytest" $(ARGS)
 
 chaos: $(VENV)/.dev-installed  ## The long chaos run; SEED and FAULTS change it
-	"$(BIN)/pytest" -s tests/service/test_chaos.py --chaos-faults $(FAULTS) --chaos-seed $(SEED)
+	"$(BIN)/pytest" tests/service/test_chaos.py --chaos-faults $(FAULTS) --chaos-seed $(SEED)
 
 soak: $(VENV)/.dev-installed  ## Ten million baskets through the service, watching the granulator's memory
-	"$(BIN)/pytest" -s tests/service/test_soak.py --soak-baskets 10000000
+	"$(BIN)/pytest" tests/service/test_soak.py --soak-baskets 10000000
 
 # mypy follows the mapping of consumers/ and producers/ only in an installed copy, which also shows that it is whole.
 lint: $(VENV)/.dev-installed  ## Check style and types

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from datetime import UTC, tzinfo
 
 from fifg_stream.broker.committer import Closed, Committer, new_transactional_id, open_committer
-from fifg_stream.broker.faults import OutOfRange
+from fifg_stream.broker.faults import CannotReadOn
 from fifg_stream.broker.member import Assignment, Member, open_member
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import Topic, Topics, open_topics
+from fifg_stream.broker.unreadable import Unparsed
 from fifg_stream.consumers.pacing import Every, keep_trying
-from fifg_stream.consumers.partition import Partition
+from fifg_stream.consumers.partition import Partition, check_undamaged
 from fifg_stream.consumers.vitals import PULSE_S, GranulatorVitals
 from fifg_stream.formats.records import Record
 from fifg_stream.granulation.granule import ClosedBy
@@ -98,10 +99,11 @@ class GranulatorService:
         while True:
             try:
                 polled = member.poll()
-            except OutOfRange:  # what was read may be gone from the broker too, so this is its last chance
-                for partition in partitions.values():
-                    closed += partition.close(ClosedBy.END)
+            except CannotReadOn as error:  # what was read may be gone from the broker too: this is its last chance
+                closed += [one for partition in partitions.values() for one in partition.close(ClosedBy.END)]
                 self._commit(closed, assignment, clients)
+                for number in partitions if isinstance(error, Unparsed) else ():
+                    check_undamaged(self._kafka, self._topics[0], number, position(member.next_offset(number)))
                 raise
             if member.assignment is not assignment:
                 return False

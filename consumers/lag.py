@@ -51,7 +51,7 @@ def measure_lag(kafka: KafkaSettings, store: Place | None) -> Lag:
         partitions.append(_partition(number, first[number], ends[number], granulated, stored, store is not None))
         if granulated is not None:
             counted = stored if worker_lag == 0 and kafka.group_is_known else None
-            problems += _problems(topic, partitions[-1], granulated, counted)
+            problems += _problems(topic, partitions[-1], granulated, counted, granulators > 0)
     total = sum(partition.granulator_lag for partition in partitions)
     return Lag(topic.name, kafka.group, granulators, total, worker_lag, partitions, problems)
 
@@ -78,12 +78,13 @@ def _worker_lag(kafka: KafkaSettings, topics: Topics, store: Place) -> tuple[int
     return max(end - (first if cursor is None else cursor), 0), problems
 
 
-def _problems(topic: Topic, row: PartitionLag, granulated: int, stored: int | None) -> Iterator[str]:
+def _problems(topic: Topic, row: PartitionLag, granulated: int, stored: int | None, is_read: bool) -> Iterator[str]:
     """`stored` is given only where it should have reached `granulated`."""
     source = topic.source(row.partition)
     try:
         check_readable(source, granulated, row.first_offset, row.end_offset)
     except FifgError as error:
-        yield str(error)
+        if not is_read:  # a running granulator may have them in its open granule, and will stop if not
+            yield str(error)
     if stored is not None and stored < granulated:
         yield str(GapError(Gap(source, stored, granulated, NOT_COVERED)))

@@ -4,14 +4,17 @@ from collections import deque
 from datetime import tzinfo
 
 from fifg_stream.broker.committer import Closed
+from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import Topic
+from fifg_stream.broker.unreadable import past_damage
 from fifg_stream.formats.records import Record, read_records
 from fifg_stream.formats.rejects import reject_record
 from fifg_stream.granulation.codec import encode
 from fifg_stream.granulation.granulator import Granulator
 from fifg_stream.granulation.granule import ClosedBy, Granule
-from fifg_stream.granulation.position import position
+from fifg_stream.granulation.position import offset_and_index, position
 from fifg_stream.granulation.settings import GranuleSettings
+from fifg_stream.granulation.source import DAMAGED, Gap, GapError
 
 
 class Partition:
@@ -54,3 +57,9 @@ class Partition:
             )
             for granule in granules
         ]
+
+
+def check_undamaged(kafka: KafkaSettings, topic: Topic, number: int, start: int) -> None:
+    offset, _ = offset_and_index(start)
+    if (end := past_damage(kafka, topic.name, number, offset)) > offset:
+        raise GapError(Gap(topic.source(number), start, position(end), DAMAGED))

@@ -1,47 +1,79 @@
 """Accepting the gaps that have stopped a granulator or a worker."""
 
+import logging
 import sqlite3
+import time
 
 from fifg_stream.broker.committer import Closed, new_transactional_id, open_committer
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.broker.topics import Topics
-from fifg_stream.consumers.intake import OnGap, open_intake
+from fifg_stream.broker.topics import Topic, Topics
+from fifg_stream.consumers.intake import open_intake
+from fifg_stream.consumers.partition import check_undamaged
+from fifg_stream.errors import FifgError
 from fifg_stream.granulation.baskets import Baskets
 from fifg_stream.granulation.codec import encode
 from fifg_stream.granulation.granule import ClosedBy, Granule
-from fifg_stream.granulation.position import position
-from fifg_stream.granulation.source import GapError, check_readable
+from fifg_stream.granulation.source import Gap, GapError, check_readable
 from fifg_stream.progress import Progress
+from fifg_stream.store.following import cursors, last_stop
+
+_MEMBERS_LEAVE_WITHIN_S = 15  # a dead one is dropped after 10
+
+log = logging.getLogger(__name__)
 
 
-def skip_deleted_records(kafka: KafkaSettings, topics: Topics, accepted: OnGap) -> None:
-    """Move the group past records that are gone.
-
-    A granule of no baskets takes their place, so every store that follows the topic, now or later, shows the gap.
-    """
+def group_gaps(kafka: KafkaSettings, topics: Topics) -> dict[int, Gap]:
+    """By partition, the records at the group's position that cannot be read."""
     if (topic := topics.find(kafka.topic)) is None:
-        return
-    positions = topics.group.positions(topic.name)
+        return {}
+    deadline_s = time.monotonic() + _MEMBERS_LEAVE_WITHIN_S
+    while True:
+        is_idle = not topics.group.members()
+        if not (gaps := _unreadable(kafka, topics, topic)) or is_idle:
+            return gaps
+        if time.monotonic() > deadline_s:
+            raise FifgError(
+                f"{next(iter(gaps.values()))}; but a granulator is running, and may have them in an open granule. "
+                "Stop it, which commits that granule, and try again"
+            )
+        time.sleep(0.2)
+
+
+def _unreadable(kafka: KafkaSettings, topics: Topics, topic: Topic) -> dict[int, Gap]:
+    positions, gaps = topics.group.positions(topic.name), {}
+    if not positions:
+        log.info("Group %s has no position in %s.", kafka.group, topic.name)
     first, ends = topics.first_offsets(topic), topics.end_offsets(topic)
-    gaps, closed = [], []
     for number, start in sorted(positions.items()):
         try:
             check_readable(topic.source(number), start, first[number], ends[number])
+            check_undamaged(kafka, topic, number, start)
         except GapError as error:
-            granule = Granule.of(Baskets.none(), topic.source(number), start, position(first[number]), ClosedBy.GAP)
-            closed.append(Closed(number, granule.end, 0, granule.closed_by, encode(granule), []))
-            gaps.append(error.gap)
-    if closed:
-        topics.ensure(kafka.granule_topic)
-        with open_committer(kafka, new_transactional_id(kafka)) as committer:
-            committer.commit(closed, kafka.group)
-    for gap in gaps:
-        accepted(gap)
+            gaps[number] = error.gap
+    return gaps
 
 
-def skip_in_store(
-    kafka: KafkaSettings, db: sqlite3.Connection, topics: Topics, accepted: OnGap, progress: Progress
-) -> None:
+def move_group_past(kafka: KafkaSettings, topics: Topics, gaps: dict[int, Gap]) -> None:
+    """A granule of no baskets takes each gap's place, so every store that follows the topic, now or later, shows it."""
+    closed = []
+    for number, gap in gaps.items():
+        assert gap.end is not None
+        granule = Granule.of(Baskets.none(), gap.source, gap.start, gap.end, ClosedBy.GAP)
+        closed.append(Closed(number, granule.end, 0, granule.closed_by, encode(granule), []))
+    topics.ensure(kafka.granule_topic)
+    with open_committer(kafka, new_transactional_id(kafka)) as committer:
+        committer.commit(closed, kafka.group)
+
+
+def is_fed_by(db: sqlite3.Connection, kafka: KafkaSettings) -> bool:
+    """Whether a worker has put this granule topic into the store, or has stopped in trying to."""
+    stop = last_stop(db)
+    return kafka.granule_topic in [*(cursor.topic for cursor in cursors(db)), stop and stop.topic]
+
+
+def skip_in_store(kafka: KafkaSettings, db: sqlite3.Connection, topics: Topics, progress: Progress) -> list[Gap]:
     """Catch the store up as a worker would, but accepting every gap on the way."""
-    with open_intake(kafka, db, topics, accepted) as intake:
+    gaps: list[Gap] = []
+    with open_intake(kafka, db, topics, gaps.append) as intake:
         intake.catch_up(progress)
+    return gaps

@@ -17,13 +17,14 @@ from fifg_stream.consumers.pacing import Every, keep_trying
 from fifg_stream.consumers.rounds import Mined, Miner
 from fifg_stream.consumers.vitals import PULSE_S, WorkerVitals
 from fifg_stream.errors import FifgError, InputError, PassingFault
-from fifg_stream.formats.text import iso_time
+from fifg_stream.formats.text import counted, iso_time
+from fifg_stream.granulation.source import GapError
 from fifg_stream.mining.query import Query
 from fifg_stream.mining.result import Result
 from fifg_stream.progress import Progress, silent
 from fifg_stream.stop import Stop
-from fifg_stream.store.database import open_store
-from fifg_stream.store.following import NEVER_FILLED, contents_version, set_failed_round, set_result
+from fifg_stream.store.database import open_store, transaction
+from fifg_stream.store.following import NEVER_FILLED, Stopped, contents_version, set_failed_round, set_result, set_stop
 from fifg_stream.store.lock import worker_lock
 from fifg_stream.store.pruning import prune
 from fifg_stream.store.reader import mine_store
@@ -42,7 +43,7 @@ class WorkerSettings:
     retention_s: float | None
 
 
-class _Stopped(Exception):
+class _Interrupted(Exception):
     """Leaves long work early."""
 
 
@@ -88,8 +89,12 @@ class Worker:
 
         try:
             return keep_trying(with_new_clients, self._stop, self._vitals)
-        except _Stopped:
+        except _Interrupted:
             return None
+        except GapError as error:
+            with transaction(self._db, write=True):
+                set_stop(self._db, Stopped(now_ms(), self._kafka.granule_topic, str(error)))
+            raise
 
     def _mine_once(self, intake: Intake, publisher: Publisher) -> Result:
         result = mine_store(self._db, self._settings.query, self._report)
@@ -118,7 +123,7 @@ class Worker:
             if mined := miner.finished():
                 self._vitals.round_seconds.set(miner.last_round_s)
                 self._publish(mined, publisher)
-                log.info("Published %d itemsets from %d baskets", mined.itemsets, mined.baskets)
+                log.info("Published %s from %s", counted(mined.itemsets, "itemset"), counted(mined.baskets, "basket"))
         except PassingFault:
             raise
         except FifgError as error:  # granules must still be stored, and a later round may do better
@@ -145,7 +150,8 @@ class Worker:
             if not store.exists() or store.stat().st_ino != self._inode:
                 raise FifgError(f"{store} was deleted or replaced while in use: start the worker again to rebuild it")
             self._vitals.lag.set(intake.lag())
-            self._vitals.well()
+            if not intake.is_held_up:
+                self._vitals.well()
         if self._expiry.is_due():
             self._expire()
 
@@ -153,11 +159,11 @@ class Worker:
         if (retention_s := self._settings.retention_s) is not None:
             pruned = prune(self._db, ms_ago(retention_s), self._report)
             if pruned.granules:
-                log.info("Pruned %d baskets from before %s", pruned.baskets, iso_time(pruned.before_ms))
+                log.info("Pruned %s from before %s", counted(pruned.baskets, "basket"), iso_time(pruned.before_ms))
 
     def _report(self, stage: str, done: int, total: int | None) -> None:
         if self._stop.requested:
-            raise _Stopped
+            raise _Interrupted
         self._progress(stage, done, total)
 
 

@@ -77,6 +77,17 @@ def fifg(capsys, monkeypatch):
 
 
 @pytest.fixture
+def say(capsys):
+    """Prints past pytest's capture."""
+
+    def show(*words):
+        with capsys.disabled():
+            print(*words, flush=True)
+
+    return show
+
+
+@pytest.fixture
 def fimi(tmp_path):
     """Writes baskets, each a line of text, to a file."""
 

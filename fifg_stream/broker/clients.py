@@ -30,11 +30,10 @@ def consumer(settings: KafkaSettings, *, committed: bool = True, **config: Any) 
         auto_offset_reset="none",  # "earliest" would silently skip what retention has removed
         enable_auto_commit=False,
         allow_auto_create_topics=False,
-        fetch_min_bytes=64 << 10,
         fetch_max_wait_ms=POLL_MS // 2,
         metadata_max_age_ms=5000,  # how soon a new partition is noticed
         metrics_enabled=False,
-        **config,
+        **{"fetch_min_bytes": 64 << 10} | config,
     )
 
 

@@ -29,8 +29,8 @@ _LASTING = (
 )
 
 
-class OutOfRange(PassingFault):
-    """The broker does not have the offset being read. Starting afresh finds out why."""
+class CannotReadOn(PassingFault):
+    """The broker is there, but the next record is gone or damaged."""
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def faults(doing: str) -> Iterator[None]:
         yield
     except errors.OffsetOutOfRangeError as error:
         where = ", ".join(f"offset {offset} of {tp.topic}[{tp.partition}]" for tp, offset in error.args[0].items())
-        raise OutOfRange(f"{doing}: {where} is not on the broker") from error
+        raise CannotReadOn(f"{doing}: {where} is not on the broker") from error
     except (errors.KafkaConnectionError, errors.NodeNotReadyError) as error:
         raise PassingFault(f"{doing}: the connection to Kafka was lost") from error
     except errors.AuthorizationError as error:

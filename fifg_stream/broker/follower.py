@@ -9,7 +9,10 @@ from kafka import TopicPartition
 from fifg_stream.broker import clients
 from fifg_stream.broker.faults import faults
 from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings
+from fifg_stream.broker.unreadable import poll
 from fifg_stream.formats.records import Record
+
+_POLL_RECORDS = 1000
 
 
 class Follower:
@@ -25,13 +28,13 @@ class Follower:
         self.next_offset = offset
 
     def poll(self) -> list[Record]:
+        records: list[Record] = poll(self._consumer, self._partition.topic, _POLL_RECORDS).get(self._partition, [])
         with faults(f"reading {self._partition.topic}"):
-            records: list[Record] = self._consumer.poll(clients.POLL_MS).get(self._partition, [])
             self.next_offset = self._consumer.position(self._partition, timeout_ms=0)
         return records
 
 
 @contextmanager
 def open_follower(settings: KafkaSettings) -> Iterator[Follower]:
-    with clients.consumer(settings, max_poll_records=1000, max_partition_fetch_bytes=4 << 20) as consumer:
+    with clients.consumer(settings, max_partition_fetch_bytes=4 << 20) as consumer:
         yield Follower(consumer, settings.granule_topic)

@@ -5,14 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from kafka import ConsumerRebalanceListener, TopicPartition, errors
+from kafka import ConsumerRebalanceListener, TopicPartition
 
 from fifg_stream.broker import clients
 from fifg_stream.broker.faults import faults
 from fifg_stream.broker.group import as_position
-from fifg_stream.broker.markers import is_empty_marker, past_markers
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.errors import FifgError
+from fifg_stream.broker.unreadable import Unparsed, past_markers, poll
 from fifg_stream.formats.records import Record
 
 _MAX_POLL_RECORDS = 20_000
@@ -65,14 +64,12 @@ class Member:
         return self._listener.assignment
 
     def poll(self) -> dict[int, list[Record]]:
-        with faults(self._doing):
-            try:
-                polled = self._consumer.poll(clients.POLL_MS, self._poll_records)
-            except Exception as error:
-                if isinstance(error, errors.KafkaError) and not isinstance(error, errors.CorruptRecordError):
-                    raise
-                self._get_past(error)
-                return {}
+        try:
+            polled = poll(self._consumer, self._topic, self._poll_records)
+        except Unparsed as error:
+            if not (error.is_empty_marker and self._move_past_markers()):
+                raise
+            return {}
         if records := sum(map(len, polled.values())):
             size = sum(record.serialized_value_size for some in polled.values() for record in some)
             self._poll_records = min(records * _POLL_BYTES // max(size, 1) + 1, 8 * records, _MAX_POLL_RECORDS)
@@ -105,15 +102,14 @@ class Member:
         with faults(self._doing):
             return bool(self.next_offset(partition) >= self._consumer.end_offsets([tp])[tp])
 
-    def _get_past(self, error: Exception) -> None:
-        """After a failure in its own parsing, the client spins for ever unless it is moved on."""
-        offsets = {tp: self.next_offset(tp.partition) for tp in self._consumer.assignment() - self._consumer.paused()}
-        moved = past_markers(self._settings, offsets) if is_empty_marker(error) else offsets
-        if moved == offsets:
-            where = ", ".join(f"{offset} of partition {tp.partition}" for tp, offset in sorted(offsets.items()))
-            raise FifgError(f"{self._doing}: the client cannot parse what follows offset {where}: {error}") from error
-        for tp, offset in moved.items():
-            self._consumer.seek(tp, offset)
+    def _move_past_markers(self) -> bool:
+        moved = False
+        for tp in self._consumer.assignment() - self._consumer.paused():
+            offset = self.next_offset(tp.partition)
+            if (later := past_markers(self._settings, self._topic, tp.partition, offset)) > offset:
+                self._consumer.seek(tp, later)
+                moved = True
+        return moved
 
 
 @contextmanager

@@ -33,7 +33,7 @@ class Topic:
     replicas: int
 
     def source(self, partition: int) -> Source:
-        return Source(f"kafka:{self.id}:{partition}", f"{self.name}[{partition}]")
+        return Source.of_partition(self.id, self.name, partition)
 
 
 class Topics:

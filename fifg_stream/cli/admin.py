@@ -19,10 +19,10 @@ from fifg_stream.cli.options import (
     parse_time_ms,
     parse_zone,
 )
-from fifg_stream.cli.tables import TABLE_ROWS, counted, json_fields, print_table
+from fifg_stream.cli.tables import TABLE_ROWS, json_fields, print_table
 from fifg_stream.cli.terminal import progress_bar
 from fifg_stream.errors import InputError
-from fifg_stream.formats.text import iso_time, spreadsheet_text
+from fifg_stream.formats.text import counted, iso_time, spreadsheet_text
 from fifg_stream.granulation.position import describe
 from fifg_stream.store import pruning
 from fifg_stream.store.database import open_store

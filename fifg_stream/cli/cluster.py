@@ -2,19 +2,24 @@
 
 import json
 import logging
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.cli.groups import option
 from fifg_stream.cli.options import DEFAULT_STORE, KafkaOptions, ReportFormat, ReportFormatOption, StoreOption
 from fifg_stream.cli.tables import print_table
 from fifg_stream.cli.terminal import progress_bar
 from fifg_stream.errors import InputError
 from fifg_stream.formats.text import printable
+from fifg_stream.granulation.source import Gap
 from fifg_stream.store.database import open_store
+from fifg_stream.store.following import copy_position
 
 if TYPE_CHECKING:
     from fifg_stream.broker.topics import Topics
-    from fifg_stream.granulation.source import Gap
 
 _MAX_PARTITIONS = 1000
 _HOUR_MS = 3_600_000
@@ -57,22 +62,42 @@ def topics(
         print_table(header, list(map(_topic_row, found)), "<<>>><")
 
 
-def skip(kafka: KafkaOptions, store: StoreOption = DEFAULT_STORE) -> None:
+def skip(
+    kafka: KafkaOptions,
+    store: StoreOption = DEFAULT_STORE,
+    dry_run: Annotated[bool, option("--dry-run", "Only say which gaps would be accepted.")] = False,
+) -> None:
     """Accept the gaps that have stopped a granulator or a worker, so that it can go on. `status` keeps showing them."""
     from fifg_stream.broker.topics import open_topics
-    from fifg_stream.consumers.skipping import skip_deleted_records, skip_in_store
+    from fifg_stream.consumers.skipping import group_gaps, move_group_past
 
-    gaps: list[Gap] = []
+    def report(gaps: Iterable[Gap]) -> None:
+        for gap in gaps:
+            print(f"{'Would accept' if dry_run else 'Accepted'}: {printable(str(gap))}")
+
     with open_topics(kafka) as cluster:
         if not cluster.find(kafka.topic) and not cluster.find(kafka.granule_topic):
             raise InputError(f"there is no topic {kafka.topic} or {kafka.granule_topic} at {','.join(kafka.servers)}")
-        skip_deleted_records(kafka, cluster, gaps.append)
-        if store.exists():
-            with open_store(store, write=True) as db, progress_bar() as progress:
-                skip_in_store(kafka, db, cluster, gaps.append, progress)
-        else:
-            log.info("There is no store at %s, so only the granulators' group was looked at.", store)
-    print("\n".join(f"Accepted: {printable(str(gap))}" for gap in gaps) or "Nothing to skip.")
+        if (in_group := group_gaps(kafka, cluster)) and not dry_run:
+            move_group_past(kafka, cluster, in_group)
+        report(in_group.values())
+        report(in_store := _skip_in_store(kafka, cluster, store, dry_run))
+    if not in_group and not in_store:
+        print("Nothing to skip.")
+
+
+def _skip_in_store(kafka: KafkaSettings, cluster: "Topics", store: Path, dry_run: bool) -> list[Gap]:
+    from fifg_stream.consumers.skipping import is_fed_by, skip_in_store
+
+    with ExitStack() as stack:
+        db = stack.enter_context(open_store(store)) if store.exists() else None
+        if db is None or not is_fed_by(db, kafka):
+            log.info("There is no store of %s at %s, so only the group was looked at.", kafka.granule_topic, store)
+            return []
+        target = stack.enter_context(open_store(None if dry_run else store, create=True))
+        if dry_run:
+            copy_position(db, target)
+        return skip_in_store(kafka, target, cluster, stack.enter_context(progress_bar()))
 
 
 def _facts(cluster: "Topics", name: str) -> dict[str, Any]:

@@ -24,9 +24,9 @@ from fifg_stream.cli.options import (
     parse_zone,
 )
 from fifg_stream.cli.running import INTERRUPTED, WatchOptions, stop_in_time
-from fifg_stream.cli.tables import counted
 from fifg_stream.cli.terminal import LogFormat, progress_bar, start_logging
 from fifg_stream.errors import InputError
+from fifg_stream.formats.text import counted
 from fifg_stream.granulation.position import MAX_RECORD_BASKETS
 from fifg_stream.times import now_ms
 

@@ -5,9 +5,9 @@ import sys
 from itertools import islice
 
 from fifg_stream.cli.options import Format
-from fifg_stream.cli.tables import TABLE_ROWS, counted, print_table
+from fifg_stream.cli.tables import TABLE_ROWS, print_table
 from fifg_stream.formats import results
-from fifg_stream.formats.text import quoted
+from fifg_stream.formats.text import counted, quoted
 from fifg_stream.mining.query import Measure
 from fifg_stream.mining.result import Result
 

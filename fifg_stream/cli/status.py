@@ -18,9 +18,9 @@ from fifg_stream.cli.options import (
     StoreOption,
     parse_duration_s,
 )
-from fifg_stream.cli.tables import TABLE_ROWS, counted, json_fields, print_table
+from fifg_stream.cli.tables import TABLE_ROWS, json_fields, print_table
 from fifg_stream.errors import FifgError, InputError
-from fifg_stream.formats.text import iso_time, printable
+from fifg_stream.formats.text import counted, iso_time, printable
 from fifg_stream.granulation.position import describe
 from fifg_stream.store.database import open_store
 from fifg_stream.store.summary import GapRow, Place, Summary, place, summarise
@@ -120,7 +120,7 @@ def _print_tables(found: _Status) -> None:
 
 
 def _store_lines(found: _Status, summary: Summary) -> dict[str, str | None]:
-    pruned, failed, age_s = summary.pruned, summary.failed_round, found.result_age_s
+    pruned, failed, stopped, age_s = summary.pruned, summary.failed_round, summary.stopped, found.result_age_s
     return {
         "store": f"{found.store} ({summary.store_bytes / 1e6:,.1f} MB)",
         "baskets": f"{summary.baskets:,}",
@@ -136,6 +136,7 @@ def _store_lines(found: _Status, summary: Summary) -> dict[str, str | None]:
         else None,
         "last result": "none" if age_s is None else f"{iso_time(summary.last_result_ms)} ({age_s:,.0f} s ago)",
         "last round": f"failed at {iso_time(failed.at_ms)}: {failed.cause}" if failed else None,
+        "STOPPED": f"the worker, at {iso_time(stopped.at_ms)}: {stopped.cause}" if stopped else None,
     }
 
 

@@ -23,10 +23,6 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str
         print("  ".join(cells).rstrip())
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def json_fields(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     """Times as ISO 8601, and positions as an offset and an index."""
     shown: dict[str, Any] = {}

@@ -1,4 +1,4 @@
-"""Users' text made safe to print, and times as text."""
+"""Users' text made safe to print, and counts and times as text."""
 
 import json
 from datetime import UTC, datetime, tzinfo
@@ -16,6 +16,10 @@ def printable(text: str) -> str:
 def spreadsheet_text(text: str) -> str:
     """A CSV cell that a spreadsheet will not run as a formula."""
     return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def iso_to_ms(text: str, timezone: tzinfo) -> int:

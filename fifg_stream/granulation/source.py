@@ -1,12 +1,24 @@
 """Where baskets come from, and what of it was never counted."""
 
+import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fifg_stream.errors import FifgError, GranuleError
 from fifg_stream.granulation.position import describe, position
 
 DELETED_UNREAD = "those records were deleted before they were read, and are not on the broker"
+DAMAGED = "those records cannot be parsed: their batch is damaged, or has a header whose name is not UTF-8"
 NOT_COVERED = "no granule covers it, so the group was moved forward or granules were lost"
+
+
+GRANULE_TOPIC_ID = "granules:"
+
+
+class PartitionOf(NamedTuple):
+    topic_id: str
+    topic: str
+    number: int
 
 
 @dataclass(frozen=True)
@@ -15,6 +27,20 @@ class Source:
 
     id: str  # stays the same when the source is renamed, and changes when it is replaced
     name: str  # for people
+
+    @staticmethod
+    def of_partition(topic_id: str, topic: str, number: int) -> "Source":
+        return Source(f"kafka:{topic_id}:{number}", f"{topic}[{number}]")
+
+    @staticmethod
+    def of_granule_topic(topic_id: str, topic: str) -> "Source":
+        """It holds no baskets of its own, but it can have gaps."""
+        return Source(GRANULE_TOPIC_ID + topic_id, topic)
+
+    @property
+    def partition(self) -> PartitionOf | None:
+        match = re.fullmatch(r"kafka:(.+):(\d{1,9}) ([\w.-]{1,249})\[\2]", f"{self.id} {self.name}", re.ASCII)
+        return PartitionOf(match[1], match[3], int(match[2])) if match else None
 
 
 @dataclass(frozen=True)
@@ -35,7 +61,7 @@ class GapError(GranuleError):
     """Going on would leave baskets out, and only an operator may decide that."""
 
     def __init__(self, gap: Gap) -> None:
-        super().__init__(f"{gap}. `fifg skip` accepts the gap and moves on")
+        super().__init__(f"{gap}. To go on all the same, run `fifg skip`")
         self.gap = gap
 
 

@@ -1,11 +1,11 @@
-"""A worker's own state in its store: how far it has read, and how its last round went."""
+"""A worker's own state in its store: how far it has read, what stopped it, and how its last round went."""
 
 import sqlite3
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from fifg_stream.store.database import transaction
 
-NEVER_FILLED = (0, 0)  # the contents version of a new store
+NEVER_FILLED: tuple[int, ...] = (0, 0, 0)  # the contents version of a new store
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,34 @@ class Cursor:
     topic_id: str
     topic: str
     next_offset: int
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """The gap at which a worker stopped, until one gets past it."""
+
+    at_ms: int
+    topic: str
+    cause: str
+
+
+def last_stop(db: sqlite3.Connection) -> Stopped | None:
+    row = db.execute("SELECT stopped_ms, topic, cause FROM stop").fetchone()
+    return Stopped(*row) if row else None
+
+
+def set_stop(db: sqlite3.Connection, stopped: Stopped | None) -> None:
+    db.execute("DELETE FROM stop")
+    if stopped:
+        db.execute("INSERT INTO stop VALUES (1, ?, ?, ?)", astuple(stopped))
+
+
+def copy_position(db: sqlite3.Connection, to: sqlite3.Connection) -> None:
+    """Into a new store, all that decides which gaps a worker would meet."""
+    with transaction(db), transaction(to, write=True):
+        for table in ("sources", "gaps", "cursors"):
+            for row in db.execute(f"SELECT * FROM {table} ORDER BY rowid"):
+                to.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
 
 
 def cursors(db: sqlite3.Connection) -> list[Cursor]:
@@ -25,10 +53,12 @@ def set_cursor(db: sqlite3.Connection, cursor: Cursor) -> None:
     db.execute("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)", [cursor.topic_id, cursor.topic, cursor.next_offset])
 
 
-def contents_version(db: sqlite3.Connection) -> tuple[int, int]:
-    """Changes whenever any process adds or prunes a granule."""
-    newest, pruned = db.execute("SELECT (SELECT max(id) FROM granules), (SELECT granules FROM pruned)").fetchone()
-    return newest or 0, pruned or 0
+def contents_version(db: sqlite3.Connection) -> tuple[int, ...]:
+    """Changes whenever any process adds or prunes a granule, or accepts a gap."""
+    row = db.execute(
+        "SELECT (SELECT max(id) FROM granules), (SELECT granules FROM pruned), (SELECT max(accepted_ms) FROM gaps)"
+    ).fetchone()
+    return tuple(value or 0 for value in row)
 
 
 def set_result(db: sqlite3.Connection, mined_ms: int, record: str) -> None:

@@ -6,6 +6,7 @@ Pruning never touches this, so nothing is counted twice however often a source i
 import logging
 import sqlite3
 from collections.abc import Iterator
+from itertools import takewhile
 
 from fifg_stream.granulation.granule import Granule
 from fifg_stream.granulation.position import describe
@@ -24,6 +25,11 @@ class Ledger:
     def mark(self, source: Source) -> int | None:
         row = self._db.execute("SELECT mark FROM sources WHERE id = ?", [source.id]).fetchone()
         return row[0] if row else None
+
+    def marks_before(self, source: Source) -> list[tuple[Source, int]]:
+        """Of the sources that the store met before this one."""
+        rows = self._db.execute("SELECT id, name, mark FROM sources ORDER BY rowid").fetchall()
+        return [(Source(known, name), mark) for known, name, mark in takewhile(lambda row: row[0] != source.id, rows)]
 
     def claim(self, granule: Granule) -> list[Granule]:
         """The parts of a granule that are not yet counted, which the caller must now store."""
@@ -59,8 +65,17 @@ class Ledger:
         if gap.end is not None:
             self._move_mark(gap.source, gap.end)
 
+    def pass_over(self, granule: Granule, accepted_ms: int) -> None:
+        """Take a granule that stands for a gap."""
+        if (mark := self.reach(granule.source, granule.start)) < granule.end:
+            cause = "those records were deleted before they were read, or were damaged"
+            self.accept(Gap(granule.source, mark, granule.end, cause), accepted_ms)
+
+    def has_gaps(self, source: Source) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM gaps WHERE source = ?", [source.id]).fetchone())
+
     def has_accepted(self, gap: Gap) -> bool:
-        query = "SELECT 1 FROM gaps WHERE source = ? AND start_position = ? AND end_position = ?"
+        query = "SELECT 1 FROM gaps WHERE source = ? AND start_position = ? AND end_position IS ?"
         return bool(self._db.execute(query, [gap.source.id, gap.start, gap.end]).fetchone())
 
     def _fill_gaps(self, granule: Granule) -> Iterator[Granule]:

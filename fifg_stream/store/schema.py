@@ -52,7 +52,13 @@ CREATE TABLE pruned (
     baskets INTEGER NOT NULL,
     rejects INTEGER NOT NULL
 );
-CREATE TABLE failed_round (id INTEGER PRIMARY KEY CHECK (id = 1), failed_ms INTEGER NOT NULL, cause TEXT NOT NULL)
+CREATE TABLE failed_round (id INTEGER PRIMARY KEY CHECK (id = 1), failed_ms INTEGER NOT NULL, cause TEXT NOT NULL);
+CREATE TABLE stop (
+    id INTEGER PRIMARY KEY CHECK (id = 1),
+    stopped_ms INTEGER NOT NULL,
+    topic TEXT NOT NULL,
+    cause TEXT NOT NULL
+)
 """
 
 _ADDITIONS = (_FORMAT_1, _FORMAT_2)

@@ -7,8 +7,9 @@ from typing import Any
 
 from fifg_stream.formats.text import iso_time
 from fifg_stream.granulation.rule import MAX_SIZE, MIN_SIZE
+from fifg_stream.granulation.source import GRANULE_TOPIC_ID
 from fifg_stream.store.database import transaction
-from fifg_stream.store.following import Cursor, cursors
+from fifg_stream.store.following import Cursor, Stopped, cursors, last_stop
 from fifg_stream.store.pruning import Pruned, pruned_so_far
 
 _RECENT_GRANULES = 50
@@ -74,6 +75,7 @@ class Summary:
     newest_ms: int | None
     last_result_ms: int | None
     failed_round: FailedRound | None  # if the last one did
+    stopped: Stopped | None
     sources: list[SourceRow]
     gaps: list[GapRow]
     pruned: Pruned | None
@@ -103,6 +105,7 @@ def summarise(db: sqlite3.Connection) -> Summary:
             " LEFT JOIN (SELECT source, min(start_position) AS start, count(*) AS granules, sum(n) AS baskets"
             " FROM granules GROUP BY source) ON id = source ORDER BY sources.rowid"
         )
+        gaps = db.execute("SELECT name, start_position, end_position, cause, accepted_ms FROM gaps ORDER BY rowid")
         failed = db.execute("SELECT failed_ms, cause FROM failed_round").fetchone()
         return Summary(
             store_bytes=size_in_bytes(db),
@@ -116,8 +119,9 @@ def summarise(db: sqlite3.Connection) -> Summary:
             newest_ms=newest_ms,
             last_result_ms=last_result_ms,
             failed_round=FailedRound(*failed) if failed else None,
+            stopped=last_stop(db),
             sources=[SourceRow(*row) for row in sources],
-            gaps=_gaps(db),
+            gaps=[GapRow(*row) for row in gaps],
             pruned=pruned_so_far(db),
             suggested_granule_size=_suggested_size(db),
         )
@@ -137,19 +141,10 @@ def omissions(db: sqlite3.Connection) -> list[str]:
     said = []
     if pruned := pruned_so_far(db):
         said.append(f"Granules that ended before {iso_time(pruned.before_ms)} were pruned, and are not counted.")
-    if db.execute("SELECT 1 FROM gaps WHERE accepted_ms").fetchone():
+    gaps = "SELECT count(accepted_ms) AND max(source NOT LIKE ?) FROM gaps"  # lost granules may have been made again
+    if db.execute(gaps, [f"{GRANULE_TOPIC_ID}%"]).fetchone()[0]:
         said.append("Some records are not counted: `fifg status` lists the gaps that were accepted.")
     return said
-
-
-def _gaps(db: sqlite3.Connection) -> list[GapRow]:
-    recorded = db.execute("SELECT name, start_position, end_position, cause, accepted_ms FROM gaps ORDER BY rowid")
-    replaced = db.execute(
-        "SELECT name, mark, NULL, 'the topic was replaced by another of its name, with any records not yet read', NULL"
-        " FROM sources WHERE id LIKE 'kafka:%'"
-        " AND rowid NOT IN (SELECT max(rowid) FROM sources WHERE id LIKE 'kafka:%' GROUP BY name)"
-    )
-    return [GapRow(*row) for row in (*recorded, *replaced)]
 
 
 def _suggested_size(db: sqlite3.Connection) -> int | None:

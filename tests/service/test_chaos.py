@@ -131,7 +131,7 @@ class Deployment:
         assert [service.poll() for service in (*self.granulators, self.worker)] == [None] * 3
 
 
-def test_every_basket_is_counted_once_and_every_bad_record_rejected_once(fifg, spawn, own_broker, pytestconfig):
+def test_every_basket_is_counted_once_and_every_bad_record_rejected_once(fifg, spawn, own_broker, pytestconfig, say):
     seed, n_faults = pytestconfig.getoption("--chaos-seed"), pytestconfig.getoption("--chaos-faults")
     rng, broker, done, plan = random.Random(seed), own_broker(), Event(), []
     cluster = Cluster(broker.servers)
@@ -144,7 +144,7 @@ def test_every_basket_is_counted_once_and_every_bad_record_rejected_once(fifg, s
         try:
             for number, fault in enumerate(plan[:n_faults], start=1):
                 time.sleep(rng.uniform(0.5, 3))
-                print(f"{number}: {fault.__name__} after {len(load.baskets):,} baskets", flush=True)
+                say(f"{number}: {fault.__name__} after {len(load.baskets):,} baskets")
                 fault()
                 deployment.check_alive()
         finally:
@@ -159,8 +159,8 @@ def test_every_basket_is_counted_once_and_every_bad_record_rejected_once(fifg, s
 
     eventually(has_settled, seconds=120)
     status, rejects = fifg.json("status"), [json.loads(reject) for reject in cluster.read(".rejected")]
-    print(f"{n_faults} faults, seed {seed}: sent {len(load.baskets):,} baskets and {len(load.bad):,} bad entries")
-    print(f"stored {status['baskets']:,} baskets; {cluster.granulated():,} granulated; {len(rejects):,} rejected")
+    say(f"{n_faults} faults, seed {seed}: sent {len(load.baskets):,} baskets and {len(load.bad):,} bad entries")
+    say(f"stored {status['baskets']:,} baskets; {cluster.granulated():,} granulated; {len(rejects):,} rejected")
     assert counts(fifg.json("itemsets", "--min-count", 1)) == oracle.count_all(load.baskets)
     assert status["baskets"] == cluster.granulated() == len(load.baskets)
     assert Counter((r["partition"], r["offset"], r["index"]) for r in rejects) == Counter(load.bad)

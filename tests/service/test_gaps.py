@@ -1,14 +1,16 @@
 """No silent gap and no double count: each hazard is handled, or stops a service until `fifg skip`."""
 
+import json
 import signal
 
 import msgpack
 import pytest
 
 from tests.support import oracle
+from tests.support.broker import free_port
 from tests.support.build import counts, random_baskets
 from tests.support.cluster import Cluster
-from tests.support.process import eventually
+from tests.support.process import eventually, metrics
 
 BASKETS = random_baskets(600, 1)
 ALL = ["--min-count", 1]
@@ -21,6 +23,7 @@ def stops(fifg):
         for outcome in [fifg(command, "--drain", *cluster.options) for _ in range(2)]:
             assert (outcome.code, outcome.out) == (1, "")
             assert cause in outcome.err.splitlines()[-1]
+        assert command != "worker" or cause in fifg.json("status")["stopped"]["cause"]
 
     return check
 
@@ -37,6 +40,7 @@ def test_retention_overtaking_the_group(fifg, cluster, drain, stops):
     cluster.delete_records(250)
     stops("granulate", cluster, "[0] has a gap from offset 100 to 250: those records were deleted")
     assert "100 to 250" in fifg.json("status", *cluster.options)["lag"]["problems"][0]
+    assert "Would accept" in fifg.ok("skip", "--dry-run", *cluster.options).out
     assert "100 to 250" in fifg.ok("skip", *cluster.options).out
     assert fifg.ok("skip", *cluster.options).out == "Nothing to skip.\n"
     for store in ("fifg.db", "rebuilt.db"):
@@ -111,7 +115,10 @@ def test_a_group_moved_forward_leaves_a_gap_that_moving_it_back_fills(fifg, clus
     cluster.move_group(to)
     fifg.ok("granulate", "--drain", *cluster.options)
     stops("worker", cluster, f"gap from offset 100 to {to}: no granule covers it")
+    assert f"100 to {to}" in fifg.ok("skip", "--dry-run", *cluster.options).out
+    assert (gaps(fifg), "STOPPED" in fifg.ok("status").out) == ([], True)
     fifg.ok("skip", *cluster.options)
+    assert fifg.json("status")["stopped"] is None
     assert counts(drain(cluster, *ALL)) == oracle.count_all(BASKETS[:100] + BASKETS[to:])
     assert gaps(fifg) == [("[0]", 100, to, True)]
     cluster.move_group(0)
@@ -125,14 +132,97 @@ def test_a_group_past_the_end_of_the_topic(cluster, stops):
     stops("granulate", cluster, "ends at offset 10, and the group is at 50")
 
 
-def test_a_recreated_transaction_topic_is_a_new_source(fifg, cluster, drain):
-    cluster.send(BASKETS[:100])
+@pytest.mark.parametrize("refilled", [True, False])
+def test_a_recreated_transaction_topic(fifg, cluster, drain, stops, refilled):
+    cluster.create(partitions=2)
+    for partition in range(2):
+        cluster.send(BASKETS[:100], partition=partition)
     drain(cluster)
+    cluster.send([["never read"]], partition=1)
     cluster.delete()
     cluster.create()
-    cluster.send(BASKETS[100:])
-    assert counts(drain(cluster, *ALL)) == oracle.count_all(BASKETS)
-    assert gaps(fifg) == [("[0]", 100, None, False)]
+    cluster.send(later := BASKETS[100:] if refilled else [])
+    fifg.ok("granulate", "--drain", *cluster.options)
+    stops("worker", cluster, "from offset 100 on: the topic was deleted")
+    fifg.ok("skip", *cluster.options)
+    printed = drain(cluster, *ALL)
+    assert (counts(printed), len(printed["notes"])) == (oracle.count_all(BASKETS[:100] * 2 + later), 1)
+    assert sorted(gaps(fifg)) == [("[0]", 100, None, True), ("[1]", 100, None, True)]
+
+
+def test_a_group_moved_forward_before_its_first_granule(fifg, cluster, drain, stops):
+    drain(cluster)
+    cluster.send(BASKETS)
+    cluster.move_group(100)
+    stops("worker", cluster, "gap from offset 0 to 100: no granule covers it")
+    fifg.ok("granulate", "--drain", *cluster.options)
+    stops("worker", cluster, "gap from offset 0 to 100: no granule covers it")
+    fifg.ok("skip", *cluster.options)
+    assert (drain(cluster)["baskets"], gaps(fifg)) == (500, [("[0]", 0, 100, True)])
+
+
+def send_with_a_header_that_breaks_the_protocol(cluster, values, bad, suffix=""):
+    """As one batch."""
+    with cluster.producer(linger_ms=5000) as producer:
+        for place, value in enumerate(values):
+            headers = [(Latin1("é"), b"")] if place == bad else []
+            producer.send(cluster.topic + suffix, json.dumps(value).encode(), partition=0, headers=headers)
+        producer.flush(30)
+
+
+class Latin1(str):
+    def encode(self, *_):
+        return super().encode("latin-1")
+
+
+def test_a_batch_that_cannot_be_parsed_costs_only_the_rest_of_itself(fifg, cluster, drain, stops):
+    cluster.send(BASKETS[:200])
+    send_with_a_header_that_breaks_the_protocol(cluster, BASKETS[200:211], bad=5)
+    cluster.send(BASKETS[211:])
+    stops("granulate", cluster, "[0] has a gap from offset 205 to 211: those records cannot be parsed")
+    fifg.ok("skip", *cluster.options)
+    assert counts(drain(cluster, *ALL)) == oracle.count_all(BASKETS[:205] + BASKETS[211:])
+    end = len(cluster.granules()) * 2  # each with its transaction's marker
+    send_with_a_header_that_breaks_the_protocol(cluster, ["x", "y"], bad=0, suffix=".granules")
+    stops("worker", cluster, "cannot be parsed")
+    fifg.ok("skip", *cluster.options)
+    assert (drain(cluster)["baskets"], gaps(fifg)) == (
+        594,
+        [("[0]", 205, 211, True), (".granules", end, end + 2, True)],
+    )
+
+
+def test_skip_leaves_a_store_of_something_else_alone(fifg, fimi, cluster, drain):
+    other = Cluster(cluster.servers)
+    for one, store in ((cluster, "fifg.db"), (other, "other.db")):
+        one.send([["tea"]])
+        drain(one, "--store", store)
+    fifg.ok("run", fimi(["jam"]), "--store", "files.db")
+    for store in ("fifg.db", "files.db"):
+        assert "only the group was looked at" in fifg.ok("skip", "--store", store, *other.options).err
+        assert fifg.json("status", "--store", store)["baskets"] == 1
+
+
+def test_deleted_records_that_a_running_granulator_holds_are_no_gap(fifg, spawn, cluster, monkeypatch):
+    monkeypatch.setattr("fifg_stream.consumers.skipping._MEMBERS_LEAVE_WITHIN_S", 0)
+    cluster.send(BASKETS)
+    granulator = spawn("granulate", "--metrics-port", port := free_port(), *cluster.options)
+    eventually(lambda: metrics(port).get("fifg_granulator_lag_records 0") == 0)
+    cluster.delete_records(100)
+    assert fifg.json("status", *cluster.options)["lag"]["problems"] == []
+    assert fifg("skip", *cluster.options).failed(1, "a granulator is running")
+    granulator.terminate()
+    eventually(lambda: cluster.granulated() == len(BASKETS))
+
+
+def test_an_open_transaction_on_the_granule_topic_is_named(fifg, cluster, drain, monkeypatch):
+    monkeypatch.setattr("fifg_stream.consumers.intake._LONGEST_WAIT_S", 0.5)
+    drain(cluster)
+    with cluster.producer(transactional_id=cluster.topic) as producer:
+        producer.init_transactions()
+        producer.begin_transaction()
+        producer.send(f"{cluster.topic}.granules", b"").get(30)
+        assert fifg("skip", *cluster.options).failed(1, f"waiting for open transactions on {cluster.topic}.granules")
 
 
 @pytest.mark.parametrize("suffix", ["", ".granules"], ids=["transactions", "granules"])
@@ -183,6 +273,9 @@ def test_retention_overtaking_the_worker(fifg, cluster, drain, stops):
     assert gaps(fifg) == [(".granules", 2, 4, True), ("[0]", 100, 200, True)]
     assert drain(cluster, "--store", "new.db")["baskets"] == 400
     assert gaps(fifg, "--store", "new.db") == [(".granules", 0, 4, False), ("[0]", 0, 200, False)]
+    cluster.move_group(100)
+    printed = drain(cluster)
+    assert (printed["baskets"], printed["notes"], gaps(fifg)) == (600, [], [(".granules", 2, 4, True)])
 
 
 @pytest.mark.parametrize(
@@ -215,6 +308,7 @@ def test_a_store_pointed_at_another_cluster(fifg, cluster, drain, stops, own_bro
         status = fifg.json("status", *mirror.options)
         assert (status["baskets"], "not this cluster's" in status["lag"]["problems"][0]) == (len(BASKETS), True)
     assert drain(cluster)["baskets"] == len(BASKETS)
+    stops("worker", mirror, "this is another cluster")
     fifg.ok("skip", *mirror.options)
     assert drain(mirror)["baskets"] == 2 * len(BASKETS)
     assert gaps(fifg) == [(".granules", 2, None, True)]

@@ -9,7 +9,7 @@ from tests.support.broker import free_port
 from tests.support.process import eventually, metrics
 
 
-def test_the_granulators_memory_is_flat_through_a_backlog(fifg, spawn, cluster, pytestconfig):
+def test_the_granulators_memory_is_flat_through_a_backlog(fifg, spawn, cluster, pytestconfig, say):
     total, port = pytestconfig.getoption("--soak-baskets"), free_port()
     cluster.create(partitions=4)
     assert spawn("replay", "--synthetic", total, "--pack", 1000, "--spread", *cluster.options).wait(1200) == 0
@@ -26,8 +26,8 @@ def test_the_granulators_memory_is_flat_through_a_backlog(fifg, spawn, cluster, 
 
     eventually(has_read_all, seconds=1200)
     peaks = [max(mb for done, mb in samples if done <= total * fifth / 5) for fifth in range(1, 6)]
-    print(f"{total:,} baskets in {time.monotonic() - started:.0f} s; peak MB by fifths:", *map(round, peaks))
+    say(f"{total:,} baskets in {time.monotonic() - started:.0f} s; peak MB by fifths:", *map(round, peaks))
     eventually(lambda: cluster.latest_result().get("baskets") == total, seconds=600)
     status = fifg.json("status")
-    print(f"stored {status['baskets']:,} baskets in {status['store_bytes'] / 1e6:.0f} MB")
+    say(f"stored {status['baskets']:,} baskets in {status['store_bytes'] / 1e6:.0f} MB")
     assert peaks[-1] < 1.15 * peaks[1]
