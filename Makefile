@@ -5,7 +5,7 @@ VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 PIP := PYTHONWARNINGS=ignore "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo install test chaos soak lint format kafka clean
+.PHONY: demo install test chaos soak bench lint format kafka clean
 
 demo: $(VENV)/.installed  ## Run the pipeline on a synthetic feed, with no broker
 	@"$(BIN)/fifg" demo
@@ -20,6 +20,9 @@ chaos: $(VENV)/.dev-installed  ## The long chaos run; SEED and FAULTS change it
 
 soak: $(VENV)/.dev-installed  ## Ten million baskets through the service, watching the granulator's memory
 	"$(BIN)/pytest" tests/service/test_soak.py --soak-baskets 10000000
+
+bench: $(VENV)/.bench-installed  ## Measure against the peers; PARTS chooses some
+	@"$(BIN)/python" -m benchmarks $(PARTS)
 
 # mypy follows the mapping of consumers/ and producers/ only in an installed copy, which also shows that it is whole.
 lint: $(VENV)/.dev-installed  ## Check style and types
@@ -47,4 +50,8 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 
 $(VENV)/.dev-installed: $(VENV)/.installed
 	$(PIP) --editable '.[dev]'
+	@touch $@
+
+$(VENV)/.bench-installed: $(VENV)/.dev-installed
+	$(PIP) --editable '.[bench]'
 	@touch $@

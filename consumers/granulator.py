@@ -4,6 +4,7 @@ import logging
 import time
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
+from functools import partial
 
 from fifg_stream.broker.committer import Closed, Committer, new_transactional_id, open_committer
 from fifg_stream.broker.faults import CannotReadOn
@@ -14,15 +15,17 @@ from fifg_stream.broker.unreadable import Unparsed
 from fifg_stream.consumers.pacing import Every, keep_trying
 from fifg_stream.consumers.partition import Partition, check_undamaged
 from fifg_stream.consumers.vitals import PULSE_S, GranulatorVitals
-from fifg_stream.formats.records import Record
+from fifg_stream.formats.records import Record, RecordReader
 from fifg_stream.granulation.granule import ClosedBy
 from fifg_stream.granulation.position import offset_and_index, position
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.granulation.source import check_readable
+from fifg_stream.parallel import meanwhile
 from fifg_stream.progress import Progress, silent
 from fifg_stream.stop import Stop
 
 _COMMIT_EVERY_S = 0.5  # a transaction has a fixed cost, which the granules of a backlog can share
+_COMMIT_BYTES = 1 << 20
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +62,7 @@ class GranulatorService:
         self._settings = settings
         self._stop = stop
         self._vitals = vitals
-        self._timezone = timezone
+        self._reader = RecordReader(timezone)
         self._progress = progress
         self._transactional_id = new_transactional_id(kafka)
         self._topics: list[Topic] = []  # the transaction topic, then the two that are written
@@ -86,7 +89,7 @@ class GranulatorService:
             while not self._stop.requested:
                 if member.assignment is None:
                     if self._pulse.is_due():
-                        self._check_topics(topics)
+                        topics.unchanged(*self._topics)
                     member.poll()
                 elif self._serve(member.assignment, clients):
                     return
@@ -95,7 +98,7 @@ class GranulatorService:
         """Granulate one assignment. False if the group rebalances first: what is not committed is then read again."""
         member, partitions = clients.member, self._resume(assignment, clients)
         closed: list[Closed] = []
-        committed_s = time.monotonic()
+        commit = Every(_COMMIT_EVERY_S)
         while True:
             try:
                 polled = member.poll()
@@ -107,19 +110,21 @@ class GranulatorService:
                 raise
             if member.assignment is not assignment:
                 return False
-            closed += self._granulate(polled, partitions, member)
-            finished = not partitions and (self._stop.requested or self._drain_to is not None)
-            if finished or (closed and time.monotonic() - committed_s >= _COMMIT_EVERY_S):
+            if closed and (sum(len(one.granule) for one in closed) >= _COMMIT_BYTES or commit.is_due()):
+                # Never during a poll: that could join a new generation, and the commit would be refused.
+                with meanwhile(partial(self._commit, closed, assignment, clients)):
+                    closed = self._granulate(polled, partitions, member)
+            else:
+                closed += self._granulate(polled, partitions, member)
+            if not partitions and (self._stop.requested or self._drain_to is not None):
                 self._commit(closed, assignment, clients)
-                closed, committed_s = [], time.monotonic()
-            if finished:
                 return True
             self._report(assignment, clients)
 
     def _resume(self, assignment: Assignment, clients: _Clients) -> dict[int, Partition]:
         """Each partition from the group's position, or from its oldest record if the group has none."""
         committed = {number: clients.member.committed(number) for number in assignment.partitions}
-        topic = self._check_topics(clients.topics)
+        topic = clients.topics.unchanged(*self._topics)
         first, ends = clients.topics.first_offsets(topic), clients.topics.end_offsets(topic)
         partitions, new = {}, {}
         for number, start in committed.items():
@@ -127,7 +132,7 @@ class GranulatorService:
                 start = new[number] = position(first.get(number, 0))
             check_readable(topic.source(number), start, first.get(number, 0), ends.get(number, 0))
             clients.member.resume(number, offset_and_index(start)[0])
-            partitions[number] = Partition(topic, number, start, self._settings, self._timezone)
+            partitions[number] = Partition(topic, number, start, self._settings, self._reader)
         if new:  # or records could be deleted unnoticed before the first granule closes
             clients.committer.commit_starts(new, assignment.metadata)
         others = len(topic.partitions) - len(assignment.partitions)
@@ -157,7 +162,7 @@ class GranulatorService:
     def _commit(self, closed: list[Closed], assignment: Assignment, clients: _Clients) -> None:
         if not closed:
             return
-        self._check_topics(clients.topics)
+        clients.topics.unchanged(*self._topics)
         clients.committer.commit(closed, assignment.metadata)
         baskets, rejects = sum(one.baskets for one in closed), sum(len(one.rejects) for one in closed)
         self._totals.baskets += baskets
@@ -170,15 +175,10 @@ class GranulatorService:
         if rejects:
             log.warning("Rejected %d: the reasons are on topic %s", rejects, self._kafka.rejected_topic)
 
-    def _check_topics(self, topics: Topics) -> Topic:
-        """Returns the transaction topic as it is now."""
-        transactions, *_ = [topics.unchanged(topic) for topic in self._topics]
-        return transactions
-
     def _report(self, assignment: Assignment, clients: _Clients) -> None:
         member = clients.member
         if self._pulse.is_due():
-            ends = clients.topics.end_offsets(self._check_topics(clients.topics))
+            ends = clients.topics.end_offsets(clients.topics.unchanged(*self._topics))
             for number in assignment.partitions:
                 self._vitals.lag.labels(number).set(max(ends.get(number, 0) - member.next_offset(number), 0))
             self._vitals.well()

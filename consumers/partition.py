@@ -1,13 +1,12 @@
 """One partition's records in, encoded granules out."""
 
 from collections import deque
-from datetime import tzinfo
 
 from fifg_stream.broker.committer import Closed
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import Topic
 from fifg_stream.broker.unreadable import past_damage
-from fifg_stream.formats.records import Record, read_records
+from fifg_stream.formats.records import Record, RecordReader
 from fifg_stream.formats.rejects import reject_record
 from fifg_stream.granulation.codec import encode
 from fifg_stream.granulation.granulator import Granulator
@@ -18,12 +17,12 @@ from fifg_stream.granulation.source import DAMAGED, Gap, GapError
 
 
 class Partition:
-    def __init__(self, topic: Topic, number: int, start: int, settings: GranuleSettings, timezone: tzinfo) -> None:
+    def __init__(self, topic: Topic, number: int, start: int, settings: GranuleSettings, reader: RecordReader) -> None:
         self._topic = topic
         self._number = number
         self._start = start
         self._read_up_to = start
-        self._timezone = timezone
+        self._reader = reader
         self._granulator = Granulator(topic.source(number), settings, start)
         # Rejects wait for the granule that covers them. Sent sooner, they would be sent again after a crash.
         self._rejects: deque[bytes] = deque()
@@ -32,7 +31,7 @@ class Partition:
         """Take all the records that are left before `next_offset`."""
         granules = []
         if records:
-            baskets, rejects = read_records(records, self._timezone, self._start)
+            baskets, rejects = self._reader.read(records, self._start)
             self._rejects += [reject_record(reject, self._topic.name, self._number) for reject in rejects]
             granules = self._granulator.push(baskets, [reject.end for reject in rejects], now_s)
         self._read_up_to = position(next_offset)

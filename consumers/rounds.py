@@ -18,7 +18,7 @@ from fifg_stream.formats.results import result_record
 from fifg_stream.mining.query import Query
 from fifg_stream.mining.result import Result
 from fifg_stream.store.database import open_store
-from fifg_stream.store.reader import mine_store
+from fifg_stream.store.rounds import Rounds
 from fifg_stream.times import now_ms
 
 
@@ -39,7 +39,7 @@ class Miner:
     """Runs one round at a time. The process stays between rounds, and is started again if it dies."""
 
     def __init__(self, store: Path, query: Query) -> None:
-        self._request = pickle.dumps((store.absolute(), query))
+        self._job = (store.absolute(), query)
         self._process: subprocess.Popen[bytes] | None = None
         self._started_s: float | None = None
         self.last_round_s = 0.0
@@ -48,7 +48,8 @@ class Miner:
     def is_busy(self) -> bool:
         return self._started_s is not None
 
-    def start(self) -> None:
+    def start(self, before_ms: int | None) -> None:
+        """Mine the store as if it were pruned to that time."""
         if self._process is None or self._process.poll() is not None:
             self.close()
             self._process = subprocess.Popen(
@@ -60,7 +61,7 @@ class Miner:
         self._started_s = time.monotonic()
         assert self._process.stdin
         with suppress(BrokenPipeError):  # `finished` reports it
-            os.write(self._process.stdin.fileno(), self._request)
+            os.write(self._process.stdin.fileno(), pickle.dumps((*self._job, before_ms)))
 
     def finished(self) -> Mined | None:
         """The round's outcome once it has one, without waiting. Raises the cause if it was refused or failed."""
@@ -89,19 +90,9 @@ def _ending(status: int) -> str:
     return f"ended on signal {-status}" if status < 0 else f"ended with status {status}"
 
 
-def _mine(store: Path, query: Query) -> Mined | FifgError:
-    try:
-        with open_store(store) as db:
-            return Mined.of(mine_store(db, query))
-    except FifgError as error:
-        return error
-    except MemoryError:
-        return FifgError("out of memory")
-
-
 def serve() -> None:
     """The mining process."""
-    requests: queue.SimpleQueue[tuple[Path, Query]] = queue.SimpleQueue()
+    requests: queue.SimpleQueue[tuple[Path, Query, int | None]] = queue.SimpleQueue()
 
     def listen() -> None:
         try:
@@ -110,7 +101,20 @@ def serve() -> None:
         finally:  # the worker is gone, however it ended, so leave even in mid-round
             os._exit(0)
 
+    def answer(outcome: Mined | FifgError) -> None:
+        pickle.dump(outcome, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
     threading.Thread(target=listen, daemon=True).start()
     while True:
-        pickle.dump(_mine(*requests.get()), sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+        store, query, before_ms = requests.get()
+        try:
+            with open_store(store) as db:
+                rounds = Rounds(db, query)
+                while True:
+                    answer(Mined.of(rounds.mine(before_ms)))
+                    _, _, before_ms = requests.get()
+        except FifgError as error:
+            answer(error)
+        except MemoryError:
+            answer(FifgError("out of memory"))

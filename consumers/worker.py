@@ -64,7 +64,6 @@ class Worker:
         self._vitals = vitals
         self._progress = progress
         self._inode = settings.store.stat().st_ino
-        self._expiry = Every(settings.interval_s)
         self._pulse = Every(PULSE_S)
 
     def run(self) -> None:
@@ -83,7 +82,7 @@ class Worker:
                 open_publisher(self._kafka, self._kafka.itemset_topic) as publisher,
             ):
                 intake.catch_up(partial(self._catching_up, intake))
-                self._expire()
+                self._prune(self._expired_ms())
                 topics.ensure(self._kafka.itemset_topic)
                 return then(intake, publisher)
 
@@ -104,18 +103,22 @@ class Worker:
     def _follow(self, intake: Intake, publisher: Publisher) -> None:
         log.info("Following %s", self._kafka.granule_topic)
         self._vitals.well()
-        mined, due_s = NEVER_FILLED, 0.0
+        mined, due_s, before_ms = NEVER_FILLED, 0.0, None
         with closing(Miner(self._settings.store, self._settings.query)) as miner:
             while not self._stop.requested:
                 if miner.is_busy:
                     if not self._settle_round(miner, publisher):
                         mined = NEVER_FILLED
-                    due_s = time.monotonic() + self._settings.interval_s
-                elif time.monotonic() >= due_s and (version := contents_version(self._db)) != mined:
-                    mined = version
-                    miner.start()
+                    if not miner.is_busy:
+                        self._prune(before_ms)  # only now: the round had to read what leaves
+                        due_s = time.monotonic() + self._settings.interval_s
+                elif time.monotonic() >= due_s:
+                    before_ms = self._expired_ms()
+                    if (version := contents_version(self._db, before_ms)) != mined:
+                        mined = version
+                        miner.start(before_ms)
                 intake.store_next()
-                self._keep_house(intake)
+                self._take_pulse(intake)
 
     def _settle_round(self, miner: Miner, publisher: Publisher) -> bool:
         """Publish or report the round if it is over. False if the same round is worth trying again."""
@@ -141,25 +144,26 @@ class Worker:
         self._vitals.rounds.inc()
 
     def _catching_up(self, intake: Intake, stage: str, done: int, total: int | None) -> None:
-        self._keep_house(intake)  # so that a rebuild needs no more disk than the store did
+        if self._take_pulse(intake):
+            self._prune(self._expired_ms())  # so that a rebuild needs no more disk than the store did
         self._report(stage, done, total)
 
-    def _keep_house(self, intake: Intake) -> None:
-        if self._pulse.is_due():
+    def _take_pulse(self, intake: Intake) -> bool:
+        if is_due := self._pulse.is_due():
             store = self._settings.store
             if not store.exists() or store.stat().st_ino != self._inode:
                 raise FifgError(f"{store} was deleted or replaced while in use: start the worker again to rebuild it")
             self._vitals.lag.set(intake.lag())
             if not intake.is_held_up:
                 self._vitals.well()
-        if self._expiry.is_due():
-            self._expire()
+        return is_due
 
-    def _expire(self) -> None:
-        if (retention_s := self._settings.retention_s) is not None:
-            pruned = prune(self._db, ms_ago(retention_s), self._report)
-            if pruned.granules:
-                log.info("Pruned %s from before %s", counted(pruned.baskets, "basket"), iso_time(pruned.before_ms))
+    def _expired_ms(self) -> int | None:
+        return None if self._settings.retention_s is None else ms_ago(self._settings.retention_s)
+
+    def _prune(self, before_ms: int | None) -> None:
+        if before_ms is not None and (pruned := prune(self._db, before_ms, self._report)).granules:
+            log.info("Pruned %s from before %s", counted(pruned.baskets, "basket"), iso_time(before_ms))
 
     def _report(self, stage: str, done: int, total: int | None) -> None:
         if self._stop.requested:

@@ -1,3 +1,3 @@
-from fifg_stream.cli.main import main
+from fifg_stream.cli.main import program
 
-main()
+program()

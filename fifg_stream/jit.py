@@ -5,9 +5,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# An index of this type spares a kernel the test for a negative one, which can halve the time of a tight loop.
+unsigned: Any = np.uint64
+signed: Any = np.int64  # so that a kernel is not compiled again for a narrower argument, or for a literal
 
 log = logging.getLogger(__name__)
 
@@ -15,14 +20,40 @@ log = logging.getLogger(__name__)
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk.
 
-    A kernel may only call kernels of its own file: numba does not notice when those of another file change.
+    numba notices a change only in the kernel's own file, not in what it calls or reads from another.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True)(function))
+    return _cached(function, nogil=True)
 
 
 def reordering_kernel(function: Function) -> Function:
     """A kernel that may add floats in any order, which lets its sums vectorise."""
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath={"reassoc"})(function))
+    return _cached(function, nogil=True, fastmath={"reassoc"})
+
+
+def locked_kernel(function: Function) -> Function:
+    """A kernel that keeps the interpreter's lock."""
+    return _cached(function)
+
+
+def inner_kernel(function: Function) -> Function:
+    """A kernel that only kernels call. It is cached as part of them, and compiles faster for having no way in."""
+    return _compiled(function, no_cpython_wrapper=True)
+
+
+def step(function: Function) -> Function:
+    """An inner kernel that allocates nothing. It is spared numba's reference counts, which can triple its time."""
+    return _compiled(function, no_cpython_wrapper=True, _nrt=False, forceinline=True)
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    try:
+        return _compiled(function, cache=True, **options)
+    except RuntimeError:  # neither the install nor the user's home can be written, so each run compiles
+        return _compiled(function, **options)
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    return cast(Function, numba.njit(no_cfunc_wrapper=True, **options)(function))
 
 
 class _CompileNote(event.Listener):  # type: ignore[misc]

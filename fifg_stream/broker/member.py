@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, TopicPartition
@@ -14,8 +15,9 @@ from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.unreadable import Unparsed, past_markers, poll
 from fifg_stream.formats.records import Record
 
-_MAX_POLL_RECORDS = 20_000
-_POLL_BYTES = 4 << 20  # Kafka's own limits are on compressed bytes, which says little about memory
+_VALUE_SIZE = attrgetter("serialized_value_size")
+_MAX_POLL_RECORDS = 40_000
+_POLL_BYTES = 8 << 20  # Kafka's own limits are on compressed bytes, which says little about memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +73,7 @@ class Member:
                 raise
             return {}
         if records := sum(map(len, polled.values())):
-            size = sum(record.serialized_value_size for some in polled.values() for record in some)
+            size = sum(sum(map(_VALUE_SIZE, some)) for some in polled.values())
             self._poll_records = min(records * _POLL_BYTES // max(size, 1) + 1, 8 * records, _MAX_POLL_RECORDS)
         return {tp.partition: records for tp, records in polled.items()}
 
@@ -119,7 +121,7 @@ def open_member(settings: KafkaSettings) -> Iterator[Member]:
         group_id=settings.group,
         session_timeout_ms=10_000,
         heartbeat_interval_ms=1000,
-        max_partition_fetch_bytes=4 << 20,
+        max_partition_fetch_bytes=_POLL_BYTES,
         fetch_max_bytes=16 << 20,
     ) as consumer:
         yield Member(consumer, settings)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from kafka import OffsetSpec, TopicPartition, errors
@@ -54,14 +55,17 @@ class Topics:
         """The topic, created first if it is missing, and grown to `partitions`."""
         return within(_DEADLINE_S, f"preparing topic {name}", lambda: self._ensure(name, partitions, replicas))
 
-    def unchanged(self, topic: Topic) -> Topic:
-        """The same topic as it is now. Clients go by name, so nothing else would notice that it was replaced."""
-        if (now := self.find(topic.name)) is None:
+    def unchanged(self, topic: Topic, *others: Topic) -> Topic:
+        """The first as it is now. Clients go by name, so nothing else would notice that one was replaced."""
+        names = [one.name for one in (topic, *others)]
+        describe = partial(within, _DEADLINE_S, f"checking topic {topic.name}", partial(self._describe_all, names))
+        if len(now := describe()) < len(names):
             time.sleep(_METADATA_DELAY_S)  # one broker may not yet know what another does
-            now = self.find(topic.name)
-        if now is None or now.id != topic.id:
-            raise FifgError(f"topic {topic.name} was deleted while in use, along with any records not yet read")
-        return now
+            now = describe()
+        for one in (topic, *others):
+            if one.name not in now or now[one.name].id != one.id:
+                raise FifgError(f"topic {one.name} was deleted while in use, along with any records not yet read")
+        return now[topic.name]
 
     def configs(self, name: str) -> dict[str, str]:
         found = within(_DEADLINE_S, f"reading the settings of {name}", lambda: self._configs(name))
@@ -112,13 +116,18 @@ class Topics:
         return self._admin.describe_configs([ConfigResource("topic", name)], config_filter="all")["topic"][name]
 
     def _describe(self, name: str) -> Topic | None:
-        (found,) = self._admin.describe_topics([name])
-        if found["error_code"] == errors.UnknownTopicOrPartitionError.errno:
-            return None
-        if found["error_code"]:
-            raise errors.for_code(found["error_code"])(name)
-        replicas = {part["partition_index"]: len(part["replica_nodes"]) for part in found["partitions"]}
-        return Topic(name, str(found["topic_id"]), sorted(replicas), min(replicas.values()))
+        return self._describe_all([name]).get(name)
+
+    def _describe_all(self, names: list[str]) -> dict[str, Topic]:
+        topics = {}
+        for found in self._admin.describe_topics(names):
+            name, code = found["name"], found["error_code"]
+            if not code:
+                replicas = {part["partition_index"]: len(part["replica_nodes"]) for part in found["partitions"]}
+                topics[name] = Topic(name, str(found["topic_id"]), sorted(replicas), min(replicas.values()))
+            elif code != errors.UnknownTopicOrPartitionError.errno:
+                raise errors.for_code(code)(name)
+        return topics
 
     def _offsets(self, topic: Topic, spec: Any) -> dict[int, int]:
         wanted = {TopicPartition(topic.name, partition): spec for partition in topic.partitions}

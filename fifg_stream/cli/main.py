@@ -1,5 +1,7 @@
 """The `fifg` program."""
 
+import gc
+import os
 import sys
 from typing import Annotated, NoReturn
 
@@ -40,6 +42,16 @@ def _program(
     version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_print_version)] = False,
 ) -> None:
     """Holds the options that come before any command."""
+
+
+def program() -> NoReturn:
+    """`main`, in a process that is all its own."""
+    gc.set_threshold(500_000)  # records and imports make objects by the million, and next to none is in a cycle
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses it, and its threads spin as they start
+    try:
+        main()
+    finally:
+        gc.freeze()  # or the exit would spend a tenth of a second collecting numba
 
 
 def main() -> NoReturn:

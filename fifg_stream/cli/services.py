@@ -1,6 +1,5 @@
 """Commands that talk to Kafka."""
 
-import gc
 import logging
 import math
 from pathlib import Path
@@ -55,7 +54,6 @@ def replay(
     from fifg_stream.producers import replay as producer
     from fifg_stream.producers.synthetic import SyntheticFeed
 
-    _collect_garbage_seldom()
     with progress_bar() as progress:
         total = synthetic
         if synthetic:
@@ -85,7 +83,6 @@ def granulate(
         from fifg_stream.consumers.granulator import GranulatorService
         from fifg_stream.consumers.vitals import GranulatorVitals
 
-        _collect_garbage_seldom()
         with watching.endpoint(vitals := GranulatorVitals()):
             totals = GranulatorService(kafka, settings, stop, vitals, zone, progress).run(drain=drain)
     baskets, granules = counted(totals.baskets, "basket"), counted(totals.granules, "granule")
@@ -125,8 +122,3 @@ def worker(
     if watching.log_format is LogFormat.TEXT:
         start_logging()
     show(result, output)
-
-
-def _collect_garbage_seldom() -> None:
-    """A list for every basket sets the collector off all the time, and none of them is in a cycle."""
-    gc.set_threshold(500_000)

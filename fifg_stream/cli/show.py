@@ -21,9 +21,7 @@ def show(result: Result, output: Format) -> None:
     if output is Format.TABLE:
         _table(result)
     else:
-        pieces = _WRITERS[output](result)
-        while text := "".join(islice(pieces, 4096)):
-            sys.stdout.write(text)
+        sys.stdout.buffer.writelines(_WRITERS[output](result))
     sys.stdout.flush()
     for note in results.notes(result):
         log.info("%s", note)

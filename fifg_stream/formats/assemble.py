@@ -5,7 +5,7 @@ import numpy as np
 from fifg_stream.arrays import Ids, Longs
 from fifg_stream.granulation.baskets import Labels
 from fifg_stream.granulation.caps import MAX_BASKET_ITEMS, MAX_BASKET_LABEL_BYTES, MAX_LABEL_BYTES
-from fifg_stream.jit import kernel
+from fifg_stream.jit import kernel, unsigned
 
 
 def as_sets(offsets: Longs, items: Labels) -> tuple[Longs, Labels, dict[int, str]]:
@@ -31,12 +31,11 @@ def _distinct(offsets: Longs, ids: Ids, name_bytes: Longs) -> tuple[Longs, Ids, 
     next_after = np.zeros(len(name_bytes), np.int64)  # one past the last row that held the item
     kept = 0
     for row in range(n):
-        for item in ids[offsets[row] : offsets[row + 1]]:
-            if item >= 0 and next_after[item] <= row:
-                next_after[item] = row + 1
-                new_ids[kept] = item
-                kept += 1
-                total[row] += name_bytes[item]
-                longest[row] = max(longest[row], name_bytes[item])
-        new_offsets[row + 1] = kept
+        size = most = 0
+        for j in range(unsigned(offsets[row]), unsigned(offsets[row + 1])):
+            item = unsigned(ids[j])
+            if ids[j] >= 0 and next_after[item] <= row:
+                next_after[item], new_ids[unsigned(kept)] = row + 1, item
+                kept, size, most = kept + 1, size + name_bytes[item], max(most, name_bytes[item])
+        new_offsets[row + 1], total[row], longest[row] = kept, size, most
     return new_offsets, new_ids[:kept], total, longest

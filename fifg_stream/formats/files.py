@@ -80,7 +80,7 @@ class File:
         return ids
 
     def baskets(self, progress: Progress) -> Iterator[Baskets]:
-        for done, batch in enumerate(read_fimi(self._chunks(0, self.size), self.name), start=1):
+        for done, batch in enumerate(read_fimi(self._chunks(0, self.size), self.name, read_ahead=True), start=1):
             yield batch
             progress(f"Reading {self.name}", min(done * _CHUNK_BYTES, self.size), self.size)
 

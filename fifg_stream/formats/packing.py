@@ -1,12 +1,25 @@
 """Baskets to records of the transaction topic."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from itertools import pairwise
 
 import msgpack
+import numpy as np
 
+from fifg_stream.arrays import Bytes, Ids, Longs
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.baskets import Baskets
+from fifg_stream.granulation.packer import (
+    HEADER_BYTES,
+    NUMBER_BYTES,
+    SLACK_BYTES,
+    Pieces,
+    pack_each,
+    put_header,
+    put_number,
+    put_piece,
+)
+from fifg_stream.jit import kernel, signed, unsigned
 
 _MAX_RECORD_BYTES = 1_000_000  # under Kafka's default limit, and above the largest basket
 
@@ -19,23 +32,28 @@ def pack_records(batches: Iterable[Baskets], pack: int) -> Iterator[tuple[bytes,
     packer = msgpack.Packer()
     opening = packer.pack_map_header(1) + packer.pack("baskets")
     held: list[bytes] = []
-    size = 0
+    count = size = 0
 
     def flush() -> Iterator[tuple[bytes, int]]:
-        nonlocal size
-        if held:
-            yield held[0] if pack == 1 else b"".join([opening, packer.pack_array_header(len(held)), *held]), len(held)
+        nonlocal count, size
+        if count:
+            yield b"".join([opening, packer.pack_array_header(count), *held]), count
         held.clear()
-        size = 0
+        count = size = 0
 
     try:
         for batch in batches:
-            for entry in map(packer.pack, _entries(batch)):
-                if size + len(entry) > _MAX_RECORD_BYTES:
-                    yield from flush()
-                held.append(entry)
-                size += len(entry)
-                if len(held) == pack:
+            data, bounds = _entries(batch)
+            if pack == 1:
+                yield from ((data[start:stop], 1) for start, stop in pairwise(bounds.tolist()))
+                continue
+            first = 0
+            while first < len(batch):
+                fitting = int(np.searchsorted(bounds, bounds[first] + _MAX_RECORD_BYTES - size, "right")) - 1
+                last = min(first + pack - count, max(fitting, first + (not count)))
+                held.append(data[bounds[first] : bounds[last]])
+                count, size, first = count + last - first, size + len(held[-1]), last
+                if first < len(batch) or count == pack:
                     yield from flush()
             if not batch:
                 yield from flush()
@@ -45,12 +63,50 @@ def pack_records(batches: Iterable[Baskets], pack: int) -> Iterator[tuple[bytes,
     yield from flush()
 
 
-def _entries(batch: Baskets) -> Iterable[Any]:
-    lists, segments = batch.as_lists(), batch.segments
-    if batch.times_ms is None and not any(segments.names):
-        return lists
-    times = [None] * len(batch) if batch.times_ms is None else batch.times_ms.tolist()
-    return (
-        {"items": items, "time": time, "segment": segments.names[segment] or None}
-        for items, time, segment in zip(lists, times, segments.ids.tolist(), strict=True)
+def _entries(batch: Baskets) -> tuple[bytes, Longs]:
+    """Each basket as a list or, if the batch has times or segments, as a map; and where each starts."""
+    pack, segments, parts = msgpack.Packer().pack, batch.segments, []
+    if batch.times_ms is not None or any(segments.names):
+        opening = b"\x82" if batch.times_ms is None else b"\x83"
+        parts = [opening + pack("items"), pack("time"), *(pack("segment") + pack(s or None) for s in segments.names)]
+    pieces = Pieces.of([*pack_each(batch.items.names), *parts])
+    per_basket = HEADER_BYTES + NUMBER_BYTES + 3 * max(map(len, parts), default=0)
+    room = int(np.diff(pieces.starts).take(batch.items.ids).sum()) + len(batch) * per_basket + SLACK_BYTES
+    out, bounds = np.empty(room, np.uint8), np.zeros(len(batch) + 1, np.int64)
+    times = bounds[:0] if batch.times_ms is None else batch.times_ms
+    _write(
+        batch.offsets,
+        batch.items.ids,
+        times,
+        segments.ids,
+        pieces.data,
+        pieces.starts,
+        len(batch.items.names),
+        out,
+        bounds,
     )
+    return out[: bounds[-1]].tobytes(), bounds
+
+
+@kernel
+def _write(
+    offsets: Longs,
+    items: Ids,
+    times: Longs,
+    segments: Ids,
+    data: Bytes,
+    starts: Longs,
+    n_labels: int,
+    out: Bytes,
+    bounds: Longs,
+) -> None:
+    """The pieces are the labels and then, for maps: the opening, the time's key, and each segment with its key."""
+    at, as_map = bounds[0], n_labels < len(starts) - 1
+    for b in range(len(offsets) - 1):
+        at = put_piece(n_labels, data, starts, out, at) if as_map else at
+        at = put_header(offsets[b + 1] - offsets[b], out, at)
+        for j in range(unsigned(offsets[b]), unsigned(offsets[b + 1])):
+            at = put_piece(signed(items[j]), data, starts, out, at)
+        if len(times):
+            at = put_number(times[b], out, put_piece(n_labels + 1, data, starts, out, at))
+        bounds[b + 1] = at = put_piece(n_labels + 2 + segments[b], data, starts, out, at) if as_map else at

@@ -1,34 +1,39 @@
-"""Records of the transaction topic to baskets. What is not a basket comes back as a reject, with the reason."""
+"""Records of the transaction topic to baskets. What is not a basket comes back as a reject, with the reason.
+
+JSON is turned into msgpack first, so that one reader serves both.
+"""
 
 import json
 from codecs import BOM_UTF8
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
-from itertools import chain
 from typing import Any, NamedTuple
 
 import msgpack
 import numpy as np
 
-from fifg_stream.arrays import Longs, offsets_of
+from fifg_stream.arrays import Bools, Bytes, Longs, offsets_of
+from fifg_stream.formats import walker
 from fifg_stream.formats.assemble import as_sets
 from fifg_stream.formats.text import iso_to_ms
+from fifg_stream.formats.tokens import Interner, Tokens, as_buffer
+from fifg_stream.formats.vocabulary import NO_LABEL, Vocabulary, new_values
 from fifg_stream.granulation.baskets import Baskets, Labels
 from fifg_stream.granulation.caps import LATEST_TIME_MS, MAX_LABEL_BYTES
-from fifg_stream.granulation.position import MAX_RECORD_BASKETS, offset_and_index, position
+from fifg_stream.granulation.position import INDEX_BITS, MAX_RECORD_BASKETS
 
 _MSGPACK_FIRST_BYTES = frozenset([*range(0x80, 0xA0), *range(0xDC, 0xE0)])  # maps and arrays
+_EMPTY_BASKET = b"\x90"
 _EARLIEST_MS = 315_532_800_000  # 1980: anything before is probably in seconds
 _DAY_MS = 86_400_000
-_NO_ITEM = -1
-_ITEM_TYPES = {str, int, type(None)}
-_BASKET_KEYS = {"items", "time", "segment"}
-_CONTAINERS = {list, dict}
-_KEEP_BYTES = "surrogateescape"
-
-MAX_NESTING = 100
-_TOO_DEEP = f"it is nested more than {MAX_NESTING} levels deep"
+_FAULTS = {
+    walker.NOT_A_BASKET: 'a basket is a list of items, or a map with such a list under "items"',
+    walker.TOO_DEEP: f"it is nested more than {walker.MAX_NESTING} levels deep",
+    walker.NOT_MSGPACK: "not valid msgpack: it is cut short, goes on past its end, or holds a byte that is no value",
+    walker.BOTH_SHAPES: 'it has both "items" and "baskets"',
+    walker.TOO_MANY: f"it packs more baskets than the limit of {MAX_RECORD_BASKETS:,}",
+}
 
 
 class Record(NamedTuple):
@@ -50,199 +55,114 @@ class _Bad(Exception):
     """Why an entry is not a basket."""
 
 
-def read_records(records: Iterable[Record], timezone: tzinfo, start: int = 0) -> tuple[Baskets, list[Reject]]:
-    """One partition's records from position `start` on, which may lie inside the first of them."""
-    entries = _Entries(timezone)
-    first_offset, first_index = offset_and_index(start)
-    for record in records:
-        entries.add(record, first_index if record.offset == first_offset else 0)
-    return entries.finish()
+Problems = dict[int, str]  # by row
 
 
-class _Entries:
-    """Columns with a row for every entry. Items are checked for all rows at once, which is what makes reading fast."""
-
+class RecordReader:
     def __init__(self, timezone: tzinfo) -> None:
         self._timezone = timezone
-        self._lists: list[list[Any]] = []
-        self._ends: list[int] = []
-        self._times: list[int] = []
-        self._origins: list[tuple[Record, list[Any] | None]] = []  # the record, and its entries if it is packed
-        self._segments: dict[int, int] = {}
-        self._segment_ids = {"": 0}
-        self._problems: dict[int, str] = {}
+        self._items = Vocabulary("an item")
+        self._segments = Vocabulary("a segment")
 
-    def add(self, record: Record, skip: int) -> None:
-        first_row, packed, reason = len(self._lists), None, None
+    def read(self, records: Sequence[Record], start: int = 0) -> tuple[Baskets, list[Reject]]:
+        """One partition's records from position `start` on, which may lie inside the first of them."""
+        values, unreadable = _as_msgpack(records)
+        buffer = as_buffer(walker.STAND_INS, *values)
+        entries = walker.walk(buffer, len(walker.STAND_INS) + offsets_of(list(map(len, values))))
+        offsets = np.array([record.offset for record in records], np.int64)[entries.records]
+        timestamps = np.array([record.timestamp for record in records], np.int64)[entries.records]
+        is_last = np.diff(entries.records, append=-1) != 0
+        ends = np.where(is_last, offsets + 1 << INDEX_BITS, (offsets << INDEX_BITS) + entries.indexes + 1)
+
+        listed, bad_items = self._items.labels(buffer, entries.items)
+        item_offsets, items, problems = as_sets(entries.offsets, listed)
+        problems |= {
+            int(np.searchsorted(entries.offsets, at, "right")) - 1: why for at, why in reversed(bad_items.items())
+        }
+        segments, bad_segments = _segments(*self._segments.labels(buffer, entries.segments))
+        times, bad_times = _times(buffer, entries.times, timestamps, self._timezone)
+        problems |= bad_segments | bad_times | {row: _FAULTS[entries.faults[row]] for row in _rows(entries.faults != 0)}
+        problems |= {int(np.searchsorted(entries.records, number)): why for number, why in unreadable.items()}
+
+        def reject(row: int) -> Reject:
+            record, index = records[entries.records[row]], int(entries.indexes[row])
+            if index < 0:
+                return Reject(int(ends[row]), record.offset, None, problems[row], record.value or b"")
+            entry = buffer[entries.whole.starts[row] : entries.whole.stops[row]].tobytes()
+            return Reject(int(ends[row]), record.offset, index, problems[row], _as_sent(entry, record))
+
+        wanted = ends > start
+        rejects = [reject(row) for row in sorted(problems) if wanted[row]]
+        wanted[list(problems)] = False
+        return Baskets(item_offsets, items, ends, segments, times).where(wanted), rejects
+
+
+def _rows(chosen: Bools) -> list[int]:
+    return np.flatnonzero(chosen).tolist()
+
+
+def _as_msgpack(records: Sequence[Record]) -> tuple[list[bytes], Problems]:
+    """Text that is not UTF-8 is let through, so that it costs only the basket that it is in."""
+    pack = msgpack.Packer(default=str, unicode_errors="surrogatepass").pack  # `str` takes numbers past 64 bits
+    unreadable = {}
+
+    def converted(number: int, value: bytes | None) -> Any:
         try:
-            value = _decode(record.value)
-            packed = _packed(value)
+            if not value:
+                raise _Bad("the record is a tombstone" if value is None else "the record is empty")
+            if value[0] == 0:
+                raise _Bad("it starts with byte 0, probably schema-registry framing: send plain JSON or msgpack")
+            return pack(json.loads(value.removeprefix(BOM_UTF8).decode(errors="surrogateescape")))
         except _Bad as bad:
-            value, reason = [], str(bad)
-        entries = [value] if packed is None else packed[skip:]
-        if not entries:
-            return
-        self._lists += entries
-        self._times += [record.timestamp] * len(entries)
-        self._origins += [(record, packed)] * len(entries)
-        first_end = position(record.offset, skip) + 1
-        self._ends += range(first_end, first_end + len(entries) - 1)
-        self._ends.append(position(record.offset + 1))
-        if reason:
-            self._problems[first_row] = reason
-        for row, entry in enumerate(entries, start=first_row):
-            if type(entry) is not list:
-                self._unwrap(row, entry, record.timestamp)
+            unreadable[number] = str(bad)
+        except (ValueError, RecursionError) as error:
+            too_deep = "recursion" in str(error)  # the parser's, or the packer's
+            unreadable[number] = _FAULTS[walker.TOO_DEEP] if too_deep else f"not valid JSON: {str(error).split(';')[0]}"
+        return _EMPTY_BASKET
 
-    def _unwrap(self, row: int, entry: Any, timestamp: int) -> None:
-        self._lists[row] = []
-        try:
-            if type(entry) is not dict or type(entry.get("items")) is not list:
-                raise _Bad('a basket is a list of items, or a map with such a list under "items"')
-            if not entry.keys() <= _BASKET_KEYS:
-                _check_nesting(entry)
-            if (time := entry.get("time")) is not None:
-                self._times[row] = _time_ms(time, timestamp, self._timezone)
-            if segment := _label(entry.get("segment"), "a segment"):
-                if len(segment.encode()) > MAX_LABEL_BYTES:
-                    raise _Bad(f"its segment's label is over the limit of {MAX_LABEL_BYTES:,} bytes")
-                self._segments[row] = self._segment_ids.setdefault(segment, len(self._segment_ids))
-            self._lists[row] = entry["items"]
-        except _Bad as bad:
-            self._problems[row] = str(bad)
+    values = [record.value for record in records]
+    return [v if v and v[0] in _MSGPACK_FIRST_BYTES else converted(r, v) for r, v in enumerate(values)], unreadable
 
-    def finish(self) -> tuple[Baskets, list[Reject]]:
-        offsets, items, oversized = as_sets(*self._item_ids())
-        times = np.array(self._times, np.int64)
-        absurd = np.flatnonzero((times < _EARLIEST_MS) | (times > LATEST_TIME_MS)).tolist()
-        problems = {row: f"its time, {times[row]} ms since 1970, is before 1980 or after 9999" for row in absurd}
-        problems |= oversized | self._problems
-        good = np.ones(len(times), np.bool_)
-        good[list(problems)] = False
-        segments = np.zeros(len(times), np.int32)
-        segments[list(self._segments)] = list(self._segments.values())
-        sizes = np.diff(offsets)
-        baskets = Baskets(
-            offsets_of(sizes[good]),
-            Labels(items.names, items.ids[np.repeat(good, sizes)]) if problems else items,
-            np.array(self._ends, np.int64)[good],
-            Labels(list(self._segment_ids), segments[good]),
-            times[good],
+
+def _as_sent(entry: bytes, record: Record) -> bytes:
+    if record.value and record.value[0] in _MSGPACK_FIRST_BYTES:
+        return entry
+    try:
+        return json.dumps(msgpack.unpackb(entry, unicode_errors="surrogatepass")).encode()
+    except (ValueError, RecursionError):  # nested too deeply to write; the whole record for each would be a flood
+        return b""
+
+
+def _segments(named: Labels, problems: Problems) -> tuple[Labels, Problems]:
+    segments = Labels(["", *named.names], named.ids - NO_LABEL)
+    too_long = f"its segment's label is over the limit of {MAX_LABEL_BYTES:,} bytes"
+    return segments, problems | dict.fromkeys(_rows((segments.name_bytes > MAX_LABEL_BYTES)[segments.ids]), too_long)
+
+
+def _times(buffer: Bytes, tokens: Tokens, timestamps: Longs, timezone: tzinfo) -> tuple[Longs, Problems]:
+    times, given = walker.whole_numbers(buffer, tokens), buffer[tokens.starts] != buffer[walker.NIL]
+    problems = {}
+    if len(others := np.flatnonzero(given & (times < 0))):
+        ids, values = new_values(Interner(), buffer, Tokens(tokens.starts[others], tokens.stops[others]))
+        times[others] = np.array([_time_ms(raw, timezone) for raw in values])[ids]
+        problems = dict.fromkeys(
+            others[times[others] < 0].tolist(), "its time is neither ISO 8601 nor epoch milliseconds"
         )
-        return baskets, [self._reject(row, problems[row]) for row in sorted(problems)]
-
-    def _item_ids(self) -> tuple[Longs, Labels]:
-        ids = _ItemIds()
-        flat = list(chain.from_iterable(self._lists))
-        try:
-            if not set(map(type, flat)) <= _ITEM_TYPES:  # as dictionary keys, true and 1.0 would pass for 1
-                raise _Bad
-            numbers = np.fromiter(map(ids.__getitem__, flat), np.int32, len(flat))
-        except _Bad:
-            self._empty_lists_with_bad_items()
-            return self._item_ids()
-        return offsets_of(list(map(len, self._lists))), Labels(list(ids.by_label), numbers)
-
-    def _empty_lists_with_bad_items(self) -> None:
-        for row, items in enumerate(self._lists):
-            try:
-                for item in items:
-                    _label(item, "an item")
-            except _Bad as bad:
-                self._lists[row], self._problems[row] = [], str(bad)
-
-    def _reject(self, row: int, reason: str) -> Reject:
-        (record, packed), end = self._origins[row], self._ends[row]
-        if packed is None:
-            return Reject(end, record.offset, None, reason, record.value or b"")
-        index = (offset_and_index(end)[1] or len(packed)) - 1
-        try:
-            if _is_msgpack(record.value):
-                original = msgpack.packb(packed[index], unicode_errors=_KEEP_BYTES)
-            else:
-                original = json.dumps(packed[index]).encode()
-        except (ValueError, RecursionError):  # nested too deeply to write; the whole record for each would be a flood
-            original = b""
-        return Reject(end, record.offset, index, reason, original)
+    times = np.where(given, times, timestamps)
+    for chosen, reason in (
+        (given & (times < _EARLIEST_MS), "its time is before 1980: a number must be epoch milliseconds, not seconds"),
+        (times > timestamps + _DAY_MS, "its time is more than a day past the record's timestamp"),
+        ((times < _EARLIEST_MS) | (times > LATEST_TIME_MS), "the record's timestamp is before 1980 or after 9999"),
+    ):
+        problems = dict.fromkeys(_rows(chosen), reason) | problems
+    return times, problems
 
 
-class _ItemIds(dict[Any, int]):
-    """Ids by raw value. `7`, `"7"` and `" 7 "` get the same one."""
-
-    def __init__(self) -> None:
-        self.by_label: dict[str, int] = {}
-
-    def __missing__(self, raw: Any) -> int:
-        label = _label(raw, "an item")
-        self[raw] = item = self.by_label.setdefault(label, len(self.by_label)) if label else _NO_ITEM
-        return item
-
-
-def _is_msgpack(value: bytes | None) -> bool:
-    return value is not None and value[0] in _MSGPACK_FIRST_BYTES
-
-
-def _decode(value: bytes | None) -> Any:
-    if not value:
-        raise _Bad("the record is a tombstone" if value is None else "the record is empty")
-    if value[0] == 0:
-        raise _Bad("it starts with byte 0, probably schema-registry framing: send plain JSON or msgpack")
-    is_msgpack = _is_msgpack(value)
-    try:  # bytes that are not UTF-8 are let through, so that they cost only the basket that they are in
-        if is_msgpack:
-            return msgpack.unpackb(value, strict_map_key=False, unicode_errors=_KEEP_BYTES)
-        return json.loads(value.removeprefix(BOM_UTF8).decode(errors=_KEEP_BYTES))
-    except (RecursionError, msgpack.StackError):
-        raise _Bad(_TOO_DEEP) from None
-    except (ValueError, TypeError) as error:
-        raise _Bad(f"not valid {'msgpack' if is_msgpack else 'JSON'}: {str(error) or type(error).__name__}") from None
-
-
-def _packed(value: Any) -> list[Any] | None:
-    """The entries of a packed record, or None for any other."""
-    if type(value) is not dict or type(entries := value.get("baskets")) is not list:
-        return None
-    if "items" in value:
-        raise _Bad('it has both "items" and "baskets"')
-    if len(entries) > MAX_RECORD_BASKETS:
-        raise _Bad(f"it packs {len(entries):,} baskets, and the limit is {MAX_RECORD_BASKETS:,}")
-    return entries
-
-
-def _check_nesting(entry: dict[Any, Any]) -> None:
-    """Of the keys that are ignored. The decoders' own limits are higher, and differ between versions."""
-    level = [value for key, value in entry.items() if type(value) in _CONTAINERS and key not in _BASKET_KEYS]
-    for _ in range(MAX_NESTING):
-        if not level:
-            return
-        inside = chain.from_iterable(outer.values() if type(outer) is dict else outer for outer in level)
-        level = [value for value in inside if type(value) in _CONTAINERS]
-    raise _Bad(_TOO_DEEP)
-
-
-def _label(raw: Any, what: str) -> str:
-    if type(raw) not in _ITEM_TYPES:
-        raise _Bad(f"{what} is text or a whole number, not {type(raw).__name__}")
-    label = "" if raw is None else str(raw).strip()
+def _time_ms(raw: Any, timezone: tzinfo) -> int:
+    """-1 if it is not a time."""
     try:
-        label.encode()
-    except UnicodeEncodeError:
-        raise _Bad(f"{what} is not valid Unicode") from None
-    return label
-
-
-def _time_ms(raw: Any, timestamp: int, timezone: tzinfo) -> int:
-    try:
-        if type(raw) is str:
-            time_ms = iso_to_ms(raw, timezone)
-        elif type(raw) in (int, float):
-            time_ms = int(raw)
-        else:
-            raise ValueError
+        if type(raw) in (str, int, float):
+            return min(max(iso_to_ms(raw, timezone) if type(raw) is str else int(raw), 0), 1 << 62)
     except (ValueError, OverflowError):
-        raise _Bad("its time is neither ISO 8601 nor epoch milliseconds") from None
-    if time_ms < _EARLIEST_MS:
-        raise _Bad("its time is before 1980: a number must be epoch milliseconds, not seconds")
-    if time_ms > min(timestamp + _DAY_MS, LATEST_TIME_MS):
-        raise _Bad("its time is more than a day past the record's timestamp")
-    return time_ms
+        pass
+    return -1

@@ -1,14 +1,18 @@
 """A result as JSON, CSV or FIMI text, a piece at a time so that a large one is never held as text."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from fifg_stream.formats.text import iso_time, quoted
+from fifg_stream.granulation.packer import Pieces
 from fifg_stream.mining.query import Measure
 from fifg_stream.mining.result import Result
 
 MAX_RECORD_BYTES = 900_000  # under Kafka's default limit
+_BLOCK_ITEMS = 1 << 18
 
 _CAVEATS = {
     Measure.GSUP: "Gsup figures are upper bounds on support: these items may never have been bought together.",
@@ -45,35 +49,34 @@ def min_count(result: Result) -> int | None:
     return int(query.floor(result.baskets, query.shortest))
 
 
-def json_text(result: Result) -> Iterator[str]:
+def json_text(result: Result) -> Iterator[bytes]:
     yield _opening(_header(result))
     yield from _json_rows(result)
-    yield "]}\n"
+    yield b"]}\n"
 
 
 def result_record(result: Result, mined_ms: int) -> str:
     """One JSON object that fits a Kafka record: the best rows, and whether any were left out."""
-    rows, size = [], 0
-    for row in _json_rows(result):
-        if (size := size + len(row)) > MAX_RECORD_BYTES:
+    rows = b""
+    for block in _json_rows(result):
+        if len(rows := rows + block) > MAX_RECORD_BYTES:
             break
-        rows.append(row)
-    header = _header(result) | {"mined_at": iso_time(mined_ms), "truncated": len(rows) < len(result)}
-    return "".join([_opening(header), *rows, "]}"])
+    if truncated := len(rows) > MAX_RECORD_BYTES:  # no label can hold that opening, since its quotes would be escaped
+        rows = rows[: max(rows.rfind(b', {"items": [', 0, MAX_RECORD_BYTES), 0)]
+    header = _header(result) | {"mined_at": iso_time(mined_ms), "truncated": truncated}
+    return (_opening(header) + rows + b"]}").decode()
 
 
-def csv_text(result: Result) -> Iterator[str]:
+def csv_text(result: Result) -> Iterator[bytes]:
     """Items are a JSON list, which loads back whatever the labels are and which no spreadsheet takes for a formula."""
     cells = [quoted(label).replace('"', '""') for label in result.labels]
-    yield "items,length,count,support,gsup\n"
-    for items, count, support, gsup in result.rows():
-        yield f'"[{", ".join([cells[item] for item in items])}]",{len(items)},{count or ""},{support},{gsup}\n'
+    yield b"items,length,count,support,gsup\n"
+    yield from _rows(result, '"[', cells, ", ", lambda n, count, support: f']",{n},{count or ""},{support},', "{}\n")
 
 
-def fimi_text(result: Result) -> Iterator[str]:
+def fimi_text(result: Result) -> Iterator[bytes]:
     words = [label if _is_plain_word(label) else quoted(label) for label in result.labels]
-    for items, count, support, _ in result.rows():
-        yield f"{' '.join([words[item] for item in items])} ({count or support})\n"
+    return _rows(result, "", words, " ", lambda n, count, support: f" ({count or support})\n", None)
 
 
 def _is_plain_word(label: str) -> bool:
@@ -95,14 +98,44 @@ def _header(result: Result) -> dict[str, Any]:
     }
 
 
-def _opening(header: dict[str, Any]) -> str:
-    return json.dumps(header | {"itemsets": []}).removesuffix("]}")
+def _opening(header: dict[str, Any]) -> bytes:
+    return json.dumps(header | {"itemsets": []}).removesuffix("]}").encode()
 
 
-def _json_rows(result: Result) -> Iterator[str]:
-    strings = [json.dumps(label) for label in result.labels]
-    comma = ""
-    for items, count, support, gsup in result.rows():
-        listed = ", ".join([strings[item] for item in items])
-        yield f'{comma}{{"items": [{listed}], "count": {count or "null"}, "support": {support}, "gsup": {gsup}}}'
-        comma = ", "
+def _json_rows(result: Result) -> Iterator[bytes]:
+    def figures(length: int, count: int | None, support: float) -> str:
+        return f'], "count": {count or "null"}, "support": {support}, "gsup": '
+
+    blocks = _rows(result, ', {"items": [', list(map(json.dumps, result.labels)), ", ", figures, "{}}}")
+    yield next(blocks, b"").removeprefix(b", ")
+    yield from blocks
+
+
+def _rows(
+    result: Result,
+    opening: str,
+    labels: list[str],
+    between: str,
+    figures: Callable[[int, int | None, float], str],
+    gsup: str | None,
+) -> Iterator[bytes]:
+    """Blocks of rows. A row is its labels, the `figures` of its length, count and support, and `gsup` formatted.
+
+    Python writes each distinct piece of a block once, and a kernel strings them together.
+    """
+    firsts, others = ([f"{before}{label}".encode() for label in labels] for before in (opening, between))
+    fixed = Pieces.of([*firsts, b"", *others])  # so that NO_ITEM among the others is the empty piece
+    step = max(_BLOCK_ITEMS // result.itemsets.items.shape[1], 1)
+    for start in range(0, len(result), step):
+        block = result.itemsets[start : start + step]
+        lengths = block.lengths
+        is_new = (np.diff(block.values, prepend=-1) != 0) | (np.diff(lengths, prepend=0) != 0)
+        pairs = zip(lengths[is_new].tolist(), block.values[is_new].tolist(), strict=True)
+        texts = [figures(length, *result.count_and_support(value)) for length, value in pairs]
+        columns = [block.items[:, 0], block.items[:, 1:] + len(labels) + 1, len(fixed) + np.cumsum(is_new) - 1]
+        if gsup is not None:
+            distinct, which = np.unique(result.gsup_values[start : start + step], return_inverse=True)
+            columns.append(len(fixed) + len(texts) + which)
+            texts += map(gsup.format, (distinct / result.baskets).tolist())
+        pieces = fixed.then(Pieces.of(list(map(str.encode, texts))))
+        yield pieces.joined(np.column_stack(columns).astype(np.int32).ravel())

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from fifg_stream.arrays import Ids, Longs
+from fifg_stream.arrays import Bools, Ids, Longs, offsets_of
+from fifg_stream.granulation.names import Names, Picked
 from fifg_stream.granulation.position import INDEX_BITS
 
 
@@ -17,15 +17,21 @@ class Labels:
     names: Sequence[str]
     ids: Ids
 
-    @cached_property
-    def name_bytes(self) -> Longs:
-        return np.fromiter(map(len, map(str.encode, self.names)), np.int64, len(self.names))
+    def __post_init__(self) -> None:
+        if not isinstance(self.names, Picked):
+            object.__setattr__(self, "names", Names.of(self.names))
 
-    def __getitem__(self, entries: slice) -> "Labels":
+    @property
+    def name_bytes(self) -> Longs:
+        return Names.of(self.names).sizes
+
+    def __getitem__(self, entries: slice | Bools) -> "Labels":
         return Labels(self.names, self.ids[entries])
 
     def after(self, earlier: "Labels") -> "Labels":
         """`earlier`'s entries and then these, under one list of names."""
+        if isinstance(earlier.names, Picked) and earlier.names.names is self.names:
+            return Labels(self.names, np.concatenate([earlier.names.places[earlier.ids], self.ids]))
         known = dict(zip(self.names, range(len(self.names)), strict=True))
         renumbered = np.array([known.setdefault(name, len(known)) for name in earlier.names], np.int32)
         return Labels(list(known), np.concatenate([renumbered[earlier.ids], self.ids]))
@@ -64,6 +70,13 @@ class Baskets:
             None if self.times_ms is None else self.times_ms[start:stop],
         )
 
+    def where(self, chosen: Bools) -> "Baskets":
+        if chosen.all():
+            return self
+        sizes, times = np.diff(self.offsets), None if self.times_ms is None else self.times_ms[chosen]
+        items = self.items[np.repeat(chosen, sizes)]
+        return Baskets(offsets_of(sizes[chosen]), items, self.ends[chosen], self.segments[chosen], times)
+
     def count_up_to(self, place: int) -> int:
         """How many of the baskets lie before a position."""
         return int(np.searchsorted(self.ends, place, side="right"))
@@ -85,6 +98,6 @@ class Baskets:
         return replace(joined, times_ms=np.concatenate([earlier.times_ms, self.times_ms]))
 
     def as_lists(self) -> list[list[str]]:
-        flat = np.array(self.items.names, object)[self.items.ids].tolist()
+        flat = np.array(list(self.items.names), object)[self.items.ids].tolist()
         bounds = self.offsets.tolist()
         return list(map(flat.__getitem__, map(slice, bounds, bounds[1:])))

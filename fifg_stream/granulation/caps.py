@@ -8,7 +8,7 @@ import numpy as np
 
 from fifg_stream.arrays import Ids, Longs
 from fifg_stream.granulation.baskets import Baskets
-from fifg_stream.jit import kernel
+from fifg_stream.jit import kernel, unsigned
 
 MAX_BASKETS = 65_535  # so that a count fits 16 bits
 MAX_REJECTS = 256  # they wait in memory for their granule
@@ -36,10 +36,16 @@ class ByteScan:
         self._step_bytes[1:] = _LONG_POSITION_STEP_BYTES * (np.diff(baskets.ends) >= 1 << 32)
         if baskets.times_ms is not None:
             self._step_bytes[1:] += _LONG_TIME_STEP_BYTES * (np.abs(np.diff(baskets.times_ms)) >= 1 << 15)
+        longest_item, longest_segment = (int(c.name_bytes.max(initial=0)) for c in (baskets.items, baskets.segments))
+        self._most_item_bytes = _ITEM_BYTES + longest_item + _NAME_BYTES
+        self._most_basket_bytes = _BASKET_BYTES + int(self._step_bytes.max(initial=0)) + longest_segment + _NAME_BYTES
 
     def fitting(self, start: int, most: int) -> int:
         """How many of the `most` baskets from `start` fit one granule."""
         items, segments = self._baskets.items, self._baskets.segments
+        entries = int(self._baskets.offsets[start + most] - self._baskets.offsets[start])
+        if entries * self._most_item_bytes + most * self._most_basket_bytes <= MAX_BYTES:
+            return most
         count = _fitting(
             self._baskets.offsets[start : start + most + 1],
             items.ids,
@@ -62,7 +68,8 @@ def _fitting(offsets: Longs, items: Ids, item_bytes: Longs, segments: Ids, segme
         total += _BASKET_BYTES + (steps[b] if b else 0)
         total += new_segment[segments[b]] * (segment_bytes[segments[b]] + _NAME_BYTES)
         new_segment[segments[b]] = 0
-        for item in items[offsets[b] : offsets[b + 1]]:
+        for j in range(unsigned(offsets[b]), unsigned(offsets[b + 1])):
+            item = unsigned(items[j])
             total += _ITEM_BYTES + new_item[item] * (item_bytes[item] + _NAME_BYTES)
             new_item[item] = 0
         if total > MAX_BYTES:

@@ -1,16 +1,20 @@
 """A granule as bytes. docs/formats.md describes the format, and `caps` bounds its size."""
 
+import threading
+from collections.abc import Iterable
 from typing import Any
 
 import msgpack
 import numpy as np
 import zstandard
 
-from fifg_stream.arrays import Longs, Shorts, offsets_of
+from fifg_stream.arrays import Shorts, offsets_of
 from fifg_stream.errors import GranuleError
 from fifg_stream.granulation.baskets import Baskets, Labels
 from fifg_stream.granulation.caps import LATEST_TIME_MS, MAX_BASKETS, MAX_BYTES
 from fifg_stream.granulation.granule import ClosedBy, Granule
+from fifg_stream.granulation.names import Picked
+from fifg_stream.granulation.packer import pack_chosen, pack_each, pack_map, pack_numbers
 from fifg_stream.granulation.position import offset_and_index, position
 from fifg_stream.granulation.source import Source
 
@@ -18,8 +22,16 @@ FORMAT = 1
 UINT16 = np.dtype("<u2")
 
 
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+
+
+_PER_THREAD = _PerThread()
+
+
 def encode(granule: Granule) -> bytes:
-    baskets = granule.baskets
+    baskets, labels = granule.baskets, Picked.of(granule.labels)
     fields = {
         "format": FORMAT,
         "source": {"id": granule.source.id, "name": granule.source.name},
@@ -29,11 +41,12 @@ def encode(granule: Granule) -> bytes:
         "n": granule.n,
         "rejects": [offset_and_index(reject) for reject in granule.rejects],
         "time_span": granule.time_span_ms,
-        "labels": granule.labels,
-        "counts": granule.counts.tolist(),
         "baskets": None if baskets is None else {"items": pack_items(baskets), "context": pack_context(baskets)},
     }
-    return bytes(msgpack.packb(fields))
+    packed = dict(zip(fields, pack_each(fields.values()), strict=True))
+    return pack_map(
+        packed | {"labels": pack_chosen(labels.names.packed, labels.places), "counts": pack_numbers(granule.counts)}
+    )
 
 
 def decode(data: bytes) -> Granule:
@@ -50,7 +63,8 @@ def decode(data: bytes) -> Granule:
 
 def pack_items(baskets: Baskets) -> bytes:
     """What mining reads: the size of each basket, then the items of them all."""
-    return _compress(np.concatenate([np.diff(baskets.offsets).astype(UINT16), baskets.items.ids.astype(UINT16)]).data)
+    sizes = baskets.offsets[1:] - baskets.offsets[:-1]
+    return _compress(np.concatenate([sizes, baskets.items.ids], dtype=UINT16, casting="unsafe").data)
 
 
 def unpack_items(data: bytes, n: int) -> tuple[Shorts, Shorts]:
@@ -58,23 +72,32 @@ def unpack_items(data: bytes, n: int) -> tuple[Shorts, Shorts]:
     return numbers[:n], numbers[n:]
 
 
+def unpack_many(frames: Iterable[bytes], size: int) -> Shorts:
+    """Several granules' `pack_items` in one go, given how many numbers they should hold together."""
+    numbers = np.empty(size + 1, UINT16)
+    with zstandard.ZstdDecompressor().stream_reader(b"".join(frames), read_across_frames=True) as stream:
+        done = 0
+        while more := stream.readinto(numbers.data.cast("B")[done:]):
+            done += more
+    if done != size * UINT16.itemsize:
+        raise ValueError("they are not of the size expected")
+    return numbers[:size]
+
+
 def pack_context(baskets: Baskets) -> bytes:
     """Where and when each basket was."""
+    names, ids, nil = pack_each([list(baskets.segments.names), baskets.segments.ids.astype(UINT16).tobytes(), None])
     context = {
-        "ends": _steps(baskets.ends),
-        "times": None if baskets.times_ms is None else _steps(baskets.times_ms),
-        "segment_labels": baskets.segments.names,
-        "segments": baskets.segments.ids.astype(UINT16).tobytes(),
+        "ends": pack_numbers(baskets.ends, as_steps=True),
+        "times": nil if baskets.times_ms is None else pack_numbers(baskets.times_ms, as_steps=True),
+        "segment_labels": names,
+        "segments": ids,
     }
-    return _compress(msgpack.packb(context))
-
-
-def _steps(values: Longs) -> list[int]:
-    return [*values[:1].tolist(), *(values[1:] - values[:-1]).tolist()]
+    return _compress(pack_map(context))
 
 
 def _compress(data: bytes | memoryview) -> bytes:
-    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
+    return _PER_THREAD.compressor.compress(data)
 
 
 def _decompress(data: bytes) -> bytes:

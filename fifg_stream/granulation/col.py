@@ -7,7 +7,7 @@ import numpy as np
 from fifg_stream.arrays import Ids, Longs
 from fifg_stream.granulation.baskets import Baskets
 from fifg_stream.granulation.rule import ColRule
-from fifg_stream.jit import kernel
+from fifg_stream.jit import kernel, step, unsigned
 
 
 class ColScan:
@@ -37,7 +37,8 @@ def _neighbour_distances(offsets: Longs, items: Ids, n_items: int) -> Longs:
     next_after = np.zeros(n_items, np.int64)  # one past the last basket that held the item
     for b in range(len(distances)):
         shared = 0
-        for item in items[offsets[b] : offsets[b + 1]]:
+        for j in range(unsigned(offsets[b]), unsigned(offsets[b + 1])):
+            item = unsigned(items[j])
             shared += next_after[item] == b
             next_after[item] = b + 1
         if b:
@@ -45,7 +46,7 @@ def _neighbour_distances(offsets: Longs, items: Ids, n_items: int) -> Longs:
     return distances
 
 
-@kernel
+@step
 def _col(n: int, distance: int, alpha: float, beta: float) -> float:
     coverage = 1.0 - math.exp(-alpha * n)
     specificity = math.exp(-beta * distance)
@@ -55,9 +56,9 @@ def _col(n: int, distance: int, alpha: float, beta: float) -> float:
 @kernel
 def _first_stall(travelled: Longs, alpha: float, beta: float, lag: int, epsilon: float) -> int:
     """The first n at which Col's growth rate is at most epsilon, or 0. D(n) is `travelled[n - 1] - travelled[0]`."""
-    for n in range(lag + 1, len(travelled) + 1):
-        now = _col(n, travelled[n - 1] - travelled[0], alpha, beta)
-        before = _col(n - lag, travelled[n - lag - 1] - travelled[0], alpha, beta)
-        if (now - before) / lag <= epsilon:
+    col = np.empty(len(travelled) + 1)
+    for n in range(1, len(travelled) + 1):
+        col[n] = _col(n, travelled[n - 1] - travelled[0], alpha, beta)
+        if n > lag and (col[n] - col[n - lag]) / lag <= epsilon:
             return n
     return 0

@@ -42,7 +42,7 @@ class Granulator:
         while cut := self._next_cut(run, first, col, size):
             granules.append(self._emit(run.between(first, first + cut.n), cut.end, cut.reason))
             first += cut.n
-        self._open = compacted(run.between(first, len(run)))
+        self._open, _ = compacted(run.between(first, len(run)))
         if not self._open and not self._rejects:
             self._opened_s = None
         elif granules or self._opened_s is None:

@@ -8,8 +8,9 @@ import numpy as np
 
 from fifg_stream.arrays import Ids, Longs
 from fifg_stream.granulation.baskets import Baskets, Labels
+from fifg_stream.granulation.names import Picked
 from fifg_stream.granulation.source import Source
-from fifg_stream.jit import kernel
+from fifg_stream.jit import kernel, unsigned
 
 
 class ClosedBy(StrEnum):
@@ -44,9 +45,8 @@ class Granule:
     def of(
         baskets: Baskets, source: Source, start: int, end: int, closed_by: ClosedBy, rejects: Sequence[int] = ()
     ) -> "Granule":
-        baskets = compacted(baskets)
+        baskets, counts = compacted(baskets)
         labels, times = baskets.items.names, baskets.times_ms
-        counts = np.bincount(baskets.items.ids, minlength=len(labels))
         span = (int(times.min()), int(times.max())) if times is not None and baskets else None
         return Granule(source, start, end, closed_by, len(baskets), labels, counts, span, tuple(rejects), baskets)
 
@@ -63,27 +63,28 @@ class Granule:
         return Granule.of(kept, self.source, start, end, self.closed_by, [r for r in self.rejects if start < r <= end])
 
 
-def compacted(baskets: Baskets) -> Baskets:
-    """The same baskets, with only the names that they use, numbered in order of first appearance."""
-    return replace(baskets, items=_used(baskets.items), segments=_used(baskets.segments))
+def compacted(baskets: Baskets) -> tuple[Baskets, Longs]:
+    """The same baskets with only the names that they use, numbered in order of first appearance; and item counts."""
+    (items, counts), (segments, _) = _used(baskets.items), _used(baskets.segments)
+    return Baskets(baskets.offsets, items, baskets.ends, segments, baskets.times_ms), counts
 
 
-def _used(column: Labels) -> Labels:
-    ids, originals = _renumber(column.ids, len(column.names))
-    return Labels(list(map(column.names.__getitem__, originals.tolist())), ids)
+def _used(column: Labels) -> tuple[Labels, Longs]:
+    ids, originals, counts = _renumber(column.ids, len(column.names))
+    return Labels(Picked(column.names, originals), ids), counts
 
 
 @kernel
-def _renumber(ids: Ids, n_names: int) -> tuple[Ids, Ids]:
-    """New ids in order of first appearance, and the old id of each new one."""
+def _renumber(ids: Ids, n_names: int) -> tuple[Ids, Ids, Longs]:
+    """New ids in order of first appearance, and the old id and the count of each new one."""
     number = np.zeros(n_names, np.int32)  # the new id plus one, or 0 while unseen
-    renumbered = np.empty(len(ids), np.int32)
-    originals = np.empty(min(len(ids), n_names), np.int32)
-    seen = 0
-    for j, old in enumerate(ids):
-        if not number[old]:
-            originals[seen] = old
-            seen += 1
-            number[old] = seen
-        renumbered[j] = number[old] - 1
-    return renumbered, originals[:seen]
+    renumbered, originals = np.empty(len(ids), np.int32), np.empty(min(len(ids), n_names) + 1, np.int32)
+    counts, seen = np.zeros(len(originals), np.int64), 0
+    for j in range(len(ids)):
+        old = unsigned(ids[j])
+        originals[unsigned(seen)], is_new = old, number[old] == 0
+        seen += is_new
+        number[old] = new = number[old] + is_new * seen
+        renumbered[j] = new - 1
+        counts[unsigned(new - 1)] += 1
+    return renumbered, originals[:seen], counts[:seen]

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from fifg_stream.arrays import Ids, Longs, Shorts
-from fifg_stream.jit import kernel
+from fifg_stream.arrays import Bools, Ids, Longs, Shorts, offsets_of
+from fifg_stream.errors import InputError
+from fifg_stream.jit import kernel, unsigned
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,12 +18,17 @@ class Rows:
     offsets: Longs
     ids: Ids
 
+    @staticmethod
+    def joined(parts: Sequence["Rows"]) -> "Rows":
+        sizes = np.concatenate([np.zeros(0, np.int64), *(np.diff(part.offsets) for part in parts)])
+        return Rows(offsets_of(sizes), np.concatenate([np.zeros(0, np.int32), *(part.ids for part in parts)]))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def renumbered(self, number: Ids) -> "Rows":
-        """Each id replaced by its `number`, and dropped where that is -1."""
-        return Rows(*_renumber(self.offsets, self.ids, number))
+    @property
+    def entries(self) -> int:
+        return int(self.offsets[-1] - self.offsets[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,32 +39,55 @@ class Collection:
     counts: Shorts  # beside `members.ids`: how many of the granule's baskets hold the item
     baskets: Rows | None
 
+    @staticmethod
+    def joined(parts: Sequence["Collection"]) -> "Collection":
+        """Of parts that have their baskets, and whose labels each begin with those of the one before."""
+        return Collection(
+            parts[-1].labels if parts else [],
+            np.concatenate([np.zeros(0, np.int64), *(part.sizes for part in parts)]),
+            Rows.joined([part.members for part in parts]),
+            np.concatenate([np.zeros(0, np.uint16), *(part.counts for part in parts)]),
+            Rows.joined([part.with_baskets() for part in parts]),
+        )
+
     @property
     def n_baskets(self) -> int:
         return int(self.sizes.sum())
 
-    def restricted(self, items: Sequence[int]) -> "Collection":
-        """Just these items, numbered in the order given."""
+    @cached_property
+    def item_counts(self) -> Longs:
+        return self.capped_counts(1, 1)
+
+    def capped_counts(self, p: int, q: int) -> Longs:
+        """For each item, q times the sum over granules of min(count, n * p / q)."""
+        totals = np.zeros(len(self.labels), np.int64)
+        _add_capped(self.members.offsets, self.members.ids, self.counts, self.sizes, p, q, totals)
+        return totals
+
+    def with_baskets(self) -> Rows:
+        if self.baskets is None:
+            raise InputError(
+                "exact counts need the baskets, and some granules were made with --fuzzy-only: "
+                "choose --measure gsup, min or product"
+            )
+        return self.baskets
+
+    def restricted(self, items: Ids) -> "Collection":
+        """The fuzzy sets of just these items, numbered in the order given."""
         number = np.full(len(self.labels), -1, np.int32)
-        number[np.array(items, np.int64)] = np.arange(len(items))
-        return Collection(
-            [self.labels[item] for item in items],
-            self.sizes,
-            self.members.renumbered(number),
-            self.counts[(number >= 0)[self.members.ids]],
-            None if self.baskets is None else self.baskets.renumbered(number),
-        )
+        number[items] = np.arange(len(items))
+        kept = np.flatnonzero((number >= 0)[self.members.ids])
+        members = Rows(np.searchsorted(kept, self.members.offsets), number[self.members.ids[kept]])
+        labels = list(map(self.labels.__getitem__, items.tolist()))
+        return Collection(labels, self.sizes, members, self.counts[kept], None)
+
+
+def in_text_order(chosen: Bools, labels: Sequence[str]) -> Ids:
+    return np.array(sorted(np.flatnonzero(chosen).tolist(), key=labels.__getitem__), np.int32)
 
 
 @kernel
-def _renumber(offsets: Longs, ids: Ids, number: Ids) -> tuple[Longs, Ids]:
-    new_offsets = np.zeros(len(offsets), np.int64)
-    new_ids = np.empty(len(ids), np.int32)
-    kept = 0
-    for row in range(len(offsets) - 1):
-        for j in range(offsets[row], offsets[row + 1]):
-            new = number[ids[j]]
-            new_ids[kept] = new
-            kept += new >= 0
-        new_offsets[row + 1] = kept
-    return new_offsets, new_ids[:kept]
+def _add_capped(offsets: Longs, items: Ids, counts: Shorts, sizes: Longs, p: int, q: int, totals: Longs) -> None:
+    for g in range(len(sizes)):
+        for j in range(unsigned(offsets[g]), unsigned(offsets[g + 1])):
+            totals[unsigned(items[j])] += min(np.int64(counts[j]) * q, sizes[g] * p)

@@ -1,27 +1,24 @@
 """The kernels of the exact search.
 
 Every itemset has one root: its rarest item. A root's partners are the commoner items that it often shares a basket
-with. Each partner gets a bitset over just the root's baskets, and longer itemsets are ANDs of those.
+with. Each partner gets a bitset of those baskets, and longer itemsets are ANDs of those. An item that is in every
+basket of an itemset (a perfect extension) needs no bitset below it: it can be added to anything there, at no cost in
+count.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fifg_stream.arrays import Bytes, Floats, Ids, Longs, Words
-from fifg_stream.jit import kernel
-from fifg_stream.mining.intrinsics import popcount, prefetch
-from fifg_stream.mining.itemsets import NO_ITEM
+from fifg_stream.arrays import Bytes, Ids, Longs, Words
+from fifg_stream.intrinsics import LINE_IDS, LINE_WORDS, copy_line, intersect, prefetch
+from fifg_stream.jit import inner_kernel, kernel, signed, step, unsigned
+from fifg_stream.mining.index import LENGTH_BITS, Index
 
 _PAST_EVERY_ITEM = 1 << 31
-_AHEAD = 12  # a root's baskets are scattered, so each is asked for this many baskets before it is read
-
-
-class Index(NamedTuple):
-    holder_offsets: Longs
-    holders: Ids  # for each item, the baskets that hold it
-    basket_offsets: Longs
-    items: Ids  # for each basket, its items, commonest first
+_AHEAD = 24  # a root's baskets are scattered, so each is asked for this many baskets before it is read
+_MOST_LENGTH = 256
+_ITEM, _COUNT, _BITS = range(3)  # of an extension: the item, the count with it, and where its bitset starts
 
 
 class Goal(NamedTuple):
@@ -30,8 +27,8 @@ class Goal(NamedTuple):
     longest: int
     longest_possible: int  # one longer itemset means that there are more than `most`
     most: int  # the search gives up once it has more itemsets than this to list
-    bar_count: int  # itemsets must rank before this one; 0 lets all pass
-    bar_items: Ids
+    enough: int  # with this many to list, it starts no other root
+    bar_count: int  # itemsets must rank before the bar; 0 lets all pass, and -1 says that there will never be one
 
 
 class Tree(NamedTuple):
@@ -39,189 +36,195 @@ class Tree(NamedTuple):
 
     lengths: Bytes
     items: Ids
-    counts: Longs
+    counts: Ids
+
+
+class Room(NamedTuple):
+    """One thread's working memory."""
+
+    gathered: Ids  # a root's baskets: in each, the ranks of the commoner items and then the root's
+    tally: Ids  # by rank; all zeros between uses
+    extensions: Longs  # a stack of them, as is `bits`
+    bits: Words
 
 
 @kernel
-def transpose(offsets: Longs, ids: Ids, order: Ids, new_offsets: Longs) -> Ids:
-    """For each id, the rows that hold it, as they come in `order`."""
-    rows = np.empty(len(ids), np.int32)
-    cursor = new_offsets.copy()
-    for row in order:
-        for j in range(offsets[row], offsets[row + 1]):
-            rows[cursor[ids[j]]] = row
-            cursor[ids[j]] += 1
-    return rows
+def search(
+    index: Index, names: Ids, roots: Ids, goal: Goal, bar: Ids, room: Room, tree: Tree, nodes: int
+) -> tuple[int, int, int]:
+    """Add to `tree` from `nodes` on, with items as `names` has them by rank.
 
-
-@kernel
-def search(index: Index, roots: Ids, goal: Goal, enough: int, tree: Tree) -> tuple[int, int, int]:
-    """Fill `tree` root by root until it has `enough` to list. Returns the roots searched, nodes, and nodes to list."""
-    scratch = np.zeros(len(index.holder_offsets), np.int64)
-    searched = nodes = listed = int(scratch[0])  # a literal 0 would have `_descend` compiled twice
-    while searched < len(roots) and listed < enough and listed <= goal.most and nodes < len(tree.items):
-        path = roots[searched : searched + 1]
-        searched += 1
-        root = path[0]
-        holders = index.holders[index.holder_offsets[root] : index.holder_offsets[root + 1]]
-        starts = np.empty(len(holders) if goal.longest > 1 else 0, np.int64)
-        for h in range(len(starts)):
-            starts[h] = index.basket_offsets[holders[h]]
-        partners, counts = _partners(index.items, root, starts, goal.min_count, scratch)
-        if len(partners) + 1 < goal.shortest or not _may_pass_bar(len(holders), path, partners, goal):
-            continue
-        tree.lengths[nodes], tree.items[nodes], tree.counts[nodes] = 1, root, len(holders)
-        nodes += 1
-        listed += goal.shortest == 1
-        levels = min(goal.longest - 1, len(partners))
-        bits = np.empty((levels, len(partners), (len(holders) + 63) // 64 if levels > 1 else 0), np.uint64)
-        if levels > 1:
-            _sort_rarest_first(partners, counts)
-            _project(index.items, root, starts, partners, scratch, bits[0])
-        if levels:
-            nodes, listed = _descend(root, partners, counts, bits, goal, tree, nodes, listed)
+    Returns how many roots were searched, how many nodes the tree then has, and how many of the new ones to list. It
+    stops short at a root for which `room` is too small.
+    """
+    searched = listed = signed(0)
+    extensions = room.extensions
+    while searched < len(roots) and listed < goal.enough and listed <= goal.most and nodes < len(tree.items):
+        root, partners = signed(roots[searched]), signed(0)
+        words = (index.counts[root] + 511) // 512 * LINE_WORDS if goal.longest > 2 else 0
+        if goal.longest > 1 and len(index.bits):
+            words = index.bits.shape[1]
+            partners = _partners_by_bits(index.bits, root, goal.min_count, extensions, room.bits)
+        elif goal.longest > 1:
+            holders = index.holders[index.holder_offsets[root] : index.holder_offsets[root + 1]]
+            partners = _partners_by_baskets(holders, index.ranks, root, goal.min_count, words, room)
+        if partners < 0:
+            break
+        for p in range(partners):
+            extensions[p, _ITEM] = names[extensions[p, _ITEM]]
+        end, more = _descend(names[root], index.counts[root], partners, words, goal, bar, room, tree, nodes, listed)
+        if end < 0:
+            break
+        searched, nodes, listed = searched + 1, end, more
     return searched, nodes, listed
 
 
-@kernel
-def _partners(items: Ids, root: int, starts: Longs, min_count: int, tally: Longs) -> tuple[Ids, Longs]:
-    """The frequent partners in the baskets at `starts`, with their counts. `tally` is all zeros before and after."""
-    seen = np.empty(len(tally), np.int32)
-    n_seen = 0
-    for h in range(len(starts)):
-        prefetch(items, starts[min(h + _AHEAD, len(starts) - 1)])
-        for j in range(starts[h], len(items)):
-            item = items[j]
-            if item == root:
-                break
-            seen[n_seen] = item
-            n_seen += tally[item] == 0
-            tally[item] += 1
-    counts = np.empty(n_seen, np.int64)
-    kept = 0
-    for s in range(n_seen):
-        item = seen[s]
-        seen[kept], counts[kept] = item, tally[item]
-        kept += tally[item] >= min_count
-        tally[item] = 0
-    return seen[:kept], counts[:kept]
+@step
+def _partners_by_bits(rows: Words, root: int, min_count: int, extensions: Longs, bits: Words) -> int:
+    words, kept = rows.shape[1], 0
+    if root * words > len(bits):
+        return -1
+    for other in range(root - 1, -1, -1):
+        count = intersect(rows, (root + 1) * words, rows, (other + 1) * words, bits, kept * words, words)
+        extensions[kept, _ITEM], extensions[kept, _COUNT], extensions[kept, _BITS] = other, count, kept * words
+        kept += count >= min_count
+    return kept
 
 
-@kernel
-def _sort_rarest_first(partners: Ids, counts: Longs) -> None:
-    """Rare items first keep the subtrees small. An insertion sort costs less than the pairwise ANDs that follow."""
-    for i in range(1, len(partners)):
-        partner, count, j = partners[i], counts[i], i
-        while j and counts[j - 1] > count:
-            partners[j], counts[j] = partners[j - 1], counts[j - 1]
-            j -= 1
-        partners[j], counts[j] = partner, count
+@step
+def _partners_by_baskets(holders: Longs, ranks: Ids, root: int, min_count: int, words: int, room: Room) -> int:
+    """The bitsets are over just the root's baskets. No loop here has a branch that depends on a basket's length."""
+    gathered, tally, extensions, bits = room
+    size = 0
+    for h in range(len(holders)):
+        prefetch(ranks, holders[min(h + _AHEAD, len(holders) - 1)] >> LENGTH_BITS)
+        start, commoner = holders[h] >> LENGTH_BITS, holders[h] & (1 << LENGTH_BITS) - 1
+        if size + commoner + LINE_IDS > len(gathered):
+            return -1
+        for j in range(0, commoner + 1, LINE_IDS):
+            copy_line(ranks, start + j, gathered, size + j)
+        size += commoner + (commoner > 0)
+    for j in range(size):
+        tally[unsigned(gathered[j])] += 1
+    tally[root] = kept = 0
+    for j in range(min(root, size)):  # whichever is fewer: the ranks that there are, or those that were met
+        other = root - 1 - j if root <= size else gathered[j]
+        extensions[kept, _ITEM], extensions[kept, _COUNT] = other, tally[unsigned(other)]
+        kept += tally[unsigned(other)] >= min_count
+        tally[unsigned(other)] = 0
+    if kept < 2 or not words:
+        return kept
+    if (kept + 1) * words > len(bits):
+        return -1
+    for w in range((kept + 1) * words):
+        bits[w] = 0
+    for p in range(kept):  # `tally` now says where a partner's bitset starts; the first takes the other items
+        tally[extensions[p, _ITEM]] = p + 1
+        extensions[p, _BITS] = (p + 1) * words
+    h = 0
+    for j in range(size):
+        bits[unsigned(tally[unsigned(gathered[j])] * words + (h >> 6))] |= np.uint64(1) << np.uint64(h & 63)
+        h += gathered[j] == root
+    for p in range(kept):
+        tally[extensions[p, _ITEM]] = 0
+    return kept
 
 
-@kernel
-def _project(items: Ids, root: int, starts: Longs, partners: Ids, slot: Longs, bits: Words) -> None:
-    """Set bit h of row p where the root's h-th basket holds partner p. `slot` is all zeros before and after."""
-    for p in range(len(partners)):
-        slot[partners[p]] = p + 1
-    word = np.zeros(len(partners) + 1, np.uint64)  # entry 0 takes the items that are not partners
-    for w in range(bits.shape[1]):
-        for h in range(64 * w, min(64 * w + 64, len(starts))):
-            prefetch(items, starts[min(h + _AHEAD, len(starts) - 1)])
-            for j in range(starts[h], len(items)):
-                if items[j] == root:
-                    break
-                word[slot[items[j]]] |= np.uint64(1) << np.uint64(h & 63)
-        for p in range(len(partners)):
-            bits[p, w], word[p + 1] = word[p + 1], 0
-    for partner in partners:
-        slot[partner] = 0
-
-
-@kernel
+@inner_kernel
 def _descend(
-    root: int, partners: Ids, pair_counts: Longs, bits: Words, goal: Goal, tree: Tree, nodes: int, listed: int
+    item: int, count: int, size: int, words: int, goal: Goal, bar: Ids, room: Room, tree: Tree, nodes: int, listed: int
 ) -> tuple[int, int]:
-    """Visit the root's itemsets of two or more. Level v holds the items that extend the path's first v + 1."""
-    levels, width = bits.shape[:2]
-    items, counts = np.empty((levels, width), np.int32), np.empty((levels, width), np.int64)
-    size, cursor, path = np.zeros(levels, np.int64), np.zeros(levels, np.int64), np.empty(levels + 1, np.int32)
-    for p in range(width):
-        items[0, p], counts[0, p] = partners[p], pair_counts[p]
-    size[0], path[0], v = width, root, 0
-    while v >= 0 and listed <= goal.most and nodes < len(tree.items):
-        i, length = cursor[v], v + 2
-        if i == size[v] or length + size[v] - i - 1 < goal.shortest:
-            v -= 1
-            continue
-        cursor[v] += 1
-        path[v + 1], count = items[v, i], counts[v, i]
-        if count == goal.bar_count and not _may_pass_bar(count, path[:length], items[v, i + 1 : size[v]], goal):
-            continue
-        tree.lengths[nodes], tree.items[nodes], tree.counts[nodes] = length, items[v, i], count
+    """Visit a root, whose `size` partners are on the stack, and all below it. Gives -1 nodes if `room` is too small."""
+    extensions, bits = room.extensions, room.bits
+    # For each itemset on the path: its next extension, and where the three stacks end while it is current.
+    cursor, end, bits_end, free_end = np.zeros((4, _MOST_LENGTH), np.int64)
+    path, free = np.empty(_MOST_LENGTH, np.int32), np.empty(size + _MOST_LENGTH, np.int32)
+    length, top, bits_top = 1, size, (size + 1) * words
+    while True:
+        path[length - 1], first, n_free = item, end[length - 1], free_end[length - 1]
+        last = first
+        for e in range(first, top):  # set the perfect extensions aside, and sort the rest rarest first
+            more, shared, start = extensions[e, _ITEM], extensions[e, _COUNT], extensions[e, _BITS]
+            if shared == count and goal.bar_count < 0:
+                free[n_free] = more
+                n_free += 1
+                continue
+            to = last
+            while to > first and extensions[to - 1, _COUNT] > shared and length < goal.longest - 1:
+                for field in range(3):
+                    extensions[to, field] = extensions[to - 1, field]
+                to -= 1
+            extensions[to, _ITEM], extensions[to, _COUNT], extensions[to, _BITS] = more, shared, start
+            last += 1
+        cursor[length], end[length], bits_end[length], free_end[length] = first, last, bits_top, n_free
+        if length > 1 or _may_pass_bar(count, path, length, extensions, first, last, goal, bar):
+            nodes, listed = _add(item, count, length, free, n_free, goal, tree, nodes, listed)
+        else:
+            cursor[length] = last
+        while True:  # on to the next itemset
+            if not length or listed > goal.most or nodes == len(tree.items):
+                return nodes, listed
+            e, last = cursor[length], end[length]
+            if e == last or length + last - e + free_end[length] < goal.shortest:
+                length -= 1
+                continue
+            cursor[length] += 1
+            item, count = extensions[e, _ITEM], extensions[e, _COUNT]
+            path[length] = item
+            if count != goal.bar_count or _may_pass_bar(count, path, length + 1, extensions, e + 1, last, goal, bar):
+                break
+        top, bits_top = last, bits_end[length]
+        length += 1
+        if length < goal.longest and e + 1 < last:
+            if top + last - e > len(extensions) or bits_top + (last - e) * words > len(bits):
+                return -1, listed
+            for other in range(e + 1, last):
+                shared = intersect(bits, extensions[e, _BITS], bits, extensions[other, _BITS], bits, bits_top, words)
+                if shared >= goal.min_count:
+                    extensions[top, _ITEM], extensions[top, _COUNT] = extensions[other, _ITEM], shared
+                    extensions[top, _BITS] = bits_top
+                    top, bits_top = top + 1, bits_top + words
+
+
+@step
+def _add(
+    item: int, count: int, length: int, free: Ids, n_free: int, goal: Goal, tree: Tree, nodes: int, listed: int
+) -> tuple[int, int]:
+    """Add an itemset, and then it with each choice of the free items. The choice so far is a stack after them."""
+    chosen = following = 0
+    while listed <= goal.most and nodes < len(tree.items):
+        now = length + chosen
+        tree.lengths[nodes], tree.items[nodes], tree.counts[nodes] = now, item, count
         nodes += 1
-        listed += goal.most + 1 if length > goal.longest_possible else length >= goal.shortest
-        if v + 1 < levels:
-            kept = 0
-            for j in range(i + 1, size[v]):
-                items[v + 1, kept], counts[v + 1, kept] = items[v, j], _intersect(bits, v, i, j, kept)
-                kept += counts[v + 1, kept] >= goal.min_count
-            v += 1
-            size[v], cursor[v] = kept, 0
+        listed += goal.most + 1 if now > goal.longest_possible else now >= goal.shortest
+        while following == n_free or now == goal.longest or now + n_free - following < goal.shortest:
+            if not chosen:
+                return nodes, listed
+            chosen, now = chosen - 1, now - 1
+            following = free[n_free + chosen] + 1
+        item, free[n_free + chosen] = free[following], following
+        chosen, following = chosen + 1, following + 1
     return nodes, listed
 
 
-@kernel
-def _intersect(bits: Words, level: int, a: int, b: int, into: int) -> int:
-    """AND two rows of a level into a row of the next, and count the bits."""
-    count = 0
-    for w in range(bits.shape[2]):
-        word = bits[level, a, w] & bits[level, b, w]
-        bits[level + 1, into, w] = word
-        count += popcount(word)
-    return count
-
-
-@kernel
-def _may_pass_bar(count: int, path: Ids, pool: Ids, goal: Goal) -> bool:
-    """Whether the path, or the path with items from the pool, could be listed and rank before the bar."""
-    length = max(len(path), goal.shortest)
-    if count != goal.bar_count or length != len(goal.bar_items):
-        return count > goal.bar_count or (count == goal.bar_count and length < len(goal.bar_items))
-    spare, previous = length - len(path), np.int64(-1)
-    for rival in goal.bar_items:  # a tie so far: spell out the earliest itemset in text order, and compare
-        item = _least_above(path, previous)
-        other = _least_above(pool, previous) if spare else item
+@step
+def _may_pass_bar(
+    count: int, path: Ids, length: int, extensions: Longs, first: int, last: int, goal: Goal, bar: Ids
+) -> bool:
+    """Whether the path, or the path with some of those extensions, could be listed and rank before the bar."""
+    spare = max(goal.shortest - length, 0)
+    if count != goal.bar_count or length + spare != len(bar):
+        return count > goal.bar_count or (count == goal.bar_count and length + spare < len(bar))
+    previous = -1
+    for rival in bar:  # a tie so far: spell out the earliest itemset in text order, and compare
+        item = other = _PAST_EVERY_ITEM
+        for p in range(length):
+            item = path[p] if previous < path[p] < item else item
+        for e in range(first, last if spare else first):
+            other = extensions[e, _ITEM] if previous < extensions[e, _ITEM] < other else other
         if other < item:
             item, spare = other, spare - 1
         if item != rival:
             return bool(item < rival)
         previous = item
     return False
-
-
-@kernel
-def _least_above(items: Ids, low: np.int64) -> np.int64:
-    least = np.int64(_PAST_EVERY_ITEM)
-    for item in items:
-        if low < item < least:
-            least = np.int64(item)
-    return least
-
-
-@kernel
-def list_itemsets(tree: Tree, nodes: int, shortest: int, listed: int, width: int) -> tuple[Ids, Floats]:
-    """The tree's itemsets of `shortest` items or more, as padded rows of rising ids, and their counts."""
-    rows, counts = np.empty((listed, width), np.int32), np.empty(listed)
-    latest = np.full((width + 1, width), NO_ITEM, np.int32)  # by length
-    row = 0
-    for node in range(nodes):
-        length, item = np.int64(tree.lengths[node]), tree.items[node]
-        for c in range(length - 1):
-            latest[length, c], item = min(latest[length - 1, c], item), max(latest[length - 1, c], item)
-        latest[length, length - 1] = item
-        if length >= shortest:
-            for c in range(width):
-                rows[row, c] = latest[length, c]
-            counts[row] = tree.counts[node]
-            row += 1
-    return rows, counts

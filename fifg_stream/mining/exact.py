@@ -4,53 +4,166 @@ Gsup is an upper bound on support, so Apriori with Gsup and each candidate confi
 That leaves the order of the search free, and depth first never lists the candidates that fail.
 """
 
-import math
+import threading
+from collections.abc import Sequence
 
 import numpy as np
 
-from fifg_stream.arrays import Ids, Longs, offsets_of
-from fifg_stream.mining.collection import Rows
-from fifg_stream.mining.depth_first import Goal, Index, Tree, list_itemsets, search, transpose
+from fifg_stream.arrays import Floats, Ids, Longs, offsets_of
+from fifg_stream.jit import kernel
+from fifg_stream.mining.collection import Collection, Rows, in_text_order
+from fifg_stream.mining.depth_first import Goal, Room, Tree, search
 from fifg_stream.mining.findings import WORKING_ROOM, Findings
+from fifg_stream.mining.index import Index, aligned_words, build_index
 from fifg_stream.mining.itemsets import Itemsets
-from fifg_stream.progress import Progress
+from fifg_stream.mining.query import Query
+from fifg_stream.parallel import across
+from fifg_stream.progress import Progress, silent
 
-_STEPS = 50  # returns from the kernel, to show progress and to notice Ctrl-C
+_STEPS = 24  # returns from the kernel: to share out the work, to show progress and to notice Ctrl-C
+_FIRST_ROOM = 1 << 20
+_FIRST_WIDTH = 128
+_NO_BAR = np.zeros(0, np.int32)
 
 
-def mine_exact(baskets: Rows, item_counts: Longs, min_count: int, findings: Findings, progress: Progress) -> None:
-    """Add to `findings` the itemsets that at least `min_count` baskets hold."""
-    query = findings.query
-    roots = np.argsort(-item_counts, kind="stable").astype(np.int32)
-    index = _index(baskets, item_counts, roots)
-    room = findings.limit + WORKING_ROOM
-    tree = Tree(np.empty(room, np.uint8), np.empty(room, np.int32), np.empty(room, np.int64))
-    # A top K has no use for longer itemsets. In a full listing one of them proves at once that the budget is passed.
+def mine_exact(collection: Collection, query: Query, min_count: int, progress: Progress = silent) -> Itemsets:
+    """The itemsets of the query's lengths that at least `min_count` baskets hold, or its top K of them."""
+    return mine_baskets(
+        collection.with_baskets(), collection.item_counts, collection.labels, query, min_count, progress
+    )
+
+
+def mine_baskets(
+    baskets: Rows, counts: Longs, labels: Sequence[str], query: Query, min_count: int, progress: Progress = silent
+) -> Itemsets:
+    if not query.best:
+        return _search(baskets, counts, np.flatnonzero(counts >= min_count), min_count, query, progress)
+    # The best K are usually among the few commonest items, which are much quicker to search.
+    falling, width = np.sort(counts[counts >= min_count])[::-1], _FIRST_WIDTH
+    while True:
+        least = int(falling[width]) + 1 if width < len(falling) else min_count
+        chosen = in_text_order(counts >= least, labels)
+        found = _search(baskets, counts, chosen, least, query, progress)
+        if len(found) == query.best or least == min_count:
+            return found
+        width *= 8
+
+
+def _search(
+    baskets: Rows, counts: Longs, chosen: Ids | Longs, min_count: int, query: Query, progress: Progress
+) -> Itemsets:
+    """For a top K, `chosen` is in text order, and the search knows each item by its place there."""
+    if not len(chosen):
+        return Itemsets.joined([])
+    places = np.argsort(-counts[chosen], kind="stable").astype(np.int32)
+    items = chosen[places].astype(np.int32)
+    slots = np.zeros(len(counts), np.int32)
+    slots[items] = np.arange(1, len(items) + 1)
+    index, findings = build_index(baskets, slots, counts[items], min_count), Findings(query)
+    if query.best:
+        _best(index, places, min_count, findings, progress)
+        return findings.ranked().renumbered(chosen.astype(np.int32))
+    _all(index, items, min_count, findings, progress)
+    return findings.unranked()
+
+
+def _all(index: Index, names: Ids, min_count: int, findings: Findings, progress: Progress) -> None:
+    query, limit = findings.query, findings.limit
+    possible = findings.longest_possible()  # one itemset longer than this proves at once that the budget is passed
+    longest = min(query.longest or possible + 1, possible + 1)
+    searchers: dict[int, _Searcher] = {}
+    steps, done, caller = min(_STEPS, len(names)), [], threading.get_ident()
+
+    def take(step: int) -> None:
+        if (thread := threading.get_ident()) not in searchers:
+            searchers[thread] = _Searcher(index, names, findings)
+        roots = np.arange(len(names) - 1 - step, -1, -steps, dtype=np.int32)  # some rare and some common
+        while len(roots):
+            most = limit - sum(searcher.listed for searcher in list(searchers.values()))
+            goal = Goal(min_count, query.shortest, longest, possible, most, most + 1, -1)
+            roots = roots[searchers[thread].search(roots, goal, _NO_BAR) :]
+        done.append(step)
+        if thread == caller:
+            progress("Mining", len(done), steps)
+
+    across(take, range(steps))
+    findings.add(_listed(list(searchers.values()), query.shortest))
+
+
+def _best(index: Index, names: Ids, min_count: int, findings: Findings, progress: Progress) -> None:
+    """Commonest roots first, raising the bar as it goes."""
+    query, searcher = findings.query, _Searcher(index, names, findings)
     possible = findings.longest_possible()
-    longest = min(query.longest or possible + 1, possible if query.best else possible + 1)
-    enough = findings.limit // 2 + 1  # for a top K, what it takes to make raising the bar worth a sort
-    step = math.ceil(len(roots) / _STEPS)
-    done = 0
-    while done < len(roots):
+    longest = min(query.longest or possible, possible)
+    enough = findings.limit // 2 + 1  # what it takes to make raising the bar worth a sort
+    roots, step = np.arange(len(names), dtype=np.int32), -(-len(names) // _STEPS)
+    while len(roots):
         bar = findings.bar
         bar_count = int(bar.values[0]) if bar else 0
-        if item_counts[roots[done]] < bar_count:
-            break
-        bar_items = bar.items[0, : bar.lengths[0]] if bar else roots[:0]
-        most = room if query.best else findings.limit - findings.count
-        goal = Goal(max(min_count, bar_count), query.shortest, longest, possible, most, bar_count, bar_items)
-        searched, nodes, listed = search(index, roots[done : done + step], goal, enough, tree)
-        if listed > most:
-            raise findings.too_many()
-        if nodes == room:
-            raise findings.too_wide()
-        width = int(tree.lengths[:nodes].max(initial=1))
-        findings.add(Itemsets(*list_itemsets(tree, nodes, query.shortest, listed, width)))
-        done += searched
-        progress("Mining", done, len(roots))
+        roots = roots[index.counts[roots] >= bar_count]
+        goal = Goal(max(min_count, bar_count), query.shortest, longest, possible, searcher.capacity, enough, bar_count)
+        searcher.nodes = searcher.listed = 0
+        roots = roots[searcher.search(roots[:step], goal, bar.items[0, : bar.lengths[0]] if bar else _NO_BAR) :]
+        findings.add(_listed([searcher], query.shortest))
+        progress("Mining", len(names) - len(roots), len(names))
 
 
-def _index(baskets: Rows, item_counts: Longs, roots: Ids) -> Index:
-    holder_offsets = offsets_of(item_counts)
-    holders = transpose(baskets.offsets, baskets.ids, np.arange(len(baskets), dtype=np.int32), holder_offsets)
-    return Index(holder_offsets, holders, baskets.offsets, transpose(holder_offsets, holders, roots, baskets.offsets))
+class _Searcher:
+    """One thread's tree. Memory that is never written costs nothing, so it is all asked for at once."""
+
+    def __init__(self, index: Index, names: Ids, findings: Findings) -> None:
+        self._index = index
+        self._names = names
+        self._findings = findings
+        self.capacity = findings.limit + WORKING_ROOM
+        self.tree = Tree(np.empty(self.capacity, np.uint8), *np.empty((2, self.capacity), np.int32))
+        self.nodes = self.listed = 0
+        self._make_room(_FIRST_ROOM)
+
+    def search(self, roots: Ids, goal: Goal, bar: Ids) -> int:
+        """Returns how many of the roots are done."""
+        if goal.most < 0:
+            raise self._findings.too_many()
+        done, self.nodes, listed = search(self._index, self._names, roots, goal, bar, self._room, self.tree, self.nodes)
+        self.listed += listed
+        if listed > goal.most:
+            raise self._findings.too_many()
+        if self.nodes == self.capacity:
+            raise self._findings.too_wide()
+        if done < len(roots) and listed < goal.enough:
+            self._make_room(4 * len(self._room.bits))
+        return done
+
+    def _make_room(self, size: int) -> None:
+        extensions = np.empty((len(self._names) + size // 8, 3), np.int64)
+        self._room = Room(
+            np.empty(size, np.int32), np.zeros(len(self._names), np.int32), extensions, aligned_words(size)
+        )
+
+
+def _listed(searchers: Sequence[_Searcher], shortest: int) -> Itemsets:
+    firsts = offsets_of([searcher.listed for searcher in searchers]).tolist()
+    width = max(int(searcher.tree.lengths[: searcher.nodes].max(initial=1)) for searcher in searchers)
+    items, counts = np.empty((firsts[-1], width), np.int32), np.empty(firsts[-1])
+
+    def write(number: int) -> None:
+        rows = slice(firsts[number], firsts[number + 1])
+        _write_rows(searchers[number].tree, searchers[number].nodes, shortest, width, items[rows].ravel(), counts[rows])
+
+    across(write, range(len(searchers)))
+    return Itemsets(items, counts)
+
+
+@kernel
+def _write_rows(tree: Tree, nodes: int, shortest: int, width: int, items: Ids, counts: Floats) -> None:
+    """The tree's itemsets of `shortest` items or more, as rows padded with -1, and their counts."""
+    path = np.empty(width, np.int32)
+    row = 0
+    for node in range(nodes):
+        length = np.int64(tree.lengths[node])
+        path[length - 1] = tree.items[node]
+        if length >= shortest:
+            for c in range(width):
+                items[row * width + c] = path[c] if c < length else -1
+            counts[row] = tree.counts[node]
+            row += 1

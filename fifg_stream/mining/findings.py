@@ -39,6 +39,10 @@ class Findings:
                 self.bar = self._ranked[-1:]
         return self._ranked
 
+    def unranked(self) -> Itemsets:
+        """The answer in any order. For a top K there may be more."""
+        return Itemsets.joined([part for part in (self._ranked, *self._added) if part])
+
     def longest_possible(self) -> int:
         """The length past which an itemset's subsets alone would fill the answer, under an anti-monotone measure."""
         shortest = length = self.query.shortest

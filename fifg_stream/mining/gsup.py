@@ -11,8 +11,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from fifg_stream.arrays import Floats, Ids, Longs, Shorts
-from fifg_stream.jit import kernel
+from fifg_stream.arrays import Floats, Ids
 from fifg_stream.mining.collection import Collection
 from fifg_stream.mining.itemsets import NO_ITEM, Itemsets
 
@@ -20,19 +19,24 @@ from fifg_stream.mining.itemsets import NO_ITEM, Itemsets
 class Gsup:
     """N * Gsup of itemsets. With lambda = p / q the sums are integers, divided once at the end."""
 
-    def __init__(self, collection: Collection, strictness: Fraction) -> None:
+    def __init__(self, strictness: Fraction) -> None:
+        self._strictness = strictness
         self._p = strictness.numerator
-        members = collection.members
-        self._mass = np.zeros(len(collection.labels) + 1, np.int64)  # the last stays 0, for NO_ITEM
-        _add_mass(
-            members.offsets,
-            members.ids,
-            collection.counts,
-            collection.sizes,
-            self._p,
-            strictness.denominator,
-            self._mass,
-        )
+        self._mass = np.zeros(1, np.int64)  # for each item, and then a 0 for NO_ITEM
+
+    def add(self, collection: Collection, sign: int = 1) -> "Gsup":
+        """Count some granules in, or with a sign of -1 out again."""
+        strictness = self._strictness
+        mass = collection.item_counts if strictness == 1 else collection.capped_counts(self._p, strictness.denominator)
+        self._mass = np.append(self._mass, np.zeros(max(len(mass) + 1 - len(self._mass), 0), np.int64))
+        self._mass[: len(mass)] += sign * mass
+        return self
+
+    def restricted(self, items: Ids) -> "Gsup":
+        """For just these items, numbered in the order given."""
+        other = Gsup(self._strictness)
+        other._mass = np.append(self._mass[items], 0)
+        return other
 
     @property
     def of_items(self) -> Floats:
@@ -70,11 +74,3 @@ class Gsup:
                     heapq.heappush(heap, entry((*places[:slot], places[slot] + 1, *places[slot + 1 :]), slot))
         found = np.array(rows, np.int32).reshape(-1, length)
         return Itemsets(found, self(found))
-
-
-@kernel
-def _add_mass(offsets: Longs, items: Ids, counts: Shorts, sizes: Longs, p: int, q: int, mass: Longs) -> None:
-    """For each item, q times the sum over granules of min(count, lambda * n)."""
-    for g in range(len(sizes)):
-        for j in range(offsets[g], offsets[g + 1]):
-            mass[items[j]] += min(np.int64(counts[j]) * q, sizes[g] * p)

@@ -14,7 +14,7 @@ NO_ITEM = -1
 
 @dataclass(frozen=True, eq=False)
 class Itemsets:
-    """Each row of `items` is one itemset: rising ids, padded with NO_ITEM. Ids rise with the items' text.
+    """Each row of `items` is one itemset, padded with NO_ITEM. Ranking takes ids to rise with the items' text.
 
     A value is the measure times the number of baskets, so under `exact` it is the count.
     """
@@ -24,6 +24,8 @@ class Itemsets:
 
     @staticmethod
     def joined(parts: Sequence["Itemsets"]) -> "Itemsets":
+        if len(parts) == 1:
+            return parts[0]
         values = np.concatenate([np.zeros(0), *(part.values for part in parts)])
         items = np.full((len(values), max((part.items.shape[1] for part in parts), default=1)), NO_ITEM, np.int32)
         row = 0
@@ -43,19 +45,45 @@ class Itemsets:
         lengths: Longs = np.count_nonzero(self.items != NO_ITEM, axis=1)
         return lengths
 
+    def renumbered(self, number: Ids) -> "Itemsets":
+        return Itemsets(np.append(number, np.int32(NO_ITEM))[self.items], self.values)
+
     def ranked(self) -> "Itemsets":
-        """Value falling, then shorter first, then items as text."""
-        keys: list[NDArray[Any]] = [*self._text_keys(), self.lengths.astype(np.uint8), -self.values]
-        return self[np.lexsort(keys)]
+        """Value falling, then shorter first, then items as text. Each row's ids then rise."""
+        tidy = self._with_rising_ids()
+        keys: list[NDArray[Any]] = [*tidy._text_keys(), tidy.lengths.astype(np.uint8), -tidy.values]
+        return tidy._in_order(np.lexsort(keys))
+
+    def in_id_order(self) -> "Itemsets":
+        """So that rows which begin alike are neighbours."""
+        tidy = self._with_rising_ids()
+        return tidy._in_order(np.lexsort(tidy._text_keys()))
+
+    def places_in(self, others: "Itemsets") -> Longs:
+        """For each of these, its row in `others`, or -1."""
+        places = np.full(len(self), -1)
+        if self and others:
+            both = Itemsets.joined([others, self])._with_rising_ids()
+            order = np.lexsort(both._text_keys())  # stable, so one of these comes straight after its twin
+            rows = both.items[order]
+            twins = np.flatnonzero((rows[1:] == rows[:-1]).all(axis=1))
+            places[order[twins + 1] - len(others)] = order[twins]
+        return places
 
     def of_length(self, length: int) -> Ids:
         """The rows of one length, in text order."""
         level = self[self.lengths == length]
         return np.ascontiguousarray(level.items[np.lexsort(level._text_keys()), :length])
 
+    def _in_order(self, order: Longs) -> "Itemsets":
+        return Itemsets(self.items.take(order, axis=0), self.values.take(order))
+
+    def _with_rising_ids(self) -> "Itemsets":
+        return Itemsets(np.sort(self.items.view(np.uint32), axis=1).view(np.int32), self.values)
+
     def _text_keys(self) -> list[Ids]:
-        # numpy sorts 16-bit keys by radix, several times faster. Padding wraps, but only ever meets padding.
-        return list(self.items.T[::-1].astype(np.uint16 if self.items.max(initial=0) < 1 << 16 else np.int32, "C"))
+        # numpy sorts keys of up to 16 bits by radix, several times faster. Padding wraps to the greatest.
+        return list(self.items.T[::-1].astype(np.min_scalar_type(self.items.max(initial=0) + 1), "C"))
 
 
 def new_prefixes(rows: Ids) -> Bools:

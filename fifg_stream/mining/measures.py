@@ -1,6 +1,6 @@
-"""The anti-monotone measures of given itemsets, each times the number of baskets.
+"""The anti-monotone fuzzy measures of given itemsets, each times the number of baskets.
 
-Each lays a block of granules or baskets out as a matrix with a row for every item, and adds the blocks up. Itemsets
+Each lays a block of granules out as a matrix with a row for every item, and adds the blocks up. Itemsets
 come in text order, so a kernel combines the rows of all but the last item only where those change.
 """
 
@@ -9,10 +9,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from fifg_stream.arrays import Bools, Floats, Ids, Longs, Shorts, Words
+from fifg_stream.arrays import Bools, Floats, Ids, Longs, Shorts
 from fifg_stream.jit import kernel, reordering_kernel
-from fifg_stream.mining.collection import Collection, Rows
-from fifg_stream.mining.intrinsics import popcount
+from fifg_stream.mining.collection import Collection
 from fifg_stream.mining.itemsets import new_prefixes
 
 _BLOCK_CELLS = 1 << 22
@@ -51,16 +50,6 @@ class Product:
                 itemsets, fresh, counts, np.maximum(self._collection.sizes[granules], 1), factors[granules], totals
             )
         return totals.round(9)  # or rounding error would decide ties, and values that lie on the threshold
-
-
-def exact_count(baskets: Rows, n_items: int, itemsets: Ids) -> Floats:
-    """How many baskets hold each itemset."""
-    totals, fresh = np.zeros(len(itemsets)), new_prefixes(itemsets)
-    step = 64 * max(1, _BLOCK_CELLS // n_items)
-    for start in range(0, len(baskets), step):
-        bits = _bit_rows(baskets.offsets[start : start + step + 1], baskets.ids, n_items)
-        _add_counts(itemsets, fresh, bits, totals)
-    return totals
 
 
 def _granule_blocks(collection: Collection) -> Iterator[tuple[Shorts, slice]]:
@@ -109,29 +98,4 @@ def _add_products(itemsets: Ids, fresh: Bools, counts: Shorts, sizes: Longs, fac
         last, total = itemsets[x, -1], 0.0
         for g in range(len(product)):
             total += product[g] * counts[last, g]
-        totals[x] += total
-
-
-@kernel
-def _bit_rows(offsets: Longs, items: Ids, n_items: int) -> Words:
-    """Bit b of row i says whether basket b holds item i."""
-    bits = np.zeros((n_items, (len(offsets) + 62) // 64), np.uint64)
-    for b in range(len(offsets) - 1):
-        for j in range(offsets[b], offsets[b + 1]):
-            bits[items[j], b >> 6] |= np.uint64(1) << np.uint64(b & 63)
-    return bits
-
-
-@kernel
-def _add_counts(itemsets: Ids, fresh: Bools, bits: Words, totals: Floats) -> None:
-    shared = np.empty(bits.shape[1], np.uint64)
-    for x in range(len(itemsets)):
-        if fresh[x]:
-            shared.fill(~np.uint64(0))
-            for item in itemsets[x, :-1]:
-                for w in range(len(shared)):
-                    shared[w] &= bits[item, w]
-        last, total = itemsets[x, -1], 0
-        for w in range(len(shared)):
-            total += popcount(shared[w] & bits[last, w])
         totals[x] += total

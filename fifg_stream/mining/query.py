@@ -102,6 +102,11 @@ class Query:
         # Gsup passes every combination of frequent items, so it cannot be left without a limit.
         return max(self.shortest, DEFAULT_GSUP_LENGTH) if self.measure is Measure.GSUP else None
 
+    def listing(self, most: int) -> "Query":
+        """For every itemset of these lengths at a threshold yet to be given, if there are no more than `most`."""
+        most = min(most, MAX_RESULTS_OPTION)
+        return Query(min_count=1, min_length=self.shortest, max_length=self.longest, max_results=most)
+
     def floor(self, n_baskets: int, level: int) -> float:
         """The least value, in baskets, that an itemset of `level` items needs. Nothing with a value of 0 is listed."""
         n_baskets = max(n_baskets, 1)

@@ -32,11 +32,13 @@ class Result:
     def __len__(self) -> int:
         return len(self.itemsets)
 
+    def count_and_support(self, value: float) -> tuple[int | None, float]:
+        return int(value) if self.query.measure is Measure.EXACT else None, value / self.baskets
+
     def rows(self) -> Iterator[Row]:
-        exact, n = self.query.measure is Measure.EXACT, self.baskets
         for start in range(0, len(self), _ROWS_AT_ONCE):
             block = slice(start, start + _ROWS_AT_ONCE)
             part = self.itemsets[block]
             columns = (part.items, part.lengths, part.values, self.gsup_values[block])
             for items, length, value, gsup in zip(*(column.tolist() for column in columns), strict=True):
-                yield Row(items[:length], int(value) if exact else None, value / n, gsup / n)
+                yield Row(items[:length], *self.count_and_support(value), gsup / self.baskets)

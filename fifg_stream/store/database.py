@@ -11,6 +11,7 @@ from fifg_stream.store.schema import FORMAT, statements_after
 
 _APPLICATION_ID = int.from_bytes(b"FIFG")
 _BUSY_TIMEOUT_S = 60
+_WRITERS_CACHE_KB = 32_000  # for the index of labels, which a new label may enter anywhere
 _MAX_IDLE_WAL_BYTES = 8 << 20
 
 
@@ -28,7 +29,8 @@ def open_store(path: Path | None, *, write: bool = False, create: bool = False) 
             if not (version := _format(db, path)):
                 if not create:
                     raise missing
-                db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # cannot be turned on later
+                db.execute("PRAGMA page_size = 16384")  # neither of these can be set later
+                db.execute("PRAGMA auto_vacuum = INCREMENTAL")
                 _switch_to_wal(db)
             if version < FORMAT and (write or create):
                 _upgrade(db, path)
@@ -36,6 +38,7 @@ def open_store(path: Path | None, *, write: bool = False, create: bool = False) 
                 for statement in statements_after(version):
                     db.execute(statement.replace("CREATE TABLE", "CREATE TEMP TABLE"))
             db.execute(f"PRAGMA journal_size_limit = {_MAX_IDLE_WAL_BYTES}")
+            db.execute(f"PRAGMA cache_size = -{_WRITERS_CACHE_KB if write or create else 2000}")
             yield db
     except sqlite3.Error as error:
         unreadable = getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CANTOPEN")

@@ -4,6 +4,7 @@ import sqlite3
 from dataclasses import astuple, dataclass
 
 from fifg_stream.store.database import transaction
+from fifg_stream.store.pruning import preview
 
 NEVER_FILLED: tuple[int, ...] = (0, 0, 0)  # the contents version of a new store
 
@@ -53,12 +54,12 @@ def set_cursor(db: sqlite3.Connection, cursor: Cursor) -> None:
     db.execute("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)", [cursor.topic_id, cursor.topic, cursor.next_offset])
 
 
-def contents_version(db: sqlite3.Connection) -> tuple[int, ...]:
-    """Changes whenever any process adds or prunes a granule, or accepts a gap."""
-    row = db.execute(
-        "SELECT (SELECT max(id) FROM granules), (SELECT granules FROM pruned), (SELECT max(accepted_ms) FROM gaps)"
+def contents_version(db: sqlite3.Connection, before_ms: int | None) -> tuple[int, ...]:
+    """Changes whenever any process adds or prunes a granule or accepts a gap, and when a granule becomes that old."""
+    newest, pruned, accepted_ms = db.execute(
+        "SELECT (SELECT seq FROM sqlite_sequence), (SELECT granules FROM pruned), (SELECT max(accepted_ms) FROM gaps)"
     ).fetchone()
-    return tuple(value or 0 for value in row)
+    return newest or 0, (pruned or 0) + (0 if before_ms is None else preview(db, before_ms).granules), accepted_ms or 0
 
 
 def set_result(db: sqlite3.Connection, mined_ms: int, record: str) -> None:

@@ -50,16 +50,17 @@ def timeless_baskets(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT total(n) FROM granules WHERE newest_ms IS NULL").fetchone()[0])
 
 
-def _prunable(db: sqlite3.Connection, before_ms: int) -> list[tuple[int, int, int]]:
-    """The id, baskets and rejects of each granule whose newest basket is before a time.
+def prunable(before_ms: int) -> str:
+    """SQL for the granules whose newest basket is before a time.
 
     A granule with no baskets has no time, and goes once a later one does.
     """
-    return db.execute(
-        "SELECT id, n, rejects FROM granules WHERE newest_ms < :before"
-        " OR n = 0 AND id < (SELECT max(id) FROM granules WHERE newest_ms < :before)",
-        {"before": before_ms},
-    ).fetchall()
+    old = f"newest_ms < {before_ms:d}"
+    return f"coalesce({old}, n = 0 AND id < (SELECT max(id) FROM granules WHERE {old}), 0)"
+
+
+def _prunable(db: sqlite3.Connection, before_ms: int) -> list[tuple[int, int, int]]:
+    return db.execute(f"SELECT id, n, rejects FROM granules WHERE {prunable(before_ms)}").fetchall()
 
 
 def _total(before_ms: int, rows: list[tuple[int, int, int]]) -> Pruned:

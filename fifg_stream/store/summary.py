@@ -136,11 +136,12 @@ def place(db: sqlite3.Connection) -> Place:
         return Place(cursors(db), dict(db.execute("SELECT id, mark FROM sources")))
 
 
-def omissions(db: sqlite3.Connection) -> list[str]:
+def omissions(db: sqlite3.Connection, about_to_prune_ms: int | None = None) -> list[str]:
     """What a reader of any result must know is left out of it."""
     said = []
-    if pruned := pruned_so_far(db):
-        said.append(f"Granules that ended before {iso_time(pruned.before_ms)} were pruned, and are not counted.")
+    if (pruned := pruned_so_far(db)) or about_to_prune_ms:
+        before_ms = max(pruned.before_ms if pruned else 0, about_to_prune_ms or 0)
+        said.append(f"Granules that ended before {iso_time(before_ms)} were pruned, and are not counted.")
     gaps = "SELECT count(accepted_ms) AND max(source NOT LIKE ?) FROM gaps"  # lost granules may have been made again
     if db.execute(gaps, [f"{GRANULE_TOPIC_ID}%"]).fetchone()[0]:
         said.append("Some records are not counted: `fifg status` lists the gaps that were accepted.")

@@ -8,8 +8,10 @@ from zlib import crc32
 
 import numpy as np
 
+from fifg_stream.arrays import Ids
 from fifg_stream.granulation.codec import UINT16, pack_context, pack_items
 from fifg_stream.granulation.granule import Granule
+from fifg_stream.granulation.names import Picked
 from fifg_stream.granulation.source import Source
 from fifg_stream.store.database import transaction
 from fifg_stream.store.ledger import Ledger
@@ -24,6 +26,8 @@ class StoreWriter:
         self._db = db
         self.ledger = Ledger(db)
         self._item_ids: dict[str, int] = {}
+        self._names: Sequence[str] = ()  # the list last looked up, and its ids
+        self._ids: Ids = np.zeros(0, ITEM_ID)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -37,6 +41,8 @@ class StoreWriter:
         except BaseException:
             self._item_ids.clear()
             raise
+        finally:
+            self._names = ()
 
     def add(self, granules: Iterable[Granule]) -> int:
         """Store what is not yet counted. Returns the number of baskets that were new."""
@@ -62,19 +68,25 @@ class StoreWriter:
             "INSERT INTO granules VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [source.id, granule.start, granule.end, granule.closed_by, *sizes, *(granule.time_span_ms or (None, None))],
         ).lastrowid
-        ids, counts = self._ids_of(granule.labels), granule.counts.astype(UINT16).tobytes()
+        ids, counts = self._ids_of(granule.labels).tobytes(), granule.counts.astype(UINT16).tobytes()
         self._db.execute("INSERT INTO fuzzy_sets VALUES (?, ?, ?, ?)", [granule_id, ids, counts, crc32(ids + counts)])
         if baskets is not None:
             self._db.execute(
                 "INSERT INTO baskets VALUES (?, ?, ?)", [granule_id, pack_items(baskets), pack_context(baskets)]
             )
 
-    def _ids_of(self, labels: Sequence[str]) -> bytes:
+    def _ids_of(self, labels: Sequence[str]) -> Ids:
+        """A batch's granules pick their labels from one list, which is looked up once."""
         known = self._item_ids
-        ids = np.fromiter(map(known.get, labels, repeat(-1)), ITEM_ID, len(labels))
-        unknown = np.flatnonzero(ids < 0)
-        new = {labels[place]: item_id for item_id, place in enumerate(unknown.tolist(), start=len(known))}
-        self._db.executemany("INSERT INTO items (label, id) VALUES (?, ?)", new.items())
-        known.update(new)
-        ids[unknown] = list(new.values())
-        return ids.tobytes()
+        picked = Picked.of(labels)
+        if picked.names is not self._names or len(self._ids) < len(self._names):
+            self._names = picked.names
+            self._ids = np.fromiter(map(known.get, self._names, repeat(-1)), ITEM_ID, len(self._names))
+        ids = self._ids.take(picked.places)
+        if len(unknown := picked.places[ids < 0]):
+            self._ids[unknown] = range(len(known), len(known) + len(unknown))
+            new = dict(zip(Picked(self._names, unknown), self._ids[unknown].tolist(), strict=True))
+            self._db.executemany("INSERT INTO items (label, id) VALUES (?, ?)", new.items())
+            known.update(new)
+            ids = self._ids.take(picked.places)
+        return ids

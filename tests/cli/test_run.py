@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -122,3 +123,9 @@ def test_the_demo_finds_the_planted_pairs_and_counts_once(fifg):
     assert {tuple(sorted(pair[:2])) for pair in PLANTED_PAIRS} <= counts(printed).keys()
     assert fifg.json("demo", "--baskets", 30_000, "--store", "s.db") == printed
     assert "pasta sauce, spaghetti" in fifg.ok("demo").out
+
+
+def test_it_works_where_no_kernel_can_be_cached(fimi):
+    nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserWideCacheLocator", "XDG_CACHE_HOME": str(fimi(["tea"], "a file"))}
+    done = process.run("run", fimi(["tea jam"]), "--format", "fimi", env=os.environ | nowhere)
+    assert (done.stdout, done.stderr) == ("jam tea (1)\n", "")

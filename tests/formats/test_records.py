@@ -1,25 +1,31 @@
 import base64
 import json
+import re
 from datetime import UTC, timedelta, timezone
 
 import msgpack
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fifg_stream.formats.packing import pack_records
-from fifg_stream.formats.records import Record, read_records
+from fifg_stream.formats.records import Record, RecordReader
 from fifg_stream.formats.rejects import reject_record
+from fifg_stream.granulation.codec import decode, encode
+from fifg_stream.granulation.granulator import Granulator
+from fifg_stream.granulation.granule import ClosedBy
 from fifg_stream.granulation.position import position
+from fifg_stream.granulation.rule import ColRule
+from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.producers.synthetic import SyntheticFeed
-from tests.support.build import batch, random_baskets
+from tests.support.build import SOURCE, batch, random_baskets
 
 NOW = 1_772_357_400_000  # 2026-03-01T09:30:00Z
 both = pytest.mark.parametrize("dump", [lambda v: json.dumps(v).encode(), msgpack.packb], ids=["json", "msgpack"])
 
 
 def read(values, zone=UTC, start=0):
-    return read_records([Record(offset, NOW, value) for offset, value in enumerate(values)], zone, start)
+    return RecordReader(zone).read([Record(offset, NOW, value) for offset, value in enumerate(values)], start)
 
 
 def segments(baskets):
@@ -106,11 +112,12 @@ BAD_RECORDS = [
     (b"\x00\x00\x00\x00\x01abc", "schema-registry"),
     (b"tea jam", "not valid JSON"),
     (b"[" * 100_000, "nested more than 100"),
-    (b"\x91" * 100_000, "nested more than 100"),
+    (b"\x91" * 100_000, "not valid msgpack"),
+    (b"\x82\xa5items\x90\xa1x" + b"\x91" * 100_000 + b"\x90", "nested more than 100"),
     (b"\x92\xa3tea", "not valid msgpack"),
     (b'["\\ud800"]', "not valid Unicode"),
     (b'{"items": [], "baskets": []}', "both"),
-    (msgpack.packb({"baskets": [[]] * 65_537}), "packs 65,537"),
+    (msgpack.packb({"baskets": [[]] * 65_537}), "limit of 65,536"),
 ]
 
 
@@ -140,6 +147,58 @@ def test_every_entry_is_a_basket_or_a_reject(entries, noise):
     baskets, rejects = read([*noise, *map(msgpack.packb, entries), msgpack.packb({"baskets": entries})])
     ends = [*baskets.ends.tolist(), *(reject.end for reject in rejects)]
     assert len(ends) == len(set(ends)) == len(noise) + 2 * len(entries)
+
+
+def plainly_read(value):
+    """The baskets in a msgpack record whose times and segments are all good, by way of msgpack's own decoder."""
+    try:
+        value = msgpack.unpackb(value, strict_map_key=False, unicode_errors="surrogateescape")
+    except ValueError:
+        return []
+    if type(value) is dict and type(value.get("baskets")) is list:
+        entries = [] if "items" in value else value["baskets"]
+    else:
+        entries = [value]
+    lists = [entry.get("items") if type(entry) is dict else entry for entry in entries]
+    good = [items for items in lists if type(items) is list and {*map(type, items)} <= {str, int, type(None)}]
+    labels = [[str(item).strip() for item in items if item is not None] for items in good]
+    return [[*filter(None, dict.fromkeys(some))] for some in labels if not re.search("[\udc80-\udcff]", "".join(some))]
+
+
+items = st.lists(
+    st.sampled_from(["tea", " tea", "a long label, past eight", "x" * 40, "y" * 300, 7, -200, 2**40, None])
+)
+good_baskets = items | st.fixed_dictionaries({"items": items}, optional={"note": anything, "itemsx": items})
+good_records = good_baskets | st.fixed_dictionaries({"baskets": st.lists(good_baskets)}, optional={"note": anything})
+
+
+@settings(max_examples=1500)
+@given(good_records, st.lists(st.tuples(st.integers(1, 60), st.integers(0, 2), st.binary(max_size=2)), max_size=2))
+def test_damaged_msgpack_gives_the_baskets_that_msgpacks_own_decoder_finds(record, edits):
+    value = msgpack.packb(record)
+    for at, length, other in edits:
+        value = value[:at] + other + value[at + length :]
+    try:
+        expected = plainly_read(value)
+    except TypeError:  # a list as a key, which only that decoder minds
+        return
+    assert read([b"\x91\x01", value, b"\x91\x02"])[0].as_lists() == [["1"], *expected, ["2"]]
+
+
+@pytest.mark.parametrize("most", [5, 1000])
+def test_a_reader_that_remembers_labels_reads_as_a_new_one_does(monkeypatch, most):
+    monkeypatch.setattr("fifg_stream.formats.vocabulary._MOST_VALUES", most)
+    reader, granulator = RecordReader(UTC), Granulator(SOURCE, GranuleSettings(ColRule.for_size(20)))
+    sent, encoded = [], []
+    for offset in range(40):
+        sent += (some := random_baskets(7, offset, items=3 * offset + 3))
+        record = Record(offset, NOW, msgpack.packb({"baskets": [*some, [1.5], [f" {some[0][0]}"]]}))
+        sent.append(some[0][:1])
+        baskets, (reject,) = reader.read([record])
+        assert reject.reason == "an item is text or a whole number, not float"
+        encoded += map(encode, granulator.push(baskets))
+    encoded += map(encode, granulator.close(ClosedBy.END))
+    assert [basket for one in encoded for basket in decode(one).baskets.as_lists()] == sent
 
 
 @pytest.mark.parametrize(("pack", "sizes"), [(1, [1] * 25), (10, [10, 10, 5]), (1000, [25])])

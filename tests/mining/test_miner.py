@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fifg_stream.errors import BudgetError
-from fifg_stream.mining import apriori, measures
+from fifg_stream.mining import apriori, counting, exact, index, measures
 from fifg_stream.mining.miner import mine
 from fifg_stream.mining.query import Measure, Query
 from tests.support import oracle
@@ -73,6 +73,25 @@ def test_exact_equals_a_brute_force_count(baskets, min_count, top, shortest):
     assert best == [pair for pair in everything if len(pair[0]) >= shortest][:top]
 
 
+@given(st.integers(0, 10**6), st.integers(1, 1500), st.integers(1, 400), lengths, st.none() | st.integers(1, 60))
+def test_baskets_with_items_that_always_go_together_in_many_parts_and_little_room(seed, n, min_count, lengths, top):
+    baskets = [
+        [*basket, *(f"{item}{twin}" for item in basket[:2] for twin in "ab"[: len(item) - 1]), "bag"]
+        for basket in random_baskets(n, seed, items=seed % 40 + 1, longest=4)
+    ]
+    expected = [
+        pair
+        for pair in oracle.in_result_order(oracle.count_all(baskets, lengths[1]))
+        if pair[1] >= min_count and len(pair[0]) >= lengths[0]
+    ]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(index, "_PART_ENTRIES", 64)
+        patch.setattr(exact, "_FIRST_ROOM", 32)
+        patch.setattr(exact, "_FIRST_WIDTH", 2)
+        found = mined([baskets], min_count=min_count, min_length=lengths[0], max_length=lengths[1], top=top)
+    assert [(items, row.count) for items, row in found] == expected[:top]
+
+
 @given(granule_lists, shares)
 def test_true_support_is_at_most_min_which_is_at_most_gsup(granules, strictness):
     options = {"min_support": Fraction(1, 10**6), "max_length": 7, "strictness": strictness}
@@ -92,10 +111,11 @@ def test_a_fuzzy_top_over_many_items_is_the_head_of_the_full_listing(measure, se
 
 @every_measure
 def test_blocks_of_granules_and_candidates_add_up(measure, monkeypatch):
-    granules = [random_baskets(50, seed, longest=12) for seed in range(8)]
+    granules = [random_baskets(200, seed, longest=12) for seed in range(8)]
     options = {"measure": measure, "min_count": 4, "length": 3, "gamma": 0.3}
     whole = mined(granules, **options)
     monkeypatch.setattr(measures, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(counting, "_BLOCK_WORDS", 1)
     monkeypatch.setattr(apriori, "_BLOCK_CANDIDATES", 7)
     assert len(whole) > 20
     assert mined(granules, **options) == whole

@@ -1,6 +1,7 @@
 """Plain lists to the product's types, and back."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from fifg_stream.arrays import offsets_of
 from fifg_stream.granulation.baskets import Baskets, Labels
 from fifg_stream.granulation.granulator import Granulator
 from fifg_stream.granulation.granule import ClosedBy, Granule
-from fifg_stream.granulation.position import position
+from fifg_stream.granulation.position import offset_and_index, position
 from fifg_stream.granulation.rule import ColRule
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.granulation.source import Source
@@ -31,6 +32,15 @@ def batch(baskets, first=0):
 
 def granule(baskets, first=0, source=SOURCE):
     return Granule.of(batch(baskets, first), source, position(first), position(first + len(baskets)), ClosedBy.END)
+
+
+def add_timed(db, baskets, times_ms):
+    """As the store's next granule."""
+    writer = StoreWriter(db)
+    with writer.transaction():
+        first, _ = offset_and_index(writer.ledger.mark(SOURCE) or 0)
+        timed = replace(batch(baskets, first), times_ms=np.array(times_ms, np.int64))
+        writer.add([Granule.of(timed, SOURCE, position(first), position(first + max(len(baskets), 1)), ClosedBy.COL)])
 
 
 def granulate(batches, rule=None, start=0):

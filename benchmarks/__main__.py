@@ -1,0 +1,38 @@
+"""Runs the parts that are named, or all of them, and prints Markdown tables."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from fifg_stream.parallel import CORES
+
+os.environ["RAYON_NUM_THREADS"] = str(CORES)  # rusket gets as many threads as we use
+
+from benchmarks import mining, processes, rounds, streaming
+
+PARTS = {
+    "mining": mining.run,
+    "run": processes.run_file,
+    "small-file": processes.small_file,
+    "rounds": rounds.worker_rounds,
+    "gsup": rounds.gsup,
+    "streaming": streaming.streaming,
+    "scale": processes.scale,
+    "small-granules": processes.small_granules,
+    "start-up": processes.start_up,
+    "first-run": processes.first_run,
+}
+
+
+def main(names: list[str]) -> None:
+    if not set(names) <= PARTS.keys():
+        sys.exit(f"the parts are: {' '.join(PARTS)}")
+    for number, name in enumerate(chosen := [name for name in PARTS if name in names or not names]):
+        if number == ("mining" in chosen):
+            processes.header()
+        with tempfile.TemporaryDirectory(prefix="fifg-") as folder:
+            PARTS[name](Path(folder))
+
+
+main(sys.argv[1:])

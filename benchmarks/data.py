@@ -1,0 +1,96 @@
+"""The baskets that are measured: public FIMI files, and a seeded feed with a supermarket's catalogue."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fifg_stream.arrays import Ids, Longs, offsets_of
+from fifg_stream.consumers.embedded import Embedded
+from fifg_stream.formats.assemble import as_sets
+from fifg_stream.formats.files import find_inputs
+from fifg_stream.granulation.baskets import Baskets, Labels
+from fifg_stream.granulation.rule import ColRule
+from fifg_stream.granulation.settings import GranuleSettings
+from fifg_stream.granulation.source import Source
+from fifg_stream.progress import silent
+from fifg_stream.store.database import open_store
+from fifg_stream.store.writer import StoreWriter
+
+_BATCH = 100_000
+
+
+def reference_file(name: str) -> Path:
+    if not (folder := os.environ.get("FIFG_REFERENCE_DIR")):
+        sys.exit("FIFG_REFERENCE_DIR must name the reference data: see docs/development.md")
+    return Path(folder, "data", f"{name}.dat")
+
+
+def read(path: Path) -> Iterator[Baskets]:
+    return find_inputs([path])[0].baskets(silent)
+
+
+def synthetic(size: int, seed: int = 0, items: int = 10_000, patterns: int = 2000) -> Iterator[Baskets]:
+    """About ten items a basket: some chosen alone by Zipf's law, and most of each of a few patterns.
+
+    The catalogue and its patterns are the same for every seed.
+    """
+    fixed, random = np.random.default_rng(0), np.random.default_rng([1, seed])
+    names = [str(number) for number in fixed.permutation(items)]
+    popularity, appeal = (np.cumsum(1 / (np.arange(n) + 10.0)) for n in (items, patterns))
+    members = np.searchsorted(popularity, fixed.random((patterns, 6)) * popularity[-1])
+    lengths = fixed.integers(2, 7, patterns)
+    for first in range(0, size, _BATCH):
+        n = min(_BATCH, size - first)
+        alone = np.repeat(np.arange(n), 1 + random.negative_binomial(3, 3 / 8, n))
+        buyers = np.repeat(np.arange(n), random.poisson(1.3, n))
+        chosen = np.searchsorted(appeal, random.random(len(buyers)) * appeal[-1])
+        taken = (np.arange(6) < lengths[chosen, None]) & (random.random((len(chosen), 6)) < 0.8)
+        owner = np.concatenate([alone, np.repeat(buyers, taken.sum(axis=1))])
+        ids = np.concatenate(
+            [np.searchsorted(popularity, random.random(len(alone)) * popularity[-1]), members[chosen][taken]]
+        )
+        listed = Labels(names, ids[np.argsort(owner, kind="stable")].astype(np.int32))
+        offsets, sets, _ = as_sets(offsets_of(np.bincount(owner)), listed)
+        yield Baskets.numbered(offsets, sets, first)
+
+
+def write_fimi(batches: Iterable[Baskets], path: Path) -> Path:
+    with path.open("w") as file:
+        for batch in batches:
+            file.writelines(" ".join(basket) + "\n" for basket in batch.as_lists())
+    return path
+
+
+def fill(store: Path, batches: Iterable[Baskets], name: str = "", rule: ColRule | None = None) -> Path:
+    with open_store(store, create=True) as db:
+        settings = GranuleSettings(rule or ColRule.for_size())
+        Embedded(StoreWriter(db), settings).add_batches(Source(f"bench:{name}", name), batches)
+    return store
+
+
+@dataclass(frozen=True)
+class Numbered:
+    """Baskets of whole numbers, from which each peer's input is made."""
+
+    offsets: Longs
+    items: Ids
+
+    @staticmethod
+    def of(batches: Iterable[Baskets]) -> "Numbered":
+        sizes, items = [], []
+        for batch in batches:
+            sizes.append(np.diff(batch.offsets))
+            items.append(np.array(list(map(int, batch.items.names)), np.int32)[batch.items.ids])
+        return Numbered(offsets_of(np.concatenate(sizes)), np.concatenate(items))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def lists(self) -> list[list[int]]:
+        flat = np.arange(self.items.max() + 1).astype(object)[self.items].tolist()  # one object for each item
+        bounds = self.offsets.tolist()
+        return list(map(flat.__getitem__, map(slice, bounds, bounds[1:])))

@@ -1,0 +1,112 @@
+"""Python lists to arrays, and itemsets to tuples.
+
+Making and reading Python's objects is most of the time that mining them takes, and numpy would handle each twice. So
+these kernels hold the interpreter's lock and call its stable C interface, with objects known by their `id`.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from fifg_stream.arrays import Floats, Ids, Longs, offsets_of
+from fifg_stream.jit import locked_kernel, unsigned
+from fifg_stream.mining.collection import Rows
+from fifg_stream.mining.itemsets import NO_ITEM, Itemsets
+
+_RECENT = 1 << 14  # objects remembered by address, since most lists hold the same few again and again
+
+
+def _python(name: str, result: Any, arguments: int) -> Any:
+    return types.ExternalFunction(name, result(*[types.intp] * arguments))
+
+
+_list_item = _python("PyList_GetItem", types.intp, 2)
+_look_up = _python("PyObject_GetItem", types.intp, 2)
+_as_int = _python("PyLong_AsSsize_t", types.intp, 1)
+_new_int = _python("PyLong_FromSsize_t", types.intp, 1)
+_joined = _python("PySequence_Concat", types.intp, 2)
+_put_in_list = _python("PyList_SetItem", types.intc, 3)
+_hold = _python("Py_IncRef", types.void, 1)
+_release = _python("Py_DecRef", types.void, 1)
+_clear_error = _python("PyErr_Clear", types.void, 0)
+
+
+def from_lists(baskets: Sequence[Sequence[Hashable]]) -> tuple[Rows, Longs, list[Hashable]]:
+    """The baskets as sets of ids, how many hold each id, and the item that each id stands for."""
+    lists = list(baskets) if set(map(type, baskets)) <= {list} else list(map(list, baskets))
+    offsets = offsets_of(np.fromiter(map(len, lists), np.int64, len(lists)))
+    ids, number = np.empty(offsets[-1], np.int32), defaultdict[Hashable, int](count().__next__)
+    counts, last = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int32)  # only their beginnings are touched
+    if (failed := _read(id(lists), id(number), offsets, ids, counts, last)) >= 0:
+        raise TypeError(f"basket {failed} holds something that cannot be an item")
+    return Rows(offsets, ids[: offsets[-1]]), counts[: len(number)], list(number)
+
+
+def to_lists(itemsets: Itemsets, items: list[Hashable]) -> tuple[list[tuple[Hashable, ...]], list[int]]:
+    """Each itemset as a tuple of items, and their counts."""
+    tuples: list[Any] = [None] * len(itemsets)
+    counts: list[Any] = [None] * len(itemsets)
+    singles = list(zip(items))
+    addresses = np.fromiter(map(id, singles), np.int64, len(singles))
+    if not _write(itemsets.items, itemsets.values, addresses, id(()), id(tuples), id(counts)):
+        raise MemoryError
+    return tuples, counts
+
+
+@locked_kernel
+def _read(lists: int, number: int, offsets: Longs, ids: Ids, counts: Longs, last: Ids) -> int:
+    """`offsets` is changed to leave out repeats. Returns the basket at which Python raised, or -1."""
+    recent = np.zeros((_RECENT, 2), np.int64)
+    start = kept = 0
+    for b in range(len(offsets) - 1):
+        basket = _list_item(lists, b)
+        for j in range(offsets[b + 1] - start):
+            address = _list_item(basket, j)
+            slot = unsigned((address >> 4 ^ address >> 18) & _RECENT - 1)
+            if recent[slot, 0] != address or not address:
+                found = _look_up(number, address) if address else 0
+                if not found:
+                    _clear_error()
+                    return b
+                recent[slot, 0], recent[slot, 1] = address, _as_int(found)
+                _release(found)
+            item = unsigned(recent[slot, 1])
+            is_new = last[item] <= b
+            ids[unsigned(kept)], last[item] = item, b + 1
+            counts[item] += is_new
+            kept += is_new
+        start, offsets[b + 1] = offsets[b + 1], kept
+    return -1
+
+
+@locked_kernel
+def _write(rows: Ids, values: Floats, singles: Longs, empty: int, tuples: int, counts: int) -> bool:
+    """A row's tuple is that of its beginning, which is usually at hand, with one more. False if memory ran out."""
+    beginnings = np.zeros(rows.shape[1] + 1, np.int64)  # of the latest row, by length
+    beginnings[0], number, length, is_well = empty, 0, 0, True
+    for x in range(len(rows)):
+        c = 0
+        while c < length and rows[x, c] == rows[x - 1, c]:
+            c += 1
+        while is_well and c < rows.shape[1] and rows[x, c] != NO_ITEM:
+            _release(beginnings[c + 1])
+            beginnings[c + 1] = _joined(beginnings[c], singles[unsigned(rows[x, c])])
+            c, is_well = c + 1, beginnings[c + 1] != 0
+        if x and values[x] == values[x - 1]:
+            _hold(number)
+        else:
+            number = _new_int(int(values[x]))
+        length, is_well = c, is_well and number != 0
+        if not is_well:
+            _clear_error()
+            break
+        _hold(beginnings[length])
+        _put_in_list(tuples, x, beginnings[length])
+        _put_in_list(counts, x, number)
+    for c in range(1, len(beginnings)):
+        _release(beginnings[c])
+    return is_well

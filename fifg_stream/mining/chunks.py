@@ -1,0 +1,142 @@
+"""Exact mining of more baskets than fit in memory.
+
+An itemset that has its share of the threshold in no chunk cannot reach it in all of them together. So each chunk is
+mined at a little under its share, and whatever any of them gives is counted in the others.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fifg_stream.arrays import Floats, Ids
+from fifg_stream.errors import BudgetError
+from fifg_stream.mining.collection import Collection
+from fifg_stream.mining.counting import exact_count
+from fifg_stream.mining.exact import mine_exact
+from fifg_stream.mining.findings import WORKING_ROOM, Findings
+from fifg_stream.mining.gsup import Gsup
+from fifg_stream.mining.itemsets import Itemsets
+from fifg_stream.mining.query import Query
+from fifg_stream.progress import Progress, silent
+
+_LEAST_SHARE = 40  # below this, chance alone gives a chunk far more itemsets than are frequent in the whole
+_DEVIATIONS = 5
+_LOWEST = 0.8
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Granules that are not in memory."""
+
+    labels: Sequence[str]
+    n_baskets: int
+    n_granules: int
+    n_chunks: int  # how many it takes for one to fit
+    read: Callable[[int, int], Collection]  # chunk k of n, each taken evenly from the whole time range
+
+    @staticmethod
+    def of(collection: Collection) -> "Shelf":
+        return Shelf(collection.labels, collection.n_baskets, len(collection.sizes), 1, lambda k, n: collection)
+
+
+class Passes:
+    """Mining and counting over a shelf. Itemsets are of the shelf's own ids."""
+
+    def __init__(self, shelf: Shelf, query: Query, progress: Progress) -> None:
+        self.shelf = shelf
+        self._query = query
+        self._progress = progress
+        self._gsup: Gsup | None = None
+
+    @property
+    def gsup(self) -> Gsup:
+        """The first pass adds it up on the way."""
+        if self._gsup is None:
+            for _ in self.chunks():
+                pass
+        assert self._gsup
+        return self._gsup
+
+    def chunks(self, n: int | None = None) -> Iterator[Collection]:
+        n, gsup = n or self.shelf.n_chunks, Gsup(self._query.strictness)
+        for k in range(n):
+            chunk = self._whole if n == 1 else self.shelf.read(k, n)
+            if self._gsup is None:
+                gsup.add(chunk)
+            yield chunk
+            if n > 1:
+                self._progress("Mining in chunks", k + 1, n)
+        self._gsup = self._gsup or gsup
+
+    def count(self, itemsets: Ids) -> Floats:
+        totals = np.zeros(len(itemsets))
+        for chunk in self.chunks() if len(itemsets) else ():
+            totals += count_in(chunk, itemsets)
+        return totals
+
+    def mine(self, query: Query, min_count: int) -> Itemsets:
+        """What `query` asks for among the itemsets with that count. For a top K there may be more, as yet uncut."""
+        if not query.best or self.shelf.n_chunks == 1:
+            return self._mine(query, min_count)
+        n = self.shelf.n_chunks
+        sample = mine_exact(self.shelf.read(0, n), query, 1, silent)
+        guess = int(_lowered(sample.values.min()) * n) if len(sample) == query.best else 0
+        while guess > min_count:
+            try:
+                found = self._mine(query.listing(query.best + WORKING_ROOM), guess)
+            except BudgetError:  # too many tie, and only a search with all in view can leave them unlisted
+                break
+            if len(found) >= query.best:
+                return found
+            guess //= 2
+        return mine_exact(self._whole, query, min_count, self._progress)
+
+    def _mine(self, query: Query, min_count: int) -> Itemsets:
+        n = max(min(self.shelf.n_chunks, min_count // _LEAST_SHARE), 1)
+        if n == 1:
+            return mine_exact(self._whole, query, min_count, self._progress)
+        known, first_seen = Itemsets.joined([]), np.zeros(0, np.int64)
+        unseen = [0]  # the most that an itemset can have in the chunks before the first that gives it
+        roomy, findings = query.listing(query.max_results + WORKING_ROOM), Findings(query)
+        for k, chunk in enumerate(self.chunks(n)):
+            least = max(math.floor(_lowered(min_count * chunk.n_baskets / self.shelf.n_baskets)), 1)
+            try:
+                known = _with_chunk(known, chunk, mine_exact(chunk, roomy, least, silent))
+            except BudgetError:
+                raise findings.too_many() from None
+            if len(known) > roomy.max_results:
+                raise findings.too_many()
+            first_seen = np.append(first_seen, np.full(len(known) - len(first_seen), k))
+            unseen.append(unseen[-1] + least - 1)
+        doubtful = known.values + np.array(unseen)[first_seen] >= min_count
+        for k in range(first_seen[doubtful].max(initial=0)):
+            rows = doubtful & (first_seen > k)
+            known.values[rows] += count_in(self.shelf.read(k, n), known.items[rows])
+            self._progress("Counting in chunks", k + 1, n)
+        findings.add(known[doubtful & (known.values >= min_count)])
+        return findings.unranked()
+
+    @cached_property
+    def _whole(self) -> Collection:
+        return self.shelf.read(0, 1)
+
+
+def count_in(collection: Collection, itemsets: Ids) -> Floats:
+    return exact_count(collection.with_baskets(), len(collection.labels), itemsets)
+
+
+def _with_chunk(known: Itemsets, chunk: Collection, found: Itemsets) -> Itemsets:
+    """`known` with the chunk's counts added, and after them those that are new."""
+    places = found.places_in(known)
+    counts = np.zeros(len(known))
+    counts[places[places >= 0]] = found.values[places >= 0]
+    counts[counts == 0] = count_in(chunk, known.items[counts == 0])
+    return Itemsets.joined([replace(known, values=known.values + counts), found[places < 0]])
+
+
+def _lowered(share: float) -> float:
+    """Far enough down that chance seldom hides a frequent itemset, which would then need a second pass."""
+    return max(share - _DEVIATIONS * math.sqrt(share), _LOWEST * share)

@@ -1,0 +1,114 @@
+"""Exact results that follow a changing set of granules, at a cost that depends on what changed.
+
+A full mine keeps the count of every itemset down to a `floor` somewhat under the threshold. Later rounds add the
+baskets that came and subtract those that left. Any other itemset had under `floor` then, so it can be frequent now only
+if the baskets that came since make up the difference. Those few are mined for it.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fifg_stream.errors import BudgetError
+from fifg_stream.mining.chunks import Passes, Shelf, count_in
+from fifg_stream.mining.collection import Collection
+from fifg_stream.mining.exact import mine_exact
+from fifg_stream.mining.findings import Findings
+from fifg_stream.mining.gsup import Gsup
+from fifg_stream.mining.itemsets import Itemsets
+from fifg_stream.mining.miner import exact_itemsets, exact_result
+from fifg_stream.mining.query import Query
+from fifg_stream.mining.result import Result
+from fifg_stream.progress import silent
+
+_MARGINS = (0.2, 0.04, 0.01)  # dense baskets have far more itemsets just under a threshold than over it
+_MOST_TRACKED = 2_000_000
+_LEAST_FLOOR = 8
+_MOST_RECENT_ENTRIES = 1 << 23
+_EARLY = 0.75  # when history must be read for some itemsets, those nearly as far along are counted too
+
+
+@dataclass
+class _Tally:
+    itemsets: Itemsets
+    floor: int
+    gsup: Gsup
+    recent: Collection  # all that came since the full mine
+
+
+class Tracker:
+    """For a query under the exact measure with no gamma."""
+
+    def __init__(self, query: Query) -> None:
+        self._query = query
+        self._tally: _Tally | None = None
+        self.full_mines = 0
+
+    def forget(self) -> None:
+        self._tally = None
+
+    @property
+    def is_tracking(self) -> bool:
+        return self._tally is not None
+
+    def change(self, came: Collection, left: Collection) -> None:
+        if tally := self._tally:
+            items = tally.itemsets.items
+            tally.itemsets = Itemsets(items, tally.itemsets.values + count_in(came, items) - count_in(left, items))
+            tally.gsup.add(came)
+            tally.gsup.add(left, sign=-1)
+            tally.recent = Collection.joined([tally.recent, came])
+
+    def result(self, shelf: Shelf) -> Result:
+        """`shelf` is all the granules as they now are."""
+        passes = Passes(shelf, self._query, silent)
+        if (tally := self._tally) and (found := self._updated(tally, passes)) is not None:
+            return exact_result(self._query, passes, found, tally.gsup)
+        self._tally = None
+        self.full_mines += 1
+        return exact_result(self._query, passes, self._afresh(passes), passes.gsup)
+
+    def _updated(self, tally: _Tally, passes: Passes) -> Itemsets | None:
+        """None if starting afresh would be quicker."""
+        n_baskets, recent = passes.shelf.n_baskets, tally.recent
+        least = self._least(tally.itemsets, n_baskets)
+        needed = least - tally.floor + 1
+        if needed < 1 or needed * n_baskets < least * recent.n_baskets:
+            return None
+        if 2 * recent.n_baskets > n_baskets or recent.with_baskets().entries > _MOST_RECENT_ENTRIES:
+            return None
+        try:
+            risen = mine_exact(recent, self._query.listing(_MOST_TRACKED), math.ceil(_EARLY * needed), silent)
+        except BudgetError:
+            return None
+        risen = risen[risen.places_in(tally.itemsets) < 0]
+        if (risen.values >= needed).any():
+            counted = replace(risen, values=passes.count(risen.items))
+            tally.itemsets = Itemsets.joined([tally.itemsets, counted]).in_id_order()
+        return self._at_least(tally.itemsets, least)
+
+    def _afresh(self, passes: Passes) -> Itemsets:
+        n_baskets = passes.shelf.n_baskets
+        best = exact_itemsets(self._query, passes) if self._query.best else None
+        least = self._least(best or Itemsets.joined([]), n_baskets)
+        for floor in sorted({math.floor(least * (1 - margin)) for margin in _MARGINS} - {*range(_LEAST_FLOOR)}):
+            with suppress(BudgetError):
+                tracked = passes.mine(self._query.listing(_MOST_TRACKED), floor).in_id_order()
+                self._tally = _Tally(tracked, floor, passes.gsup, Collection.joined([]))
+                break
+        if self._tally:
+            return self._at_least(self._tally.itemsets, least)
+        return exact_itemsets(self._query, passes) if best is None else best
+
+    def _least(self, itemsets: Itemsets, n_baskets: int) -> int:
+        """The count that the answer needs: the threshold, or for a top K at least what K of these have."""
+        least, k = int(self._query.floor(n_baskets, 1)), self._query.best
+        return max(least, int(np.partition(itemsets.values, -k)[-k])) if k and len(itemsets) >= k else least
+
+    def _at_least(self, itemsets: Itemsets, least: int) -> Itemsets:
+        found = itemsets[itemsets.values >= least]
+        if not self._query.best and len(found) > self._query.max_results:
+            raise Findings(self._query).too_many()
+        return found

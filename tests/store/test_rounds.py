@@ -1,0 +1,157 @@
+"""Mining in chunks, and mining only what changed, both equal mining from scratch."""
+
+import random
+from dataclasses import replace
+from fractions import Fraction
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fifg_stream.errors import BudgetError
+from fifg_stream.formats.results import json_text
+from fifg_stream.mining import chunks
+from fifg_stream.mining.query import Measure, Query
+from fifg_stream.store import reader
+from fifg_stream.store.database import open_store
+from fifg_stream.store.pruning import prune
+from fifg_stream.store.reader import mine_store
+from fifg_stream.store.rounds import Rounds
+from tests.support import oracle
+from tests.support.build import add_timed, random_baskets
+
+queries = st.builds(
+    lambda threshold, lengths, strictness: Query(**threshold, **lengths, strictness=strictness),
+    st.sampled_from(
+        [
+            *({"min_support": Fraction(percent, 100)} for percent in (1, 3, 10, 99)),
+            *({"min_count": count} for count in (3, 40, 150)),
+            *({"top": k} for k in (1, 10, 60, 5000)),
+            {"top": 30, "min_support": Fraction(4, 100)},
+        ]
+    ),
+    st.sampled_from([{}, {"min_length": 2}, {"max_length": 2}, {"length": 3}]),
+    st.sampled_from([Fraction(1), Fraction(1, 5)]),
+)
+
+
+class Feed:
+    """Tastes drift, a craze comes now and then, and some baskets are late."""
+
+    def __init__(self, db, seed):
+        self._db, self._rng, self.now = db, random.Random(seed), 1000
+        self.granules = []
+
+    def add(self, granules, largest=60):
+        rng = self._rng
+        for _ in range(granules):
+            self.now += 1
+            baskets = random_baskets(rng.randint(0, largest), rng.random(), items=12, longest=4)
+            baskets = [[f"p{(int(item[1:]) + self.now // 25) % 20}" for item in basket] for basket in baskets]
+            if rng.random() < 0.1:
+                baskets = [[*basket[:2], f"craze{self.now // 10}", "p1x"] for basket in baskets]
+            time = self.now - (rng.randint(0, 60) if rng.random() < 0.15 else 0)
+            add_timed(self._db, baskets, [time] * len(baskets))
+            self.granules.append((time, baskets))
+
+    def forget_before(self, time):
+        self.granules = [granule for granule in self.granules if granule[0] >= time]
+
+    def brute_force(self, query):
+        baskets = [basket for _, some in self.granules for basket in some]
+        counted = oracle.in_result_order(oracle.count_all(baskets, query.longest))
+        least = query.floor(len(baskets), 1)
+        return [pair for pair in counted if pair[1] >= least and len(pair[0]) >= query.shortest][: query.best]
+
+
+def pairs(result):
+    return [(tuple(result.labels[item] for item in row.items), row.count) for row in result.rows()]
+
+
+def text(result):
+    return b"".join(json_text(result))
+
+
+@settings(max_examples=100)
+@given(st.integers(0, 10**6), queries, st.sampled_from([300, 1500, 4000]), st.booleans())
+def test_chunks_give_what_one_piece_does(seed, query, entries, with_gamma):
+    if with_gamma and query.length and query.has_threshold:
+        query = replace(query, gamma=0.5)
+    with open_store(None, create=True) as db, pytest.MonkeyPatch.context() as patch:
+        (feed := Feed(db, seed)).add(60)
+        whole = mine_store(db, query)
+        patch.setattr(reader, "CHUNK_ENTRIES", entries)
+        patch.setattr(chunks, "_LEAST_SHARE", 3)
+        assert reader.Reader(db, [], with_baskets=True).shelf().n_chunks > 1
+        assert text(mine_store(db, query)) == text(whole)
+    assert query.gamma or pairs(whole) == feed.brute_force(query)
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 10**6), queries, st.sampled_from([None, 50]), st.sampled_from([2000, 10**6]))
+def test_each_round_gives_what_mining_from_scratch_does(seed, query, retention, entries):
+    rng = random.Random(seed)
+    with open_store(None, create=True) as db, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(reader, "CHUNK_ENTRIES", entries)
+        patch.setattr(chunks, "_LEAST_SHARE", 3)
+        feed, rounds = Feed(db, seed), Rounds(db, query)
+        feed.add(50)
+        for _ in range(15):
+            before = retention and feed.now - retention
+            result = rounds.mine(before)
+            if before:
+                prune(db, before)
+                feed.forget_before(before)
+            scratch = mine_store(db, query)
+            assert text(replace(result, omissions=scratch.omissions)) == text(scratch)
+            assert pairs(result) == feed.brute_force(query)
+            if rng.random() < 0.1:  # as `fifg prune` would, behind the worker's back
+                prune(db, cut := feed.now - rng.randint(20, 60))
+                feed.forget_before(cut)
+            feed.add(rng.choice([0, 1, 1, 2, 5]))
+
+
+@pytest.mark.parametrize("query", [Query(min_support=Fraction(2, 100)), Query()], ids=["threshold", "top"])
+@pytest.mark.parametrize("retention", [None, 300])
+def test_a_round_reads_only_what_came_or_left_until_a_new_itemset_needs_its_history(query, retention, monkeypatch):
+    read, plain_read = [], reader.Reader.read
+    monkeypatch.setattr(reader.Reader, "read", lambda *call: read.append(plain_read(*call)) or read[-1])
+    with open_store(None, create=True) as db:
+        rounds = Rounds(db, query)
+
+        def granules_read(time, baskets):
+            add_timed(db, baskets, [time] * len(baskets))
+            read.clear()
+            result = rounds.mine(before := retention and time - retention)
+            prune(db, before or 0)
+            return sum(len(collection.sizes) for collection in read), dict(pairs(result))
+
+        for time in range(1000, 1300):
+            add_timed(db, random_baskets(100, time), [time] * 100)
+        rounds.mine()
+        for time in range(1301, 1311):
+            assert granules_read(time, random_baskets(100, time))[0] == (2 if retention else 1)
+        count, found = granules_read(1311, [["gin", "tonic"]] * 1000)
+        assert (count >= 300, found["gin", "tonic"], rounds.tracker.full_mines) == (True, 1000, 1)
+
+
+def test_the_budget_holds_in_chunks_and_in_later_rounds(monkeypatch):
+    monkeypatch.setattr(reader, "CHUNK_ENTRIES", 1000)
+    monkeypatch.setattr(chunks, "_LEAST_SHARE", 3)
+    with open_store(None, create=True) as db:
+        Feed(db, 1).add(60)
+        query = Query(min_count=50, max_results=len(mine_store(db, Query(min_count=50))))
+        rounds = Rounds(db, query)
+        assert len(rounds.mine()) == len(mine_store(db, query)) == query.max_results
+        add_timed(db, [["gin"]] * 50, [1] * 50)
+        for again in (rounds.mine, lambda: mine_store(db, query)):
+            with pytest.raises(BudgetError, match=f"more than {query.max_results} itemsets"):
+                again()
+
+
+def test_a_fuzzy_round_leaves_out_what_is_about_to_be_pruned():
+    with open_store(None, create=True) as db:
+        for time, item in ((1, "old"), (9, "new")):
+            add_timed(db, [[item]], [time])
+        result = Rounds(db, Query(Measure.MIN, min_count=1)).mine(5)
+    assert (pairs(result), "pruned" in result.omissions[0]) == ([(("new",), None)], True)
