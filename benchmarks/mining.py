@@ -26,7 +26,7 @@ from fifg_stream.mining.exact import mine_baskets, mine_exact
 from fifg_stream.mining.itemsets import NO_ITEM, Itemsets
 from fifg_stream.mining.query import Query
 from fifg_stream.store.database import open_store
-from fifg_stream.store.reader import read_collection
+from tests.support.build import read_collection
 
 CELLS = {
     "retail": ("1", "0.1", "0.01"),
@@ -63,7 +63,7 @@ def run(folder: Path) -> None:
 def _cell(name: str, collection: Collection, numbered: data.Numbered, min_count: int) -> tuple[float, float]:
     runs, limit_s = (3, 3 * _LONGEST_S) if len(numbered) > 1_000_000 else (9, _LONGEST_S)
     ours = time_call(partial(_ours, collection, min_count), partial(digest, collection.labels), runs, _LONGEST_S)
-    lists = time_call(partial(_ours_on_lists, numbered, min_count), _digest_lists, runs, _LONGEST_S)
+    lists = time_call(partial(_ours_on_lists, numbered, min_count), peers.digest_pairs, runs, _LONGEST_S)
     assert ours
     assert lists
     theirs = {peer: fastest(entrants(numbered, min_count), runs, limit_s) for peer, entrants in peers.PEERS.items()}
@@ -116,7 +116,3 @@ def _ours_on_lists(numbered: data.Numbered, min_count: int) -> Callable[[], Any]
 def digest(labels: Iterable[str], found: Itemsets) -> peers.Digest:
     numbers = np.array(list(map(int, labels)))
     return peers.digest(found.lengths, numbers[found.items[found.items != NO_ITEM]], found.values)
-
-
-def _digest_lists(result: tuple[list[tuple[int, ...]], list[int]]) -> peers.Digest:
-    return peers.digest_pairs(list(zip(*result, strict=True)))

@@ -14,8 +14,8 @@ _BARE_LOOP = """
 import gc, sys, time, kafka, msgpack
 gc.disable()
 partition, total, done = kafka.TopicPartition(sys.argv[2], 0), int(sys.argv[3]), 0
-consumer = kafka.KafkaConsumer(bootstrap_servers=sys.argv[1], max_poll_records=20_000, fetch_min_bytes=64 << 10,
-                               max_partition_fetch_bytes=4 << 20, metrics_enabled=False)
+consumer = kafka.KafkaConsumer(bootstrap_servers=sys.argv[1], max_poll_records=40_000, fetch_min_bytes=64 << 10,
+                               max_partition_fetch_bytes=8 << 20, metrics_enabled=False)
 consumer.assign([partition])
 consumer.seek(partition, 0)
 while done < total:

@@ -29,7 +29,7 @@ def time_call(
 ) -> Timed | None:
     """The median of some runs, in a process of its own, with garbage collection off.
 
-    None if one takes over `limit_s`, or fails, as for lack of memory.
+    None if one takes over `limit_s`, or runs out of memory.
     """
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
@@ -42,7 +42,13 @@ def time_call(
         for run in range(runs):
             sender.send(None)
             started = time.perf_counter()
-            result = call()
+            try:
+                result = call()
+            except MemoryError:
+                return
+            except Exception as error:
+                sender.send(repr(error))
+                return
             sender.send(time.perf_counter() - started)
             if run == runs - 1:
                 sender.send(summarise(result))
@@ -56,7 +62,9 @@ def time_call(
             receiver.recv()
             if not receiver.poll(limit_s):
                 return None
-            seconds.append(receiver.recv())
+            if isinstance(sent := receiver.recv(), str):
+                sys.exit(f"a timed call failed: {sent}")
+            seconds.append(sent)
         return Timed(statistics.median(seconds), receiver.recv())
     except EOFError:
         return None

@@ -13,6 +13,7 @@ import numpy as np
 from numba import types
 
 from fifg_stream.arrays import Floats, Ids, Longs, offsets_of
+from fifg_stream.granulation.caps import MAX_BASKET_ITEMS
 from fifg_stream.jit import locked_kernel, unsigned
 from fifg_stream.mining.collection import Rows
 from fifg_stream.mining.itemsets import NO_ITEM, Itemsets
@@ -29,6 +30,8 @@ _look_up = _python("PyObject_GetItem", types.intp, 2)
 _as_int = _python("PyLong_AsSsize_t", types.intp, 1)
 _new_int = _python("PyLong_FromSsize_t", types.intp, 1)
 _joined = _python("PySequence_Concat", types.intp, 2)
+_new_tuple = _python("PyTuple_New", types.intp, 1)
+_put_in_tuple = _python("PyTuple_SetItem", types.intc, 3)
 _put_in_list = _python("PyList_SetItem", types.intc, 3)
 _hold = _python("Py_IncRef", types.void, 1)
 _release = _python("Py_DecRef", types.void, 1)
@@ -43,18 +46,19 @@ def from_lists(baskets: Sequence[Sequence[Hashable]]) -> tuple[Rows, Longs, list
     counts, last = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int32)  # only their beginnings are touched
     if (failed := _read(id(lists), id(number), offsets, ids, counts, last)) >= 0:
         raise TypeError(f"basket {failed} holds something that cannot be an item")
+    if np.diff(offsets).max(initial=0) > MAX_BASKET_ITEMS:
+        raise ValueError(f"basket {np.diff(offsets).argmax()} has more than {MAX_BASKET_ITEMS:,} distinct items")
     return Rows(offsets, ids[: offsets[-1]]), counts[: len(number)], list(number)
 
 
-def to_lists(itemsets: Itemsets, items: list[Hashable]) -> tuple[list[tuple[Hashable, ...]], list[int]]:
-    """Each itemset as a tuple of items, and their counts."""
-    tuples: list[Any] = [None] * len(itemsets)
-    counts: list[Any] = [None] * len(itemsets)
+def to_lists(itemsets: Itemsets, items: list[Hashable]) -> list[tuple[tuple[Hashable, ...], int]]:
+    """Each itemset as a tuple of items, with its count."""
+    pairs: list[Any] = [None] * len(itemsets)
     singles = list(zip(items))
     addresses = np.fromiter(map(id, singles), np.int64, len(singles))
-    if not _write(itemsets.items, itemsets.values, addresses, id(()), id(tuples), id(counts)):
+    if not _write(itemsets.items, itemsets.values, addresses, id(()), id(pairs)):
         raise MemoryError
-    return tuples, counts
+    return pairs
 
 
 @locked_kernel
@@ -84,7 +88,7 @@ def _read(lists: int, number: int, offsets: Longs, ids: Ids, counts: Longs, last
 
 
 @locked_kernel
-def _write(rows: Ids, values: Floats, singles: Longs, empty: int, tuples: int, counts: int) -> bool:
+def _write(rows: Ids, values: Floats, singles: Longs, empty: int, pairs: int) -> bool:
     """A row's tuple is that of its beginning, which is usually at hand, with one more. False if memory ran out."""
     beginnings = np.zeros(rows.shape[1] + 1, np.int64)  # of the latest row, by length
     beginnings[0], number, length, is_well = empty, 0, 0, True
@@ -100,13 +104,15 @@ def _write(rows: Ids, values: Floats, singles: Longs, empty: int, tuples: int, c
             _hold(number)
         else:
             number = _new_int(int(values[x]))
-        length, is_well = c, is_well and number != 0
-        if not is_well:
+        length, pair = c, _new_tuple(2)
+        if not (is_well and number and pair):
             _clear_error()
+            is_well = False
             break
         _hold(beginnings[length])
-        _put_in_list(tuples, x, beginnings[length])
-        _put_in_list(counts, x, number)
+        _put_in_tuple(pair, 0, beginnings[length])
+        _put_in_tuple(pair, 1, number)
+        _put_in_list(pairs, x, pair)
     for c in range(1, len(beginnings)):
         _release(beginnings[c])
     return is_well

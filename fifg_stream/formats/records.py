@@ -4,7 +4,6 @@ JSON is turned into msgpack first, so that one reader serves both.
 """
 
 import json
-from codecs import BOM_UTF8
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -112,7 +111,7 @@ def _as_msgpack(records: Sequence[Record]) -> tuple[list[bytes], Problems]:
                 raise _Bad("the record is a tombstone" if value is None else "the record is empty")
             if value[0] == 0:
                 raise _Bad("it starts with byte 0, probably schema-registry framing: send plain JSON or msgpack")
-            return pack(json.loads(value.removeprefix(BOM_UTF8).decode(errors="surrogateescape")))
+            return pack(json.loads(value.decode(json.detect_encoding(value), "surrogateescape")))
         except _Bad as bad:
             unreadable[number] = str(bad)
         except (ValueError, RecursionError) as error:
@@ -161,7 +160,7 @@ def _times(buffer: Bytes, tokens: Tokens, timestamps: Longs, timezone: tzinfo) -
 def _time_ms(raw: Any, timezone: tzinfo) -> int:
     """-1 if it is not a time."""
     try:
-        if type(raw) in (str, int, float):
+        if type(raw) in (int, float) or (type(raw) is str and not (raw.isdecimal() and len(raw) > len("YYYYMMDD"))):
             return min(max(iso_to_ms(raw, timezone) if type(raw) is str else int(raw), 0), 1 << 62)
     except (ValueError, OverflowError):
         pass

@@ -12,6 +12,7 @@ from fifg_stream.mining.query import Measure
 from fifg_stream.mining.result import Result
 
 MAX_RECORD_BYTES = 900_000  # under Kafka's default limit
+_JSON_ROW = ', {"items": ['
 _BLOCK_ITEMS = 1 << 18
 
 _CAVEATS = {
@@ -61,8 +62,10 @@ def result_record(result: Result, mined_ms: int) -> str:
     for block in _json_rows(result):
         if len(rows := rows + block) > MAX_RECORD_BYTES:
             break
-    if truncated := len(rows) > MAX_RECORD_BYTES:  # no label can hold that opening, since its quotes would be escaped
-        rows = rows[: max(rows.rfind(b', {"items": [', 0, MAX_RECORD_BYTES), 0)]
+    if (
+        truncated := len(rows) > MAX_RECORD_BYTES
+    ):  # no label can hold a row's opening, since its quotes would be escaped
+        rows = rows[: max(rows.rfind(_JSON_ROW.encode(), 0, MAX_RECORD_BYTES + len(_JSON_ROW)), 0)]
     header = _header(result) | {"mined_at": iso_time(mined_ms), "truncated": truncated}
     return (_opening(header) + rows + b"]}").decode()
 
@@ -106,7 +109,7 @@ def _json_rows(result: Result) -> Iterator[bytes]:
     def figures(length: int, count: int | None, support: float) -> str:
         return f'], "count": {count or "null"}, "support": {support}, "gsup": '
 
-    blocks = _rows(result, ', {"items": [', list(map(json.dumps, result.labels)), ", ", figures, "{}}}")
+    blocks = _rows(result, _JSON_ROW, list(map(json.dumps, result.labels)), ", ", figures, "{}}}")
     yield next(blocks, b"").removeprefix(b", ")
     yield from blocks
 

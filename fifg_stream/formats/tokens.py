@@ -80,6 +80,7 @@ def _intern(
         start, size = signed(starts[unsigned(t)]), signed(stops[unsigned(t)] - starts[unsigned(t)])
         code = (np.uint64(seed) ^ _word(buffer, start, size)) * _ODD
         for at in range(8, size + 1, 8):
+            code = (code ^ code >> np.uint64(32)) * _ODD  # or a change in one word could be undone in the next
             code = (code ^ code >> np.uint64(29) ^ _word(buffer, start + at, size - at)) * _ODD
         code = code << np.uint64(1) | np.uint64(size > 7)  # no two tokens of up to seven bytes have one code
         slot = _first_slot(code, len(table))

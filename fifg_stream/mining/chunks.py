@@ -25,6 +25,12 @@ from fifg_stream.progress import Progress, silent
 _LEAST_SHARE = 40  # below this, chance alone gives a chunk far more itemsets than are frequent in the whole
 _DEVIATIONS = 5
 _LOWEST = 0.8
+_MOST_GROWTH = 4
+
+
+class _Flooded(Exception):
+    def __init__(self, chunk: int) -> None:
+        self.chunk = chunk
 
 
 @dataclass(frozen=True)
@@ -95,20 +101,35 @@ class Passes:
         return mine_exact(self._whole, query, min_count, self._progress)
 
     def _mine(self, query: Query, min_count: int) -> Itemsets:
-        n = max(min(self.shelf.n_chunks, min_count // _LEAST_SHARE), 1)
-        if n == 1:
-            return mine_exact(self._whole, query, min_count, self._progress)
-        known, first_seen = Itemsets.joined([]), np.zeros(0, np.int64)
-        unseen = [0]  # the most that an itemset can have in the chunks before the first that gives it
-        roomy, findings = query.listing(query.max_results + WORKING_ROOM), Findings(query)
-        for k, chunk in enumerate(self.chunks(n)):
-            least = max(math.floor(_lowered(min_count * chunk.n_baskets / self.shelf.n_baskets)), 1)
+        """A burst of like baskets can flood a chunk and yet be rare in the whole. Larger chunks have larger shares."""
+        n = min(self.shelf.n_chunks, min_count // _LEAST_SHARE)
+        while n > 1:
             try:
-                known = _with_chunk(known, chunk, mine_exact(chunk, roomy, least, silent))
+                return self._mine_in(n, query, min_count)
+            except _Flooded as flooded:
+                if n * _MOST_GROWTH <= self.shelf.n_chunks:  # if another is flooded too, it is no burst
+                    try:
+                        self._candidates(self.shelf.read((flooded.chunk + 1) % n, n), query, min_count)
+                    except BudgetError:
+                        raise Findings(query).too_wide() from None
+            n //= 2
+        return mine_exact(self._whole, query, min_count, self._progress)
+
+    def _candidates(self, chunk: Collection, query: Query, min_count: int) -> tuple[Itemsets, int]:
+        """And the count that they needed in the chunk."""
+        least = max(math.floor(_lowered(min_count * chunk.n_baskets / self.shelf.n_baskets)), 1)
+        return mine_exact(chunk, query.listing(_room(query)), least, silent), least
+
+    def _mine_in(self, n: int, query: Query, min_count: int) -> Itemsets:
+        known, first_seen, findings = Itemsets.joined([]), np.zeros(0, np.int64), Findings(query)
+        unseen = [0]  # the most that an itemset can have in the chunks before the first that gives it
+        for k, chunk in enumerate(self.chunks(n)):
+            try:
+                found, least = self._candidates(chunk, query, min_count)
             except BudgetError:
-                raise findings.too_many() from None
-            if len(known) > roomy.max_results:
-                raise findings.too_many()
+                raise _Flooded(k) from None
+            if len(known := _with_chunk(known, chunk, found)) > _room(query):
+                raise _Flooded(k)
             first_seen = np.append(first_seen, np.full(len(known) - len(first_seen), k))
             unseen.append(unseen[-1] + least - 1)
         doubtful = known.values + np.array(unseen)[first_seen] >= min_count
@@ -135,6 +156,10 @@ def _with_chunk(known: Itemsets, chunk: Collection, found: Itemsets) -> Itemsets
     counts[places[places >= 0]] = found.values[places >= 0]
     counts[counts == 0] = count_in(chunk, known.items[counts == 0])
     return Itemsets.joined([replace(known, values=known.values + counts), found[places < 0]])
+
+
+def _room(query: Query) -> int:
+    return query.max_results + min(query.max_results + 1000, WORKING_ROOM)
 
 
 def _lowered(share: float) -> float:

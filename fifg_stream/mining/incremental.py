@@ -44,7 +44,6 @@ class Tracker:
     def __init__(self, query: Query) -> None:
         self._query = query
         self._tally: _Tally | None = None
-        self.full_mines = 0
 
     def forget(self) -> None:
         self._tally = None
@@ -67,7 +66,6 @@ class Tracker:
         if (tally := self._tally) and (found := self._updated(tally, passes)) is not None:
             return exact_result(self._query, passes, found, tally.gsup)
         self._tally = None
-        self.full_mines += 1
         return exact_result(self._query, passes, self._afresh(passes), passes.gsup)
 
     def _updated(self, tally: _Tally, passes: Passes) -> Itemsets | None:

@@ -37,12 +37,6 @@ def mine_store(db: sqlite3.Connection, query: Query, progress: Progress = silent
         return replace(mine(reader.shelf(), query, progress), omissions=omissions(db))
 
 
-def read_collection(db: sqlite3.Connection, *, with_baskets: bool) -> Collection:
-    """Every granule, as of one moment."""
-    with transaction(db):
-        return Reader(db, read_labels(db), with_baskets).read()
-
-
 def read_labels(db: sqlite3.Connection, first: int = 0) -> list[str]:
     return [label for (label,) in db.execute("SELECT label FROM items WHERE id >= ? ORDER BY id", [first])]
 

@@ -29,7 +29,7 @@ class Rounds:
         self._query = query
         self._labels: list[str] = []
         self._counted: _Counted | None = None
-        self.tracker = Tracker(query)
+        self._tracker = Tracker(query)
 
     def mine(self, before_ms: int | None = None) -> Result:
         """As if the store were pruned to `before_ms`. Prune it afterwards: what leaves is read, to be subtracted."""
@@ -42,18 +42,18 @@ class Rounds:
                 result = mine(shelf, self._query)
             else:
                 self._catch_up(reader, self._counted, where, shelf)
-                result = self.tracker.result(shelf)
+                result = self._tracker.result(shelf)
             (newest,) = self._db.execute("SELECT coalesce(max(id), 0) FROM granules").fetchone()
             self._counted = _Counted(f"id <= {newest} AND {where}", newest, shelf.n_baskets)
             left_out = where != "1" and reader.totals(f"NOT {where}")[1]
             return replace(result, omissions=omissions(self._db, before_ms if left_out else None))
 
     def _catch_up(self, reader: Reader, counted: _Counted | None, where: str, shelf: Shelf) -> None:
-        if counted and self.tracker.is_tracking:
+        if counted and self._tracker.is_tracking:
             came, left = f"id > {counted.newest_granule} AND {where}", f"{counted.where} AND NOT {where}"
             n_came, n_left, n_counted = (reader.totals(some)[0] for some in (came, left, counted.where))
             adds_up = counted.baskets == n_counted == shelf.n_baskets - n_came + n_left  # not if another has pruned
             if adds_up and n_came + n_left <= shelf.n_baskets / max(shelf.n_chunks, 2):
-                self.tracker.change(reader.read(came), reader.read(left))
+                self._tracker.change(reader.read(came), reader.read(left))
                 return
-        self.tracker.forget()
+        self._tracker.forget()

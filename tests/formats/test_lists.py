@@ -20,22 +20,22 @@ def mined(baskets, min_count=1):
 )
 def test_lists_in_and_out_equal_a_brute_force_count(numbers, item, basket):
     baskets = [basket(map(item, some)) for some in numbers]
-    itemsets, counts = mined(baskets)
-    assert sorted(zip(map(tuple, map(sorted, itemsets)), counts, strict=True)) == sorted(
-        oracle.count_all(baskets).items()
-    )
+    found = [(tuple(sorted(itemset)), count) for itemset, count in mined(baskets)]
+    assert sorted(found) == sorted(oracle.count_all(baskets).items())
 
 
 def test_no_reference_is_lost_or_left():
     item = object()
     baskets = [[item, 1, 2]] * 1000
     before = sys.getrefcount(item)
-    itemsets, counts = mined(baskets)
-    assert (sys.getrefcount(item), counts) == (before + 4, [1000] * 7)
-    del itemsets
+    found = mined(baskets)
+    assert (sys.getrefcount(item), [count for _, count in found]) == (before + 4, [1000] * 7)
+    del found
     assert sys.getrefcount(item) == before
 
 
 def test_what_cannot_be_an_item_is_refused():
     with pytest.raises(TypeError, match="basket 1"):
         from_lists([["tea"], [["jam"]]])
+    with pytest.raises(ValueError, match="basket 1 has more than 20,000"):
+        from_lists([[], range(20_001)])

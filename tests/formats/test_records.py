@@ -81,6 +81,7 @@ BAD_BASKETS = [
     ({"items": [], "time": NOW + 86_400_001}, "a day past"),
     ({"items": [], "time": "01/02/2026"}, "neither ISO 8601"),
     ({"items": [], "time": float("nan")}, "neither ISO 8601"),
+    ({"items": [], "time": "20231101120000000000"}, "neither ISO 8601"),
     ({"items": [], "time": True}, "neither ISO 8601"),
 ]
 

@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 
 from fifg_stream.store.database import open_store
 from fifg_stream.store.pruning import prune
-from fifg_stream.store.reader import read_collection
 from fifg_stream.store.summary import size_in_bytes, summarise
-from tests.support.build import add_timed, random_baskets
+from tests.support.build import add_timed, random_baskets, read_collection
 
 STORE = Path("fifg.db")
 DAY_MS = 86_400_000

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from fifg_stream.errors import BudgetError
 from fifg_stream.formats.results import json_text
 from fifg_stream.mining import chunks
+from fifg_stream.mining.incremental import Tracker
 from fifg_stream.mining.query import Measure, Query
 from fifg_stream.store import reader
 from fifg_stream.store.database import open_store
@@ -129,10 +130,11 @@ def test_a_round_reads_only_what_came_or_left_until_a_new_itemset_needs_its_hist
         for time in range(1000, 1300):
             add_timed(db, random_baskets(100, time), [time] * 100)
         rounds.mine()
+        monkeypatch.setattr(Tracker, "_afresh", None)
         for time in range(1301, 1311):
             assert granules_read(time, random_baskets(100, time))[0] == (2 if retention else 1)
         count, found = granules_read(1311, [["gin", "tonic"]] * 1000)
-        assert (count >= 300, found["gin", "tonic"], rounds.tracker.full_mines) == (True, 1000, 1)
+        assert (count >= 300, found["gin", "tonic"]) == (True, 1000)
 
 
 def test_the_budget_holds_in_chunks_and_in_later_rounds(monkeypatch):
@@ -147,6 +149,27 @@ def test_the_budget_holds_in_chunks_and_in_later_rounds(monkeypatch):
         for again in (rounds.mine, lambda: mine_store(db, query)):
             with pytest.raises(BudgetError, match=f"more than {query.max_results} itemsets"):
                 again()
+
+
+@pytest.mark.parametrize("entries", [1000, 10_000])
+def test_a_burst_that_floods_one_chunk_is_no_reason_to_refuse(monkeypatch, entries):
+    monkeypatch.setattr(chunks, "_LEAST_SHARE", 3)
+    with open_store(None, create=True) as db:
+        Feed(db, 1).add(200)
+        add_timed(db, [[f"bulk{item}" for item in range(25)]] * 150, [1] * 150)
+        whole = mine_store(db, query := Query(min_count=200, max_results=1000))
+        monkeypatch.setattr(reader, "CHUNK_ENTRIES", entries)
+        assert text(mine_store(db, query)) == text(Rounds(db, query).mine()) == text(whole)
+
+
+def test_a_result_that_floods_every_chunk_is_refused_without_reading_the_store_whole(monkeypatch):
+    monkeypatch.setattr(reader, "CHUNK_ENTRIES", 5000)
+    monkeypatch.setattr(chunks.Passes, "_whole", None)
+    with open_store(None, create=True) as db:
+        for _ in range(100):
+            add_timed(db, [list(map(str, range(30)))] * 30, [1] * 30)
+        with pytest.raises(BudgetError, match="too many"):
+            mine_store(db, Query(min_count=2000))
 
 
 def test_a_fuzzy_round_leaves_out_what_is_about_to_be_pruned():

@@ -12,10 +12,9 @@ from fifg_stream.errors import GranuleError, InputError
 from fifg_stream.granulation.position import INDEX_BITS
 from fifg_stream.granulation.source import GapError, Source
 from fifg_stream.store.database import open_store
-from fifg_stream.store.reader import read_collection
 from fifg_stream.store.summary import summarise
 from fifg_stream.store.writer import StoreWriter
-from tests.support.build import granule, random_baskets
+from tests.support.build import granule, random_baskets, read_collection
 
 PATH = Path("s.db")
 

@@ -14,7 +14,7 @@ from fifg_stream.granulation.rule import ColRule
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.granulation.source import Source
 from fifg_stream.store.database import open_store
-from fifg_stream.store.reader import read_collection
+from fifg_stream.store.reader import Reader, read_labels
 from fifg_stream.store.writer import StoreWriter
 
 SOURCE = Source("test:1", "test")
@@ -46,6 +46,10 @@ def add_timed(db, baskets, times_ms):
 def granulate(batches, rule=None, start=0):
     granulator = Granulator(SOURCE, GranuleSettings(rule or ColRule.for_size()), start)
     return [closed for one in batches for closed in granulator.push(one)] + granulator.close(ClosedBy.END)
+
+
+def read_collection(db, *, with_baskets):
+    return Reader(db, read_labels(db), with_baskets).read()
 
 
 def collection(granules):
