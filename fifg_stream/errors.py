@@ -13,6 +13,10 @@ class InputError(FifgError):
     exit_code = 2
 
 
+class NoStore(InputError):
+    """There is none at the path, or a worker is only now creating it."""
+
+
 class BudgetError(InputError):
     """A query whose answer is too large to list."""
 

@@ -19,7 +19,7 @@ from fifg_stream.cli.options import (
     parse_duration_s,
 )
 from fifg_stream.cli.tables import TABLE_ROWS, json_fields, print_table
-from fifg_stream.errors import FifgError, InputError
+from fifg_stream.errors import FifgError, NoStore
 from fifg_stream.formats.text import counted, iso_time, printable
 from fifg_stream.granulation.position import describe
 from fifg_stream.store.database import open_store
@@ -58,7 +58,7 @@ def status(
     found = _look(kafka, store)
     if not watch:
         if found.summary is None and found.lag is None:
-            raise InputError(f"no store at {store}, and {found.lag_unknown}")
+            raise NoStore(f"no store at {store}, and {found.lag_unknown}")
         show(found)
         return
     with suppress(KeyboardInterrupt):
@@ -73,10 +73,13 @@ def status(
 
 def _look(kafka: KafkaSettings, store: Path) -> _Status:
     """Kafka is asked if an option names it, or if the store has followed the topic that the defaults name."""
-    if not kafka.is_default and not store.exists():
+    try:
+        with open_store(store) as db:
+            found, reached = _Status(store, summarise(db)), place(db)
+    except NoStore:
+        if kafka.is_default:
+            raise
         return _with_lag(_Status(store, None), kafka, None)
-    with open_store(store) as db:
-        found, reached = _Status(store, summarise(db)), place(db)
     if not kafka.is_default:
         return _with_lag(found, kafka, reached)
     if any(cursor.topic == kafka.granule_topic for cursor in reached.cursors):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from fifg_stream.errors import FifgError, InputError, PassingFault
+from fifg_stream.errors import FifgError, InputError, NoStore, PassingFault
 from fifg_stream.store.schema import FORMAT, statements_after
 
 _APPLICATION_ID = int.from_bytes(b"FIFG")
@@ -21,7 +21,7 @@ def open_store(path: Path | None, *, write: bool = False, create: bool = False) 
 
     A store of an earlier format is upgraded by `write` and by `create`, and left as it is by a reader.
     """
-    missing = InputError(f"no store at {path}: fill one with `fifg worker` or `fifg run FILE --store {path}`")
+    missing = NoStore(f"no store at {path}: fill one with `fifg worker` or `fifg run FILE --store {path}`")
     if path is not None and not create and not path.exists():
         raise missing
     try:

@@ -4,6 +4,7 @@ import json
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import psutil
 from kafka.admin import ConfigResource
@@ -39,6 +40,7 @@ def test_status_shows_the_lag_of_each_stage_and_partition(fifg, cluster):
 
 def test_status_watch_follows_the_store_until_ctrl_c(fifg, spawn, cluster, drain):
     cluster.create()
+    Path("fifg.db").touch()  # as it is for a moment while a worker creates it
     watch = spawn(
         "status", "--watch", "--interval", "50ms", "--format", "json", *cluster.options, stdout=subprocess.PIPE
     )
