@@ -38,6 +38,7 @@ CELLS = {
     "synthetic 5M": ("0.1",),
 }
 _LONGEST_S = 20
+_ONCE_S = 3  # a peer that takes longer is run once
 
 
 def run(folder: Path) -> None:
@@ -85,7 +86,7 @@ def fastest(entrants: Iterable[peers.Entrant], runs: int, limit_s: float) -> Tim
     if not tried:
         return None
     best = min(timed.seconds for timed in tried.values())
-    if best > _LONGEST_S:
+    if best > _ONCE_S:
         return min(tried.values(), key=lambda timed: timed.seconds)
     close = [entrant for entrant, timed in tried.items() if timed.seconds <= best + 0.1]  # a first run can mislead
     again = [time_call(e.prepare, e.digest, runs if best < 1 else 3, 3 * _LONGEST_S) or tried[e] for e in close]

@@ -76,3 +76,17 @@ def load_word(typing_context: Any, array: Any, index: Any) -> Any:
         return word if sys.byteorder == "little" else builder.bswap(word)
 
     return types.uint64(array, types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def take_flags(typing_context: Any, array: Any, index: Any) -> Any:
+    """The 64 bytes from `array[index]` on as the bits of a word. The bytes are then 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(8), 64)
+        flags = builder.bitcast(_lines(context, builder, signature.args[0], *arguments), kind.as_pointer())
+        are_set = builder.icmp_unsigned("!=", builder.load(flags, align=1), ir.Constant(kind, None))
+        builder.store(ir.Constant(kind, None), flags, align=1)
+        return builder.bitcast(are_set, _LINE.element)
+
+    return types.uint64(array, types.int64), generate

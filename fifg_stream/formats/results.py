@@ -135,7 +135,11 @@ def _rows(
         is_new = (np.diff(block.values, prepend=-1) != 0) | (np.diff(lengths, prepend=0) != 0)
         pairs = zip(lengths[is_new].tolist(), block.values[is_new].tolist(), strict=True)
         texts = [figures(length, *result.count_and_support(value)) for length, value in pairs]
-        columns = [block.items[:, 0], block.items[:, 1:] + len(labels) + 1, len(fixed) + np.cumsum(is_new) - 1]
+        columns = [
+            block.items[:, 0],
+            block.items[:, 1:] + np.int32(len(labels) + 1),
+            len(fixed) + np.cumsum(is_new) - 1,
+        ]
         if gsup is not None:
             distinct, which = np.unique(result.gsup_values[start : start + step], return_inverse=True)
             columns.append(len(fixed) + len(texts) + which)

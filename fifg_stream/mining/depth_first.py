@@ -51,15 +51,15 @@ class Room(NamedTuple):
 @kernel
 def search(
     index: Index, names: Ids, roots: Ids, goal: Goal, bar: Ids, room: Room, tree: Tree, nodes: int
-) -> tuple[int, int, int]:
+) -> tuple[int, int, int, bool]:
     """Add to `tree` from `nodes` on, with items as `names` has them by rank.
 
-    Returns how many roots were searched, how many nodes the tree then has, and how many of the new ones to list. It
-    stops short at a root for which `room` is too small.
+    Returns how many roots were searched, how many nodes the tree then has, how many of the new ones to list, and
+    whether the tree was full. It stops short at a root for which that or `room` is too small.
     """
     searched = listed = signed(0)
     extensions = room.extensions
-    while searched < len(roots) and listed < goal.enough and listed <= goal.most and nodes < len(tree.items):
+    while searched < len(roots) and listed < goal.enough and listed <= goal.most:
         root, partners = signed(roots[searched]), signed(0)
         words = (index.counts[root] + 511) // 512 * LINE_WORDS if goal.longest > 2 else 0
         if goal.longest > 1 and len(index.bits):
@@ -73,10 +73,10 @@ def search(
         for p in range(partners):
             extensions[p, _ITEM] = names[extensions[p, _ITEM]]
         end, more = _descend(names[root], index.counts[root], partners, words, goal, bar, room, tree, nodes, listed)
-        if end < 0:
-            break
+        if end < 0 or (end == len(tree.items) and more <= goal.most):
+            return searched, nodes, listed, end >= 0
         searched, nodes, listed = searched + 1, end, more
-    return searched, nodes, listed
+    return searched, nodes, listed, False
 
 
 @step

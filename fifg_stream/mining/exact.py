@@ -10,18 +10,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from fifg_stream.arrays import Floats, Ids, Longs, offsets_of
-from fifg_stream.jit import kernel
+from fifg_stream.jit import kernel, unsigned
 from fifg_stream.mining.collection import Collection, Rows, in_text_order
 from fifg_stream.mining.depth_first import Goal, Room, Tree, search
 from fifg_stream.mining.findings import WORKING_ROOM, Findings
 from fifg_stream.mining.index import Index, aligned_words, build_index
-from fifg_stream.mining.itemsets import Itemsets
+from fifg_stream.mining.itemsets import Itemsets, narrowest
 from fifg_stream.mining.query import Query
-from fifg_stream.parallel import across
+from fifg_stream.parallel import CORES, across
 from fifg_stream.progress import Progress, silent
 
 _STEPS = 24  # returns from the kernel: to share out the work, to show progress and to notice Ctrl-C
-_FIRST_ROOM = 1 << 20
+_FIRST_ROOM = 1 << 18
+_GROWTH = 4
 _FIRST_WIDTH = 128
 _NO_BAR = np.zeros(0, np.int32)
 
@@ -72,7 +73,7 @@ def _all(index: Index, names: Ids, min_count: int, findings: Findings, progress:
     possible = findings.longest_possible()  # one itemset longer than this proves at once that the budget is passed
     longest = min(query.longest or possible + 1, possible + 1)
     searchers: dict[int, _Searcher] = {}
-    steps, done, caller = min(_STEPS, len(names)), [], threading.get_ident()
+    steps, done, caller = min(4 * CORES + len(names) // 64, _STEPS * CORES, len(names)), [], threading.get_ident()
 
     def take(step: int) -> None:
         if (thread := threading.get_ident()) not in searchers:
@@ -87,7 +88,7 @@ def _all(index: Index, names: Ids, min_count: int, findings: Findings, progress:
             progress("Mining", len(done), steps)
 
     across(take, range(steps))
-    findings.add(_listed(list(searchers.values()), query.shortest))
+    findings.add(_listed(list(searchers.values()), names, query.shortest))
 
 
 def _best(index: Index, names: Ids, min_count: int, findings: Findings, progress: Progress) -> None:
@@ -103,36 +104,47 @@ def _best(index: Index, names: Ids, min_count: int, findings: Findings, progress
         roots = roots[index.counts[roots] >= bar_count]
         goal = Goal(max(min_count, bar_count), query.shortest, longest, possible, searcher.capacity, enough, bar_count)
         searcher.nodes = searcher.listed = 0
-        roots = roots[searcher.search(roots[:step], goal, bar.items[0, : bar.lengths[0]] if bar else _NO_BAR) :]
-        findings.add(_listed([searcher], query.shortest))
+        roots = roots[
+            searcher.search(roots[:step], goal, bar.items[0, : bar.lengths[0]].astype(np.int32) if bar else _NO_BAR) :
+        ]
+        findings.add(_listed([searcher], names, query.shortest))
         progress("Mining", len(names) - len(roots), len(names))
 
 
 class _Searcher:
-    """One thread's tree. Memory that is never written costs nothing, so it is all asked for at once."""
+    """One thread's tree and working memory. Both start small: clearing large pages can cost more than a search."""
 
     def __init__(self, index: Index, names: Ids, findings: Findings) -> None:
         self._index = index
         self._names = names
         self._findings = findings
         self.capacity = findings.limit + WORKING_ROOM
-        self.tree = Tree(np.empty(self.capacity, np.uint8), *np.empty((2, self.capacity), np.int32))
         self.nodes = self.listed = 0
+        self.tree = _new_tree(_FIRST_ROOM)
         self._make_room(_FIRST_ROOM)
 
     def search(self, roots: Ids, goal: Goal, bar: Ids) -> int:
         """Returns how many of the roots are done."""
         if goal.most < 0:
             raise self._findings.too_many()
-        done, self.nodes, listed = search(self._index, self._names, roots, goal, bar, self._room, self.tree, self.nodes)
+        done, self.nodes, listed, is_full = search(
+            self._index, self._names, roots, goal, bar, self._room, self.tree, self.nodes
+        )
         self.listed += listed
         if listed > goal.most:
             raise self._findings.too_many()
-        if self.nodes == self.capacity:
-            raise self._findings.too_wide()
-        if done < len(roots) and listed < goal.enough:
-            self._make_room(4 * len(self._room.bits))
+        if is_full:
+            self._grow_tree()
+        elif done < len(roots) and listed < goal.enough:
+            self._make_room(_GROWTH * len(self._room.bits))
         return done
+
+    def _grow_tree(self) -> None:
+        if len(self.tree.items) >= self.capacity:
+            raise self._findings.too_wide()
+        full, self.tree = self.tree, _new_tree(min(_GROWTH**2 * len(self.tree.items), self.capacity))
+        for column in range(len(full)):
+            self.tree[column][: self.nodes] = full[column][: self.nodes]
 
     def _make_room(self, size: int) -> None:
         extensions = np.empty((len(self._names) + size // 8, 3), np.int64)
@@ -141,10 +153,14 @@ class _Searcher:
         )
 
 
-def _listed(searchers: Sequence[_Searcher], shortest: int) -> Itemsets:
+def _new_tree(size: int) -> Tree:
+    return Tree(np.empty(size, np.uint8), *np.empty((2, size), np.int32))
+
+
+def _listed(searchers: Sequence[_Searcher], names: Ids, shortest: int) -> Itemsets:
     firsts = offsets_of([searcher.listed for searcher in searchers]).tolist()
     width = max(int(searcher.tree.lengths[: searcher.nodes].max(initial=1)) for searcher in searchers)
-    items, counts = np.empty((firsts[-1], width), np.int32), np.empty(firsts[-1])
+    items, counts = np.empty((firsts[-1], width), narrowest(names)), np.empty(firsts[-1])
 
     def write(number: int) -> None:
         rows = slice(firsts[number], firsts[number + 1])
@@ -163,7 +179,7 @@ def _write_rows(tree: Tree, nodes: int, shortest: int, width: int, items: Ids, c
         length = np.int64(tree.lengths[node])
         path[length - 1] = tree.items[node]
         if length >= shortest:
-            for c in range(width):
-                items[row * width + c] = path[c] if c < length else -1
+            for c in range(unsigned(width)):
+                items[unsigned(row * width) + c] = path[c] if c < unsigned(length) else -1
             counts[row] = tree.counts[node]
             row += 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fifg_stream.arrays import Ids, Longs, Words, offsets_of
-from fifg_stream.intrinsics import LINE_IDS, LINE_WORDS
+from fifg_stream.intrinsics import LINE_IDS, LINE_WORDS, take_flags
 from fifg_stream.jit import kernel, unsigned
 from fifg_stream.mining.collection import Rows
 from fifg_stream.parallel import CORES, across, spans
@@ -68,14 +68,14 @@ def _holders(baskets: Rows, slots: Ids, n_items: int) -> tuple[Longs, Longs, Ids
 
 @kernel
 def _set_bits(offsets: Longs, ids: Ids, slots: Ids, first: int, last: int, bits: Words) -> None:
-    word = np.zeros(len(bits), np.uint64)
+    """By way of a byte for each bit, since setting a byte need not wait for the one before."""
+    flags = np.zeros(64 * len(bits), np.uint8)
     for w in range(first // 64, (last + 511) // 512 * LINE_WORDS):
         for b in range(64 * w, min(64 * w + 64, last)):
-            bit = np.uint64(1) << np.uint64(b & 63)
             for j in range(unsigned(offsets[b]), unsigned(offsets[b + 1])):
-                word[unsigned(slots[unsigned(ids[j])])] |= bit
-        for slot in range(len(word)):
-            bits[slot, w], word[slot] = word[slot], 0
+                flags[unsigned(64 * slots[unsigned(ids[j])] + (b & 63))] = 1
+        for slot in range(len(bits)):
+            bits[slot, w] = take_flags(flags, 64 * slot)
 
 
 @kernel

@@ -12,6 +12,11 @@ from fifg_stream.arrays import Bools, Floats, Ids, Longs
 NO_ITEM = -1
 
 
+def narrowest(ids: Ids) -> Any:
+    """The type for itemsets of these ids. Writing a large result costs more than finding it, so size matters."""
+    return np.int16 if ids.max(initial=0) < 1 << 15 else np.int32
+
+
 @dataclass(frozen=True, eq=False)
 class Itemsets:
     """Each row of `items` is one itemset, padded with NO_ITEM. Ranking takes ids to rise with the items' text.
@@ -46,7 +51,7 @@ class Itemsets:
         return lengths
 
     def renumbered(self, number: Ids) -> "Itemsets":
-        return Itemsets(np.append(number, np.int32(NO_ITEM))[self.items], self.values)
+        return Itemsets(np.append(number, NO_ITEM).astype(narrowest(number))[self.items], self.values)
 
     def ranked(self) -> "Itemsets":
         """Value falling, then shorter first, then items as text. Each row's ids then rise."""
@@ -79,11 +84,12 @@ class Itemsets:
         return Itemsets(self.items.take(order, axis=0), self.values.take(order))
 
     def _with_rising_ids(self) -> "Itemsets":
-        return Itemsets(np.sort(self.items.view(np.uint32), axis=1).view(np.int32), self.values)
+        unsigned = self.items.view(f"u{self.items.itemsize}")  # so that NO_ITEM stays last
+        return Itemsets(np.sort(unsigned, axis=1).view(self.items.dtype), self.values)
 
     def _text_keys(self) -> list[Ids]:
         # numpy sorts keys of up to 16 bits by radix, several times faster. Padding wraps to the greatest.
-        return list(self.items.T[::-1].astype(np.min_scalar_type(self.items.max(initial=0) + 1), "C"))
+        return list(self.items.T[::-1].astype(np.min_scalar_type(int(self.items.max(initial=0)) + 1), "C"))
 
 
 def new_prefixes(rows: Ids) -> Bools:

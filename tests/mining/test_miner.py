@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fifg_stream.errors import BudgetError
+from fifg_stream.formats.results import fimi_text
 from fifg_stream.mining import apriori, counting, exact, index, measures
 from fifg_stream.mining.miner import mine
 from fifg_stream.mining.query import Measure, Query
@@ -138,7 +139,10 @@ def test_a_level_with_too_many_candidates_is_refused():
         mined(granules, measure=Measure.MIN, min_count=1)
 
 
-def test_more_items_than_sixteen_bits_can_number_stay_in_text_order():
-    names = [f"{number:05}" for number in range(70_000)]
-    granules = [[[name] for name in reversed(names[start : start + 35_000])] for start in (35_000, 0)]
+@pytest.mark.parametrize("n", [32_768, 32_770, 70_000])
+def test_more_items_than_fifteen_or_sixteen_bits_can_number_stay_in_text_order(n):
+    names = [f"{number:05}" for number in range(n)]
+    granules = [[[name] for name in reversed(names[start : start + n // 2])] for start in (n // 2, 0)]
     assert [items for items, _ in mined(granules, min_count=1)] == [(name,) for name in names]
+    result = mine(collection([*granules, [names[-2:]]]), Query(min_count=1, length=2))
+    assert b"".join(fimi_text(result)) == f"{names[-2]} {names[-1]} (1)\n".encode()
