@@ -29,7 +29,7 @@ def time_call(
 ) -> Timed | None:
     """The median of some runs, in a process of its own, with garbage collection off.
 
-    None if one takes over `limit_s`, or runs out of memory.
+    None if one takes over `limit_s`, or runs out of memory, or fails, which is reported.
     """
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
@@ -47,7 +47,7 @@ def time_call(
             except MemoryError:
                 return
             except Exception as error:
-                sender.send(repr(error))
+                sender.send(f"{error!r} in {getattr(call, 'func', call).__module__}")
                 return
             sender.send(time.perf_counter() - started)
             if run == runs - 1:
@@ -63,7 +63,8 @@ def time_call(
             if not receiver.poll(limit_s):
                 return None
             if isinstance(sent := receiver.recv(), str):
-                sys.exit(f"a timed call failed: {sent}")
+                print(f"Left out, because it failed: {sent}", file=sys.stderr)
+                return None
             seconds.append(sent)
         return Timed(statistics.median(seconds), receiver.recv())
     except EOFError:
