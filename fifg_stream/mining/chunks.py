@@ -43,10 +43,6 @@ class Shelf:
     n_chunks: int  # how many it takes for one to fit
     read: Callable[[int, int], Collection]  # chunk k of n, each taken evenly from the whole time range
 
-    @staticmethod
-    def of(collection: Collection) -> "Shelf":
-        return Shelf(collection.labels, collection.n_baskets, len(collection.sizes), 1, lambda k, n: collection)
-
 
 class Passes:
     """Mining and counting over a shelf. Itemsets are of the shelf's own ids."""

@@ -23,8 +23,7 @@ from fifg_stream.progress import Progress, silent
 _LONGEST_HINT = 3  # past this, finding the hint can cost far more than the query did
 
 
-def mine(granules: Collection | Shelf, query: Query, progress: Progress = silent) -> Result:
-    shelf = Shelf.of(granules) if isinstance(granules, Collection) else granules
+def mine(shelf: Shelf, query: Query, progress: Progress = silent) -> Result:
     if query.measure is not Measure.EXACT:
         return _fuzzy_result(shelf.read(0, 1), query, progress)
     passes = Passes(shelf, query, progress)

@@ -18,7 +18,7 @@ from fifg_stream.mining.query import Query
 from fifg_stream.store.database import open_store
 from fifg_stream.store.writer import StoreWriter
 from tests.support import process
-from tests.support.build import collection, counts, granule, random_baskets
+from tests.support.build import counts, granule, random_baskets, shelf
 
 AWKWARD = sorted(["=1+1", "[bold]tea[/bold]", "\x1b[2Jjam", "\x9b2J", 'nuts, "mixed"', "a\nb", "crème", "'); DROP--"])
 
@@ -85,7 +85,7 @@ def test_version(fifg):
 
 
 def test_a_result_too_large_for_a_record_says_so():
-    result = mine(collection([[[f"item {i}" for i in range(14)]]]), Query(min_count=1))
+    result = mine(shelf([[[f"item {i}" for i in range(14)]]]), Query(min_count=1))
     record = result_record(result, 0)
     fields = json.loads(record)
     assert len(record.encode()) < 1_000_000

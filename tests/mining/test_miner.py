@@ -11,7 +11,7 @@ from fifg_stream.mining import apriori, counting, exact, index, measures
 from fifg_stream.mining.miner import mine
 from fifg_stream.mining.query import Measure, Query
 from tests.support import oracle
-from tests.support.build import collection, random_baskets
+from tests.support.build import random_baskets, shelf
 
 ITEMS = ["10", "9", "B", "a", "b", "tea", "é"]  # their order as text is not their order as numbers or words
 granule_lists = st.lists(
@@ -23,7 +23,7 @@ every_measure = pytest.mark.parametrize("measure", Measure)
 
 
 def mined(granules, **options):
-    result = mine(collection(granules), Query(**options))
+    result = mine(shelf(granules), Query(**options))
     return [(tuple(result.labels[item] for item in row.items), row) for row in result.rows()]
 
 
@@ -144,5 +144,5 @@ def test_more_items_than_fifteen_or_sixteen_bits_can_number_stay_in_text_order(n
     names = [f"{number:05}" for number in range(n)]
     granules = [[[name] for name in reversed(names[start : start + n // 2])] for start in (n // 2, 0)]
     assert [items for items, _ in mined(granules, min_count=1)] == [(name,) for name in names]
-    result = mine(collection([*granules, [names[-2:]]]), Query(min_count=1, length=2))
+    result = mine(shelf([*granules, [names[-2:]]]), Query(min_count=1, length=2))
     assert b"".join(fimi_text(result)) == f"{names[-2]} {names[-1]} (1)\n".encode()

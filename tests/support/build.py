@@ -13,6 +13,7 @@ from fifg_stream.granulation.position import offset_and_index, position
 from fifg_stream.granulation.rule import ColRule
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.granulation.source import Source
+from fifg_stream.mining.chunks import Shelf
 from fifg_stream.store.database import open_store
 from fifg_stream.store.reader import Reader, read_labels
 from fifg_stream.store.writer import StoreWriter
@@ -52,14 +53,15 @@ def read_collection(db, *, with_baskets):
     return Reader(db, read_labels(db), with_baskets).read()
 
 
-def collection(granules):
+def shelf(granules):
     """Lists of baskets, each made one granule, by way of a store."""
     with open_store(None, create=True) as db:
         writer, first = StoreWriter(db), 0
         with writer.transaction():
             for baskets in granules:
                 first += writer.add([granule(baskets, first)])
-        return read_collection(db, with_baskets=True)
+        whole = read_collection(db, with_baskets=True)
+    return Shelf(whole.labels, whole.n_baskets, len(whole.sizes), 1, lambda k, n: whole)
 
 
 def random_baskets(n, seed, items=30, longest=6):
