@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--chaos-faults", type=int, default=7, help="how many faults the chaos test makes")
     parser.addoption("--chaos-seed", type=int, default=1, help="what chooses them, and the baskets")
-    parser.addoption("--soak-baskets", type=int, default=1_500_000, help="how many baskets the memory test sends")
+    parser.addoption("--soak-baskets", type=int, default=4_000_000, help="how many baskets the memory test sends")
 
 
 def pytest_sessionfinish(session):

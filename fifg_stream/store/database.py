@@ -29,8 +29,7 @@ def open_store(path: Path | None, *, write: bool = False, create: bool = False) 
             if not (version := _format(db, path)):
                 if not create:
                     raise missing
-                db.execute("PRAGMA page_size = 16384")  # neither of these can be set later
-                db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+                db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # cannot be turned on later
                 _switch_to_wal(db)
             if version < FORMAT and (write or create):
                 _upgrade(db, path)

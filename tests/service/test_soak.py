@@ -30,4 +30,4 @@ def test_the_granulators_memory_is_flat_through_a_backlog(fifg, spawn, cluster, 
     eventually(lambda: cluster.latest_result().get("baskets") == total, seconds=600)
     status = fifg.json("status")
     say(f"stored {status['baskets']:,} baskets in {status['store_bytes'] / 1e6:.0f} MB")
-    assert peaks[-1] < 1.15 * peaks[1]
+    assert peaks[-1] - peaks[1] < 100  # what it takes to have one more fetch in hand
