@@ -29,7 +29,8 @@ def open_store(path: Path | None, *, write: bool = False, create: bool = False) 
             if not (version := _format(db, path)):
                 if not create:
                     raise missing
-                db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # cannot be turned on later
+                # Neither can be set later. Large pages are faster, but can make a store half as large again.
+                db.execute("PRAGMA auto_vacuum = INCREMENTAL" if path else "PRAGMA page_size = 16384")
                 _switch_to_wal(db)
             if version < FORMAT and (write or create):
                 _upgrade(db, path)
