@@ -9,12 +9,13 @@ from fifg_stream.parallel import CORES
 
 os.environ["RAYON_NUM_THREADS"] = str(CORES)  # rusket gets as many threads as we use
 
-from benchmarks import mining, processes, rounds, streaming
+from benchmarks import mining, processes, rounds, streaming, tables
 
 PARTS = {
     "mining": mining.run,
     "run": processes.run_file,
     "small-file": processes.small_file,
+    "tables": tables.online_retail,
     "rounds": rounds.worker_rounds,
     "gsup": rounds.gsup,
     "streaming": streaming.streaming,

@@ -12,25 +12,27 @@ from fifg_stream.arrays import Ids, Longs, offsets_of
 from fifg_stream.consumers.embedded import Embedded
 from fifg_stream.formats.assemble import as_sets
 from fifg_stream.formats.files import find_inputs
+from fifg_stream.formats.inputs import read_baskets
+from fifg_stream.formats.reading import Reading
+from fifg_stream.formats.report import ReadReport
 from fifg_stream.granulation.baskets import Baskets, Labels
 from fifg_stream.granulation.rule import ColRule
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.granulation.source import Source
-from fifg_stream.progress import silent
 from fifg_stream.store.database import open_store
 from fifg_stream.store.writer import StoreWriter
 
 _BATCH = 100_000
 
 
-def reference_file(name: str) -> Path:
+def reference_file(name: str, suffix: str = ".dat") -> Path:
     if not (folder := os.environ.get("FIFG_REFERENCE_DIR")):
         sys.exit("FIFG_REFERENCE_DIR must name the reference data: see docs/development.md")
-    return Path(folder, "data", f"{name}.dat")
+    return Path(folder, "data", name + suffix)
 
 
 def read(path: Path) -> Iterator[Baskets]:
-    return find_inputs([path])[0].baskets(silent)
+    return read_baskets(find_inputs([path])[0], Reading(), ReadReport(path.name))
 
 
 def synthetic(size: int, seed: int = 0, items: int = 10_000, patterns: int = 2000) -> Iterator[Baskets]:

@@ -8,7 +8,19 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import data
-from benchmarks.timing import FIFG, Ran, duration, in_turn, print_header, print_row, require_equal, run, verdict
+from benchmarks.timing import (
+    FIFG,
+    Ran,
+    cost,
+    duration,
+    in_turn,
+    itemset_lines,
+    print_header,
+    print_row,
+    require_equal,
+    run,
+    verdict,
+)
 from fifg_stream.granulation.rule import ColRule
 
 _PYFIM_SCRIPT = """
@@ -28,14 +40,6 @@ def header() -> None:
     print_header("Work", "Ours", "Against", "Ratio", "Target")
 
 
-def _itemsets(ran: Ran) -> list[list[bytes]]:
-    return sorted(sorted(line.split()) for line in ran.output.splitlines())
-
-
-def _cost(ran: Ran) -> str:
-    return f"{duration(ran.seconds)}, {ran.peak_mb:,.0f} MB"
-
-
 def run_file(folder: Path) -> None:
     path = data.write_fimi(data.synthetic(2_000_000), folder / "baskets.dat")
     ours = partial(run, FIFG, "run", path, "--min-support", "0.1%", "--format", "fimi")
@@ -47,10 +51,10 @@ def run_file(folder: Path) -> None:
     ]
     tried = {script: script() for script in scripts}
     mine, theirs = in_turn(5, ours, min(tried, key=lambda script: tried[script].seconds))
-    require_equal("fifg run", *map(_itemsets, (mine, theirs)))
+    require_equal("fifg run", *map(itemset_lines, (mine, theirs)))
     ratio, leanest = theirs.seconds / mine.seconds, min(ran.peak_mb for ran in tried.values())
     target = f"4x in no more memory: {verdict(ratio >= 4 and mine.peak_mb <= leanest)}"
-    print_row(["`fifg run`, 2M baskets, 0.1%", _cost(mine), f"pyfim script: {_cost(theirs)}", f"{ratio:.1f}x", target])
+    print_row(["`fifg run`, 2M baskets, 0.1%", cost(mine), f"pyfim script: {cost(theirs)}", f"{ratio:.1f}x", target])
 
 
 def scale(folder: Path) -> None:
@@ -58,7 +62,7 @@ def scale(folder: Path) -> None:
     large, small = in_turn(3, *(partial(_itemsets_of, store, "--min-support", "0.1%") for store in stores))
     ratio = large.seconds / small.seconds
     target = f"under 1.5 GB, within 12x: {verdict(large.peak_mb < 1500 and ratio <= 12)}"
-    print_row(["`fifg itemsets`, 50M baskets, 0.1%", _cost(large), f"5M: {_cost(small)}", f"{ratio:.1f}x", target])
+    print_row(["`fifg itemsets`, 50M baskets, 0.1%", cost(large), f"5M: {cost(small)}", f"{ratio:.1f}x", target])
 
 
 def small_granules(folder: Path) -> None:
@@ -89,9 +93,9 @@ def small_file(folder: Path) -> None:
     path = data.reference_file("retail")
     ours = partial(run, FIFG, "run", path, "--min-support", "0.1%", "--format", "fimi")
     mine, theirs = in_turn(5, ours, partial(run, sys.executable, "-c", _PYFIM_SCRIPT, path, "eclat", "text"))
-    require_equal("retail", *map(_itemsets, (mine, theirs)))
+    require_equal("retail", *map(itemset_lines, (mine, theirs)))
     ratio = f"{theirs.seconds / mine.seconds:.1f}x"
-    print_row(["`fifg run`, retail, 0.1%", _cost(mine), f"pyfim script: {_cost(theirs)}", ratio, "none"])
+    print_row(["`fifg run`, retail, 0.1%", cost(mine), f"pyfim script: {cost(theirs)}", ratio, "none"])
 
 
 def first_run(folder: Path) -> None:

@@ -102,6 +102,15 @@ def in_turn(runs: int, *contenders: Callable[[], Ran]) -> list[Ran]:
     return [sorted(column, key=lambda ran: ran.seconds)[runs // 2] for column in zip(*rounds, strict=True)]
 
 
+def itemset_lines(ran: Ran) -> list[list[bytes]]:
+    """Of output in the FIMI style, in an order of their own."""
+    return sorted(sorted(line.split()) for line in ran.output.splitlines())
+
+
+def cost(ran: Ran) -> str:
+    return f"{duration(ran.seconds)}, {ran.peak_mb:,.0f} MB"
+
+
 def require_equal(what: str, *results: object) -> None:
     if any(result != results[0] for result in results):
         sys.exit(f"{what}: the results differ, so no time counts")

@@ -3,7 +3,6 @@
 import logging
 import time
 from dataclasses import dataclass
-from datetime import UTC, tzinfo
 from functools import partial
 
 from fifg_stream.broker.committer import Closed, Committer, new_transactional_id, open_committer
@@ -55,14 +54,14 @@ class GranulatorService:
         settings: GranuleSettings,
         stop: Stop,
         vitals: GranulatorVitals,
-        timezone: tzinfo = UTC,
+        reader: RecordReader,
         progress: Progress = silent,
     ) -> None:
         self._kafka = kafka
         self._settings = settings
         self._stop = stop
         self._vitals = vitals
-        self._reader = RecordReader(timezone)
+        self._reader = reader
         self._progress = progress
         self._transactional_id = new_transactional_id(kafka)
         self._topics: list[Topic] = []  # the transaction topic, then the two that are written

@@ -127,5 +127,5 @@ class Intake:
 def open_intake(
     kafka: KafkaSettings, db: sqlite3.Connection, topics: Topics, on_gap: OnGap = refuse
 ) -> Iterator[Intake]:
-    with open_follower(kafka) as follower:
+    with open_follower(kafka, kafka.granule_topic, GRANULE_PARTITION) as follower:
         yield Intake(kafka, db, topics, follower, on_gap)

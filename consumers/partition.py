@@ -1,5 +1,6 @@
 """One partition's records in, encoded granules out."""
 
+import logging
 from collections import deque
 
 from fifg_stream.broker.committer import Closed
@@ -14,6 +15,8 @@ from fifg_stream.granulation.granule import ClosedBy, Granule
 from fifg_stream.granulation.position import offset_and_index, position
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.granulation.source import DAMAGED, Gap, GapError
+
+log = logging.getLogger(__name__)
 
 
 class Partition:
@@ -32,6 +35,8 @@ class Partition:
         granules = []
         if records:
             baskets, rejects = self._reader.read(records, self._start)
+            for warning in self._reader.warnings() if baskets else ():
+                log.warning("%s", warning)
             self._rejects += [reject_record(reject, self._topic.name, self._number) for reject in rejects]
             granules = self._granulator.push(baskets, [reject.end for reject in rejects], now_s)
         self._read_up_to = position(next_offset)

@@ -3,29 +3,32 @@
 import logging
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from fifg_stream.broker.names import NameFeed
 from fifg_stream.broker.publisher import Publisher, open_publisher
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import open_topics
+from fifg_stream.broker.unreadable import Unparsed
 from fifg_stream.consumers.intake import Intake, open_intake
 from fifg_stream.consumers.pacing import Every, keep_trying
 from fifg_stream.consumers.rounds import Mined, Miner
 from fifg_stream.consumers.vitals import PULSE_S, WorkerVitals
-from fifg_stream.errors import FifgError, InputError, PassingFault
+from fifg_stream.errors import FifgError, InputError, NotAllowed, PassingFault
 from fifg_stream.formats.text import counted, iso_time
 from fifg_stream.granulation.source import GapError
 from fifg_stream.mining.query import Query
 from fifg_stream.mining.result import Result
 from fifg_stream.progress import Progress, silent
-from fifg_stream.stop import Stop
+from fifg_stream.stop import Interrupted, Stop
 from fifg_stream.store.database import open_store, transaction
 from fifg_stream.store.following import NEVER_FILLED, Stopped, contents_version, set_failed_round, set_result, set_stop
 from fifg_stream.store.lock import worker_lock
+from fifg_stream.store.names import set_names
 from fifg_stream.store.pruning import prune
 from fifg_stream.store.reader import mine_store
 from fifg_stream.times import ms_ago, now_ms
@@ -41,10 +44,7 @@ class WorkerSettings:
     query: Query
     interval_s: float
     retention_s: float | None
-
-
-class _Interrupted(Exception):
-    """Leaves long work early."""
+    names: Mapping[str, str]  # of products, to store at the start
 
 
 class Worker:
@@ -62,9 +62,10 @@ class Worker:
         self._db = db
         self._stop = stop
         self._vitals = vitals
-        self._progress = progress
+        self._report = stop.watching(progress)
         self._inode = settings.store.stat().st_ino
         self._pulse = Every(PULSE_S)
+        self._names: NameFeed | None = None
 
     def run(self) -> None:
         """Store granules as they come. Mine once caught up, then whenever the store has changed, an interval apart."""
@@ -81,14 +82,16 @@ class Worker:
                 open_intake(self._kafka, self._db, topics) as intake,
                 open_publisher(self._kafka, self._kafka.itemset_topic) as publisher,
             ):
+                self._names = NameFeed(self._kafka, topics)
                 intake.catch_up(partial(self._catching_up, intake))
+                self._store_names()
                 self._prune(self._expired_ms())
                 topics.ensure(self._kafka.itemset_topic)
                 return then(intake, publisher)
 
         try:
             return keep_trying(with_new_clients, self._stop, self._vitals)
-        except _Interrupted:
+        except Interrupted:
             return None
         except GapError as error:
             with transaction(self._db, write=True):
@@ -156,7 +159,19 @@ class Worker:
             self._vitals.lag.set(intake.lag())
             if not intake.is_held_up:
                 self._vitals.well()
+            self._store_names()
         return is_due
+
+    def _store_names(self) -> None:
+        try:
+            names = self._names.news() if self._names else {}
+        except (NotAllowed, Unparsed) as error:  # counting matters more
+            log.warning("Product names are no longer read: %s", error)
+            self._names = None
+        else:
+            if names:
+                with transaction(self._db, write=True):
+                    set_names(self._db, names)
 
     def _expired_ms(self) -> int | None:
         return None if self._settings.retention_s is None else ms_ago(self._settings.retention_s)
@@ -164,11 +179,6 @@ class Worker:
     def _prune(self, before_ms: int | None) -> None:
         if before_ms is not None and (pruned := prune(self._db, before_ms, self._report)).granules:
             log.info("Pruned %s from before %s", counted(pruned.baskets, "basket"), iso_time(before_ms))
-
-    def _report(self, stage: str, done: int, total: int | None) -> None:
-        if self._stop.requested:
-            raise _Interrupted
-        self._progress(stage, done, total)
 
 
 @contextmanager
@@ -178,4 +188,7 @@ def open_worker(
     with open_topics(kafka) as topics:  # not retried: a broker that is away now is probably a wrong address
         topics.ensure(kafka.itemset_topic)
     with worker_lock(settings.store), open_store(settings.store, create=True) as db:
+        if settings.names:
+            with transaction(db, write=True):
+                set_names(db, settings.names)
         yield Worker(kafka, settings, db, stop, vitals, progress)

@@ -6,6 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from fifg_stream.progress import Progress
+
+
+class Interrupted(Exception):
+    """Leaves long work early."""
+
 
 class Stop:
     """A plain flag, since setting a `threading.Event` from a signal handler can deadlock."""
@@ -16,6 +22,16 @@ class Stop:
         deadline = time.monotonic() + seconds
         while not self.requested and (left := deadline - time.monotonic()) > 0:
             time.sleep(min(left, 0.1))
+
+    def watching(self, progress: Progress) -> Progress:
+        """Work that reports to this is `Interrupted` once the stop is requested."""
+
+        def report(stage: str, done: int, total: int | None) -> None:
+            if self.requested:
+                raise Interrupted
+            progress(stage, done, total)
+
+        return report
 
 
 @contextmanager

@@ -2,29 +2,53 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import cycle, takewhile
 
+from fifg_stream.broker.names import publish_names
 from fifg_stream.broker.publisher import open_publisher
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import open_topics
 from fifg_stream.errors import FifgError, InputError
 from fifg_stream.formats.files import File, Pipe
+from fifg_stream.formats.inputs import read_baskets
 from fifg_stream.formats.packing import pack_records
+from fifg_stream.formats.reading import Reading
+from fifg_stream.formats.report import ReadReport
+from fifg_stream.formats.text import iso_time
 from fifg_stream.granulation.baskets import Baskets
 from fifg_stream.progress import Progress, silent
-from fifg_stream.stop import Stop
+from fifg_stream.stop import Interrupted, Stop
+from fifg_stream.times import DAY_MS, now_ms
 
 _MAX_BURST_S = 1.0  # after a stall, how much of the lost time a paced replay makes up
 
 
-def checked_baskets(inputs: Sequence[File | Pipe], progress: Progress) -> tuple[Iterator[Baskets], int | None]:
-    """The inputs' baskets, and how many there are unless some come from a pipe.
+class Replayed:
+    """Files are read through once first. Publishing cannot be undone, so a bad line must be found before it starts."""
 
-    Files are read through once first. Publishing cannot be undone, so a bad line must be found before it starts.
-    """
-    files = [found for found in inputs if isinstance(found, File)]
-    total = sum(len(batch) for file in files for batch in file.baskets(progress))
-    return (batch for found in inputs for batch in found.baskets(silent)), total if len(files) == len(inputs) else None
+    def __init__(self, inputs: Sequence[File | Pipe], reading: Reading, progress: Progress) -> None:
+        self._inputs = inputs
+        self._reading = reading
+        files = [found for found in inputs if isinstance(found, File)]
+        total = sum(len(batch) for file in files for batch in self._read(file, ReadReport(file.name), progress))
+        self.total = total if len(files) == len(inputs) else None
+
+    def baskets(self, kafka: KafkaSettings, stop: Stop) -> Iterator[Baskets]:
+        """Any product names are published on the way, ahead of their baskets where the input allows."""
+        with suppress(Interrupted):
+            for found in self._inputs:
+                for batch in self._read(found, report := ReadReport(found.name), stop.watching(silent)):
+                    publish_names(kafka, report.take_names())
+                    yield batch
+                publish_names(kafka, report.take_names())
+                report.log()
+
+    def _read(self, found: File | Pipe, report: ReadReport, progress: Progress) -> Iterator[Baskets]:
+        for batch in read_baskets(found, self._reading, report, progress):
+            if batch.times_ms is not None and (latest := int(batch.times_ms.max(initial=0))) > now_ms() + DAY_MS:
+                raise report.refusal(f"{iso_time(latest)} is over a day from now, so the granulator would reject it")
+            yield batch
 
 
 def replay(

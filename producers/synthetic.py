@@ -11,10 +11,10 @@ from fifg_stream.granulation.baskets import Baskets, Labels
 from fifg_stream.granulation.source import Source
 from fifg_stream.producers.catalogue import PLANTED_PAIRS, PRODUCTS, SHOPS
 from fifg_stream.progress import Progress, silent
+from fifg_stream.times import DAY_MS
 
 DAYS = 28
 _HOUR_MS = 3_600_000
-_DAY_MS = 24 * _HOUR_MS
 _OPENS_MS, _OPEN_FOR_MS = 8 * _HOUR_MS, 13 * _HOUR_MS
 _BATCH = 50_000
 _POPULARITY = 1 / (np.arange(len(PRODUCTS)) + 6.0)  # Zipf's law, with a flattened head
@@ -58,5 +58,5 @@ class SyntheticFeed:
 
     def _times_ms(self, elapsed: Floats) -> Longs:
         day, of_day = np.divmod(elapsed * DAYS, 1)
-        start_ms = (self.now_ms // _DAY_MS - DAYS) * _DAY_MS
-        return np.asarray(start_ms + day * _DAY_MS + _OPENS_MS + of_day * _OPEN_FOR_MS, np.int64)
+        start_ms = (self.now_ms // DAY_MS - DAYS) * DAY_MS
+        return np.asarray(start_ms + day * DAY_MS + _OPENS_MS + of_day * _OPEN_FOR_MS, np.int64)

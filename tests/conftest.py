@@ -45,8 +45,9 @@ class Outcome:
     err: str
 
     def failed(self, code, cause):
-        """One line on standard error names the cause, and nothing is on standard output."""
-        return (self.code, self.out, self.err.count("\n")) == (code, "", 1) and cause in self.err
+        """After what was read, one line on standard error names the cause, and nothing is on standard output."""
+        said = [line for line in self.err.splitlines() if not line.startswith(("Read ", "Skipped "))]
+        return (self.code, self.out, len(said)) == (code, "", 1) and cause in said[0]
 
 
 class Fifg:

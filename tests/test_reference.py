@@ -1,4 +1,4 @@
-"""The right answers for the public FIMI files, through the command line."""
+"""The right answers for the public files, through the command line."""
 
 from tests.support import reference
 
@@ -9,9 +9,9 @@ def stored_sizes(fifg):
     return [granule["baskets"] for granule in fifg.json("granules", "--store", "s.db")["granules"]]
 
 
-@reference.each("exact")
+@reference.each("exact", "tables")
 def test_exact_itemsets(fifg, row):
-    printed = fifg.json("run", reference.data(row["file"]), "--min-support", row["min_support"])
+    printed = fifg.json("run", *reference.call(row))
     assert (printed["baskets"], printed["min_count"]) == (row["baskets"], row["min_count"])
     assert len(printed["itemsets"]) == row["itemsets"]
     assert reference.digest(printed) == row["sha256"]

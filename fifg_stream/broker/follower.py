@@ -1,4 +1,4 @@
-"""Reading the granule topic with no group. The position lives in the store, so any number of stores can follow."""
+"""Reading one partition with no group. The position is the caller's to keep, so any number of stores can follow."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from kafka import TopicPartition
 
 from fifg_stream.broker import clients
 from fifg_stream.broker.faults import faults
-from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings
+from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.unreadable import poll
 from fifg_stream.formats.records import Record
 
@@ -16,9 +16,9 @@ _POLL_RECORDS = 1000
 
 
 class Follower:
-    def __init__(self, consumer: Any, topic: str) -> None:
+    def __init__(self, consumer: Any, topic: str, partition: int) -> None:
         self._consumer = consumer
-        self._partition = TopicPartition(topic, GRANULE_PARTITION)
+        self._partition = TopicPartition(topic, partition)
         self.next_offset = 0  # past transaction markers too
 
     def seek(self, offset: int) -> None:
@@ -35,6 +35,6 @@ class Follower:
 
 
 @contextmanager
-def open_follower(settings: KafkaSettings) -> Iterator[Follower]:
+def open_follower(settings: KafkaSettings, topic: str, partition: int) -> Iterator[Follower]:
     with clients.consumer(settings, max_partition_fetch_bytes=4 << 20) as consumer:
-        yield Follower(consumer, settings.granule_topic)
+        yield Follower(consumer, topic, partition)

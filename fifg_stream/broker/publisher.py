@@ -23,7 +23,7 @@ class Publisher:
         self._unsent_bytes = 0
         self.delivered = 0  # the total weight of the records that the broker has acknowledged
 
-    def send(self, value: bytes, partition: int, *, key: bytes | None = None, weight: int = 1) -> None:
+    def send(self, value: bytes, partition: int | None, *, key: bytes | None = None, weight: int = 1) -> None:
         size = len(value) + _RECORD_OVERHEAD_BYTES
         with faults(self._doing):
             self._unsent.append((self._producer.send(self._topic, value, key, partition=partition), size, weight))

@@ -22,6 +22,7 @@ class KafkaSettings:
     granule_topic: str
     itemset_topic: str
     rejected_topic: str
+    name_topic: str
     group: str
     security: Mapping[str, Any] = field(default_factory=dict, repr=False)  # the clients' TLS and SASL arguments
     is_default: bool = False  # no option chose any of this
@@ -33,12 +34,12 @@ class KafkaSettings:
                 raise InputError("--bootstrap-servers takes no user name or password: put them in --client-config")
             if not (match := _SERVER.fullmatch(server)) or int(match[1] or 0) > 65_535:
                 raise InputError(f"--bootstrap-servers takes HOST:PORT, separated by commas, not {server!r}")
-        topics = (self.topic, self.granule_topic, self.itemset_topic, self.rejected_topic)
+        topics = (self.topic, self.granule_topic, self.itemset_topic, self.rejected_topic, self.name_topic)
         for topic in topics:
             if not _TOPIC.fullmatch(topic):
                 raise InputError(f"{topic!r} cannot name a topic: use up to 249 letters, digits, '.', '_' and '-'")
         if len(set(topics)) < len(topics):
-            raise InputError("the transaction, granule, itemset and rejected topics need four different names")
+            raise InputError("the transaction, granule, itemset, rejected and name topics need different names")
 
     @property
     def group_is_known(self) -> bool:

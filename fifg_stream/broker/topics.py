@@ -22,6 +22,7 @@ _DEADLINE_S = 15
 _METADATA_DELAY_S = 1
 _FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1"}
 _ARCHIVE = {"num_partitions": 1, "configs": {"cleanup.policy": "delete", **_FOR_EVER}}  # one partition keeps the order
+_LATEST = {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}}
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,8 @@ class Topics:
             settings.topic: {},
             settings.granule_topic: _ARCHIVE,
             settings.rejected_topic: _ARCHIVE,
-            settings.itemset_topic: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
+            settings.itemset_topic: _LATEST,
+            settings.name_topic: _LATEST,
         }
         self.group = Group(admin, settings.group)
 

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +12,7 @@ from fifg_stream.cli.groups import option
 from fifg_stream.cli.options import DEFAULT_STORE, KafkaOptions, ReportFormat, ReportFormatOption, StoreOption
 from fifg_stream.cli.tables import print_table
 from fifg_stream.cli.terminal import progress_bar
-from fifg_stream.errors import InputError
+from fifg_stream.errors import InputError, NotAllowed
 from fifg_stream.formats.text import printable
 from fifg_stream.granulation.source import Gap
 from fifg_stream.store.database import open_store
@@ -40,7 +40,7 @@ def topics(
     ] = None,
     output: ReportFormatOption = ReportFormat.TABLE,
 ) -> None:
-    """Show the four topics, or create them."""
+    """Show the topics, or create them."""
     if (partitions or replication_factor) and not create:
         raise InputError("--partitions and --replication-factor need --create")
     from fifg_stream.broker.topics import open_topics
@@ -54,6 +54,8 @@ def topics(
     with open_topics(kafka) as cluster:
         for name in names.values() if create else ():
             cluster.ensure(name, partitions=partitions if name == kafka.topic else None, replicas=replication_factor)
+        with suppress(NotAllowed):  # it is made only when there are names to publish
+            names |= {"names": kafka.name_topic} if cluster.find(kafka.name_topic) else {}
         found = [{"role": role, "name": name, **_facts(cluster, name)} for role, name in names.items()]
     if output is ReportFormat.JSON:
         print(json.dumps({"topics": found}))

@@ -23,23 +23,32 @@ class Group:
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as Typer must see it: each group's options in place of the group."""
-    parameters: list[inspect.Parameter] = []
-    groups = {}
-    for name, parameter in inspect.signature(command).parameters.items():
-        marks = [mark for mark in getattr(parameter.annotation, "__metadata__", ()) if isinstance(mark, Group)]
-        if marks:
-            options = inspect.signature(marks[0].build).parameters
-            groups[name] = (marks[0].build, options)
-            parameters += options.values()
-        else:
-            parameters.append(parameter)
+    """The command as Typer must see it: each group's options in place of the group. Groups may share an option."""
+    parameters = _options(command)
 
     @wraps(command)
     def call(**given: Any) -> None:
-        built = {name: build(**{key: given.pop(key) for key in keys}) for name, (build, keys) in groups.items()}
-        command(**given, **built)
+        _built(command, given)
 
-    call.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])  # type: ignore[attr-defined]
-    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters.values()]
+    call.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    call.__annotations__ = {name: parameter.annotation for name, parameter in parameters.items()}
     return call
+
+
+def _options(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    options: dict[str, inspect.Parameter] = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        options |= _options(group.build) if (group := _group(parameter)) else {name: parameter}
+    return options
+
+
+def _built(function: Callable[..., Any], given: dict[str, Any]) -> Any:
+    parameters = inspect.signature(function).parameters
+    return function(
+        **{name: _built(group.build, given) if (group := _group(p)) else given[name] for name, p in parameters.items()}
+    )
+
+
+def _group(parameter: inspect.Parameter) -> Group | None:
+    return next((mark for mark in getattr(parameter.annotation, "__metadata__", ()) if isinstance(mark, Group)), None)

@@ -2,10 +2,9 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
-
-import typer
 
 from fifg_stream.cli.groups import option
 from fifg_stream.cli.options import (
@@ -18,6 +17,7 @@ from fifg_stream.cli.options import (
     SeedOption,
     StoreOption,
 )
+from fifg_stream.cli.reading import FILES, CatalogueOption, ReadingOptions, catalogue_names
 from fifg_stream.cli.terminal import progress_bar
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.settings import GranuleSettings
@@ -56,27 +56,39 @@ def demo(
 
 
 def run(
-    files: Annotated[list[Path], typer.Argument(help="FIMI files; - is standard input.", metavar="FILE")],
+    files: Annotated[list[Path], FILES],
+    reading: ReadingOptions,
     query: MiningOptions,
     settings: GranuleOptions,
+    catalogue: CatalogueOption = None,
     store: KeepOption = None,
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Granulate, store and mine files in one process."""
     from fifg_stream.formats.files import find_inputs
 
-    inputs = find_inputs(files)
-    _fill_and_mine(lambda pipeline, progress: pipeline.add_inputs(inputs, progress), store, settings, query, output)
+    inputs, names = find_inputs(files), catalogue_names(catalogue, reading)
+
+    def fill(pipeline: "Embedded", progress: Progress) -> None:
+        pipeline.add_inputs(inputs, reading, progress)
+        pipeline.add_names(names)
+
+    _fill_and_mine(fill, store, settings, query, output)
 
 
-def itemsets(query: MiningOptions, store: StoreOption = DEFAULT_STORE, output: FormatOption = Format.TABLE) -> None:
+def itemsets(
+    query: MiningOptions,
+    store: StoreOption = DEFAULT_STORE,
+    catalogue: CatalogueOption = None,
+    output: FormatOption = Format.TABLE,
+) -> None:
     """Mine a store as it is now, also while a worker writes to it."""
     with open_store(store) as db, progress_bar() as progress:
         from fifg_stream.cli.show import show
         from fifg_stream.store.reader import mine_store
 
         result = mine_store(db, query, progress)
-    show(result, output)
+    show(replace(result, names={**result.names, **catalogue_names(catalogue)}), output)
 
 
 def _fill_and_mine(

@@ -80,9 +80,10 @@ def _kafka_settings(
     granule_topic: Annotated[str | None, _kafka("--granule-topic", "Default: TOPIC.granules")] = None,
     itemset_topic: Annotated[str | None, _kafka("--itemset-topic", "Default: TOPIC.itemsets")] = None,
     rejected_topic: Annotated[str | None, _kafka("--rejected-topic", "Default: TOPIC.rejected")] = None,
+    name_topic: Annotated[str | None, _kafka("--name-topic", "Default: TOPIC.names")] = None,
     group: Annotated[str | None, _kafka("--group", "The granulators' group. Default: TOPIC.granulators")] = None,
 ) -> KafkaSettings:
-    given = (bootstrap_servers, client_config, topic, granule_topic, itemset_topic, rejected_topic, group)
+    given = (bootstrap_servers, client_config, topic, granule_topic, itemset_topic, rejected_topic, name_topic, group)
     servers = DEFAULT_SERVERS if bootstrap_servers is None else bootstrap_servers
     topic = DEFAULT_TOPIC if topic is None else topic
     security = {}
@@ -96,6 +97,7 @@ def _kafka_settings(
         granule_topic or f"{topic}.granules",
         itemset_topic or f"{topic}.itemsets",
         rejected_topic or f"{topic}.rejected",
+        name_topic or f"{topic}.names",
         group or f"{topic}.granulators",
         security,
         is_default=all(value is None for value in given),

@@ -5,8 +5,6 @@ import math
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from fifg_stream.cli.groups import option
 from fifg_stream.cli.options import (
     DEFAULT_STORE,
@@ -17,11 +15,10 @@ from fifg_stream.cli.options import (
     MiningOptions,
     SeedOption,
     StoreOption,
-    ZoneOption,
     parse_age_s,
     parse_duration_s,
-    parse_zone,
 )
+from fifg_stream.cli.reading import FILES, CatalogueOption, ClockOptions, FieldOptions, ReadingOptions, catalogue_names
 from fifg_stream.cli.running import INTERRUPTED, WatchOptions, stop_in_time
 from fifg_stream.cli.terminal import LogFormat, progress_bar, start_logging
 from fifg_stream.errors import InputError
@@ -36,7 +33,9 @@ log = logging.getLogger(__name__)
 
 def replay(
     kafka: KafkaOptions,
-    files: Annotated[list[Path] | None, typer.Argument(help="FIMI files; - is standard input.", metavar="FILE")] = None,
+    reading: ReadingOptions,
+    files: Annotated[list[Path] | None, FILES] = None,
+    catalogue: CatalogueOption = None,
     rate: Annotated[float | None, option("--rate", "Baskets a second. Default: as fast as possible.")] = None,
     pack: Annotated[int, option("--pack", "Baskets a record.", min=1, max=MAX_RECORD_BASKETS)] = 1,
     spread: Annotated[bool, option("--spread", "Use every partition in turn, not just the first.")] = False,
@@ -50,17 +49,20 @@ def replay(
         raise InputError("give either FILE... or --synthetic N")
     if rate is not None and not 0 < rate < math.inf:
         raise InputError(f"--rate must be a number above 0, not {rate}")
+    from fifg_stream.broker.names import publish_names
     from fifg_stream.formats.files import find_inputs
     from fifg_stream.producers import replay as producer
     from fifg_stream.producers.synthetic import SyntheticFeed
 
     with progress_bar() as progress:
-        total = synthetic
-        if synthetic:
-            batches = SyntheticFeed(synthetic, seed, now_ms()).baskets()
-        else:
-            batches, total = producer.checked_baskets(find_inputs(files or []), progress)
+        names, inputs = (
+            catalogue_names(catalogue, reading),
+            producer.Replayed(find_inputs(files or []), reading, progress),
+        )
         with stop_in_time(INTERRUPTED, "some baskets may not have been published") as stop:
+            batches = SyntheticFeed(synthetic, seed, now_ms()).baskets() if synthetic else inputs.baskets(kafka, stop)
+            total = synthetic or inputs.total
+            publish_names(kafka, names)
             published = producer.replay(
                 batches, kafka, stop, pack=pack, rate=rate, spread=spread, total=total, progress=progress
             )
@@ -74,17 +76,20 @@ def granulate(
     watching: WatchOptions,
     kafka: KafkaOptions,
     settings: GranuleOptions,
+    fields: FieldOptions,
+    clock: ClockOptions,
     drain: Annotated[bool, option("--drain", "Stop at the topic's present end, closing the open granules.")] = False,
-    timezone: ZoneOption = "UTC",
 ) -> None:
     """Read the transaction topic, and publish a granule whenever the Col rule closes one."""
-    zone = parse_zone(timezone)
     with stop_in_time(INTERRUPTED if drain else 0, _READ_AGAIN) as stop, progress_bar() as progress:
         from fifg_stream.consumers.granulator import GranulatorService
         from fifg_stream.consumers.vitals import GranulatorVitals
+        from fifg_stream.formats.records import RecordReader
 
         with watching.endpoint(vitals := GranulatorVitals()):
-            totals = GranulatorService(kafka, settings, stop, vitals, zone, progress).run(drain=drain)
+            totals = GranulatorService(kafka, settings, stop, vitals, RecordReader(clock, fields), progress).run(
+                drain=drain
+            )
     baskets, granules = counted(totals.baskets, "basket"), counted(totals.granules, "granule")
     log.info("Committed %s in %s, and rejected %d", baskets, granules, totals.rejects)
     if drain and stop.requested:
@@ -101,6 +106,7 @@ def worker(
         str | None, option("--retention", "Prune granules older than this: 90d, say. Default: never", metavar="TIME")
     ] = None,
     drain: Annotated[bool, option("--drain", "Catch up, mine once, print the result and stop.")] = False,
+    catalogue: CatalogueOption = None,
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Store the granule topic, mine the store at intervals, and publish each result."""
@@ -111,7 +117,10 @@ def worker(
         from fifg_stream.consumers.vitals import WorkerVitals
         from fifg_stream.consumers.worker import WorkerSettings, open_worker
 
-        settings, vitals = WorkerSettings(store, query, interval_s, retention_s), WorkerVitals(store)
+        settings, vitals = (
+            WorkerSettings(store, query, interval_s, retention_s, catalogue_names(catalogue)),
+            WorkerVitals(store),
+        )
         with open_worker(kafka, settings, stop, vitals, progress) as service, watching.endpoint(vitals):
             if not drain:
                 service.run()

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Mapping
 from itertools import islice
 
 from fifg_stream.cli.options import Format
@@ -38,7 +39,7 @@ def _table(result: Result) -> None:
         columns["count"] = [f"{row.count:,}" for row in rows]
     columns["support" if query.measure is Measure.EXACT else query.measure.value] = [_share(r.support) for r in rows]
     columns["gsup"] = [_share(row.gsup) for row in rows]
-    columns["items"] = [", ".join(_name(result.labels[item]) for item in row.items) for row in rows]
+    columns["items"] = [", ".join(_name(result.labels[item], result.names) for item in row.items) for row in rows]
     print()
     print_table(list(columns), list(zip(*columns.values(), strict=True)), ">" * (len(columns) - 1) + "<")
     if len(result) > len(rows):
@@ -63,5 +64,6 @@ def _share(value: float) -> str:
     return f"{value:.2%}" if value >= 0.001 else f"{value * 100:.2g}%"
 
 
-def _name(label: str) -> str:
-    return quoted(label) if "," in label or label[0] == '"' else label
+def _name(label: str, names: Mapping[str, str]) -> str:
+    shown = quoted(label) if "," in label or label[0] == '"' else label
+    return f"{shown} ({names[label]})" if label in names else shown

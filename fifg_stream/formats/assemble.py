@@ -22,6 +22,12 @@ def as_sets(offsets: Longs, items: Labels) -> tuple[Longs, Labels, dict[int, str
     return offsets, Labels(items.names, ids), problems
 
 
+def long_segments(segments: Labels) -> dict[int, str]:
+    """By basket, as `as_sets` gives its problems."""
+    rows = np.flatnonzero((segments.name_bytes > MAX_LABEL_BYTES)[segments.ids]).tolist()
+    return dict.fromkeys(rows, f"its segment's label is over the limit of {MAX_LABEL_BYTES:,} bytes")
+
+
 @kernel
 def _distinct(offsets: Longs, ids: Ids, name_bytes: Longs) -> tuple[Longs, Ids, Longs, Longs]:
     """The rows as sets, with the total and the greatest label size of each."""

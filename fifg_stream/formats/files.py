@@ -12,15 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fifg_stream.errors import InputError
-from fifg_stream.formats.fimi import read_fimi
-from fifg_stream.granulation.baskets import Baskets
+from fifg_stream.formats.compression import CHUNK_BYTES, unpacked
 from fifg_stream.granulation.source import Source
-from fifg_stream.progress import Progress
+from fifg_stream.progress import Progress, silent
 
-_CHUNK_BYTES = 1 << 21
 _GATHER_S = 0.1  # a pipe gives little at a time, and large batches are much faster
 _STANDARD_INPUT = Path("-")
-_TABLE_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xls", ".xlsx"}
 
 
 @dataclass(frozen=True)
@@ -36,9 +33,9 @@ class Pipe:
     def new_source(self) -> Source:
         return Source(f"pipe:{uuid.uuid4()}", self.name)
 
-    def baskets(self, progress: Progress) -> Iterator[Baskets]:
-        """Baskets as they arrive, and an empty batch whenever the pipe has no more for now."""
-        return read_fimi(self._chunks(progress), self.name)
+    def content(self, progress: Progress) -> Iterator[bytes]:
+        """As it arrives, with an empty chunk whenever the pipe has no more for now."""
+        return unpacked(self._chunks(progress), self.name)
 
     def _chunks(self, progress: Progress) -> Iterator[bytes]:
         standard = self.path == _STANDARD_INPUT
@@ -46,11 +43,11 @@ class Pipe:
             done, ended = 0, False
             while not ended:
                 chunk, due_s = bytearray(), time.monotonic() + _GATHER_S
-                while not ended and len(chunk) < _CHUNK_BYTES and time.monotonic() < due_s:
+                while not ended and len(chunk) < CHUNK_BYTES and time.monotonic() < due_s:
                     if select.select([pipe], [], [], _GATHER_S)[0]:
-                        chunk += (more := pipe.read(_CHUNK_BYTES))
+                        chunk += (more := pipe.read(CHUNK_BYTES))
                         ended = not more
-                caught_up = len(chunk) < _CHUNK_BYTES and not select.select([pipe], [], [], 0)[0]
+                caught_up = len(chunk) < CHUNK_BYTES and not select.select([pipe], [], [], 0)[0]
                 if chunk:
                     yield bytes(chunk)
                 if caught_up:
@@ -71,31 +68,30 @@ class File:
         return _printable(self.path)
 
     def source_ids(self, prefix_sizes: Collection[int]) -> dict[int, str]:
-        """The id of the content, and of the beginnings of it that have these sizes, by size."""
-        digest, ids, done = hashlib.sha256(), {}, 0
-        for size in sorted({self.size, *(size for size in prefix_sizes if size < self.size)}):
-            for chunk in self._chunks(done, size):
-                digest.update(chunk)
-            ids[size], done = f"file:{digest.hexdigest()}", size
-        return ids
+        """By size: the ids of the content's beginnings that have these sizes, and last that of the whole."""
+        digest, ids, done, sizes = hashlib.sha256(), {}, 0, sorted(prefix_sizes, reverse=True)
+        for chunk in self.content(silent):
+            while sizes and sizes[-1] < done + len(chunk):
+                digest.update(chunk[: (size := sizes.pop()) - done])
+                ids[size], chunk, done = f"file:{digest.hexdigest()}", chunk[size - done :], size
+            digest.update(chunk)
+            done += len(chunk)
+        return ids | {done: f"file:{digest.hexdigest()}"}
 
-    def baskets(self, progress: Progress) -> Iterator[Baskets]:
-        for done, batch in enumerate(read_fimi(self._chunks(0, self.size), self.name, read_ahead=True), start=1):
-            yield batch
-            progress(f"Reading {self.name}", min(done * _CHUNK_BYTES, self.size), self.size)
+    def content(self, progress: Progress) -> Iterator[bytes]:
+        return unpacked(self._chunks(progress), self.name)
 
     def modified_ns(self) -> int:
         with _reading(self.name):
             return self.path.stat().st_mtime_ns
 
-    def _chunks(self, start: int, stop: int) -> Iterator[bytes]:
+    def _chunks(self, progress: Progress) -> Iterator[bytes]:
         with _reading(self.name), self.path.open("rb") as file:
-            file.seek(start)
-            while start < stop:
-                if not (chunk := file.read(min(_CHUNK_BYTES, stop - start))):
+            while (done := file.tell()) < self.size:
+                if not (chunk := file.read(min(CHUNK_BYTES, self.size - done))):
                     raise InputError(f"{self.name} shrank while it was being read")
-                start += len(chunk)
                 yield chunk
+                progress(f"Reading {self.name}", file.tell(), self.size)
 
 
 def find_inputs(paths: list[Path]) -> list[File | Pipe]:
@@ -111,8 +107,6 @@ def _find(path: Path) -> File | Pipe:
         if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
             return Pipe(path)
         path.open("rb").close()
-    if path.suffix.lower() in _TABLE_SUFFIXES:
-        raise InputError(f"{_printable(path)}: only FIMI text is read (a basket a line, items separated by spaces)")
     return File(path, status.st_size)
 
 

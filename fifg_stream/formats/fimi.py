@@ -1,27 +1,25 @@
-"""FIMI text to baskets: one basket a line, its items separated by spaces or tabs."""
+"""FIMI and SPMF text to baskets: one basket a line, its items separated by spaces or tabs."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from fifg_stream.arrays import Bytes, Ids, Longs
-from fifg_stream.errors import InputError
 from fifg_stream.formats.assemble import as_sets
+from fifg_stream.formats.lines import NOT_UTF8
+from fifg_stream.formats.report import BLANK, ReadReport
 from fifg_stream.formats.tokens import Interner, Tokens, as_buffer
 from fifg_stream.granulation.baskets import Baskets, Labels
-from fifg_stream.granulation.position import position
 from fifg_stream.jit import kernel, unsigned
 from fifg_stream.parallel import ahead
-
-MAX_LINE_BYTES = 16 << 20
 
 _TAB, _LF, _SPACE = b"\t\n "
 # Taking these as parts of labels would mine CSV, JSON or binary data without a word. Labels are one a line here.
 _NOT_FIMI = re.compile(r"""[,;\x00\x1a\ufeff]|^[\[{]?"|[^\S\n]""", re.MULTILINE)
-_NOTE_MARKS = ("#", "%", "@")
+_NOTE_MARKS = (b"#", b"%", b"@")
+_ITEM_NAME = re.compile(r"@ITEM=([^=]+)=(.*)")
 
 
 class _BadLine(Exception):
@@ -30,50 +28,45 @@ class _BadLine(Exception):
         self.line = line
 
 
-def read_fimi(chunks: Iterable[bytes], name: str, *, read_ahead: bool = False) -> Iterator[Baskets]:
-    """A batch for each chunk, however the chunks cut the lines. An empty chunk gives an empty batch.
+class _Run(NamedTuple):
+    """Its lines are numbered from 0."""
+
+    baskets: Baskets
+    n_lines: int
+    blanks: Longs
+    notes: dict[int, bytes]
+    bad: _BadLine | None = None
+
+
+def read_fimi(runs: Iterable[bytes], report: ReadReport, *, read_ahead: bool = False) -> Iterator[Baskets]:
+    """A batch for each run of lines.
 
     Every basket before a bad line is given before the error is raised, since a pipe cannot be read again.
     """
-    lines = baskets = 0
-    for batch, bad, n_lines in (ahead if read_ahead else map)(_parse_until_bad, _whole_lines(chunks, name)):
-        yield replace(batch, ends=batch.ends + position(baskets))
-        if bad:
-            raise InputError(f"{name}, line {lines + bad.line + 1}: {bad}")
-        lines += n_lines
-        baskets += len(batch)
+    first = 1
+    for run in (ahead if read_ahead else map)(_parse_until_bad, runs):
+        report.skip(BLANK, first + run.blanks)
+        for line, note in run.notes.items():
+            if not note.startswith(b"@ITEM="):
+                report.skip("a comment", [first + line])
+            elif named := _ITEM_NAME.fullmatch(note.decode()):
+                report.names[named[1].strip()] = named[2].strip()
+        yield run.baskets
+        if run.bad:
+            raise report.refusal(str(run.bad), first + run.bad.line)
+        first += run.n_lines
 
 
-def _whole_lines(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
-    """Runs of whole lines, each ending in LF, whether the file's end in LF, CRLF or CR."""
-    rest, mark = b"", codecs.BOM_UTF8
-    for chunk in chunks:
-        text = rest + chunk
-        cut = max(last := text.rfind(b"\n"), text.rfind(b"\r", last + 1, -1)) + 1  # a last CR may be half of a CRLF
-        rest = text[cut:]
-        if len(rest) > MAX_LINE_BYTES:
-            raise InputError(f"{name}: a line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
-        yield _with_lf(text[:cut].removeprefix(mark))
-        mark = b"" if cut else mark
-    if rest:
-        yield _with_lf(rest.removeprefix(mark) + b"\n")
-
-
-def _with_lf(text: bytes) -> bytes:
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
-
-
-def _parse_until_bad(text: bytes) -> tuple[Baskets, _BadLine | None, int]:
-    """Also the number of lines."""
-    n_lines = int(np.count_nonzero(np.frombuffer(text, np.uint8) == _LF))
+def _parse_until_bad(text: bytes) -> _Run:
     try:
-        return _parse(text), None, n_lines
+        return _parse(text)
     except _BadLine as bad:
-        batch, earlier, _ = _parse_until_bad(b"".join(text.splitlines(keepends=True)[: bad.line]))
-        return batch, earlier or bad, n_lines
+        run = _parse_until_bad(b"".join(text.splitlines(keepends=True)[: bad.line]))
+        return run._replace(bad=run.bad or bad)
 
 
-def _parse(text: bytes) -> Baskets:
+def _parse(text: bytes) -> _Run:
+    text, notes = _without_notes(text)
     offsets, line_of, starts, stops = _split(buffer := as_buffer(text), len(text))
     ids, _, raw = Interner(_LF).add(buffer, Tokens(starts, stops))
 
@@ -86,21 +79,31 @@ def _parse(text: bytes) -> Baskets:
     try:
         joined = raw.decode()
     except UnicodeDecodeError as error:
-        cause = "not UTF-8 text (unpack a compressed file first, or save the file as UTF-8)"
-        raise refusal(first_holder(raw.count(b"\n", 0, error.start)), cause) from None
+        raise refusal(first_holder(raw.count(b"\n", 0, error.start)), NOT_UTF8) from None
     labels = joined.split("\n")[:-1]
     if match := _NOT_FIMI.search(joined):
         item = joined.count("\n", 0, match.start())
         cause = f"found {match[0]!r} in {labels[item][:40]!r}, but FIMI is bare items separated by spaces or tabs"
-        raise refusal(first_holder(item), cause)
-    if any(mark in joined for mark in _NOTE_MARKS):
-        notes = np.array([label.startswith(_NOTE_MARKS) for label in labels])[ids[offsets[:-1]]]
-        if notes.any():
-            raise refusal(int(np.argmax(notes)), "it looks like a comment or a header, and FIMI has neither: remove it")
+        raise refusal(first_holder(item), f"{cause} (for a table, pass --input-format csv)")
     offsets, items, problems = as_sets(offsets, Labels(labels, ids))
     if problems:
         raise refusal(min(problems), problems[min(problems)])
-    return Baskets.numbered(offsets, items)
+    is_blank = np.ones(np.count_nonzero(buffer == _LF), np.bool_)
+    is_blank[line_of] = is_blank[list(notes)] = False
+    return _Run(Baskets.numbered(offsets, items), len(is_blank), np.flatnonzero(is_blank), notes)
+
+
+def _without_notes(text: bytes) -> tuple[bytes, dict[int, bytes]]:
+    """Comments and SPMF's headers become blank lines, and are returned by their line."""
+    if not any(mark in text for mark in _NOTE_MARKS):
+        return text, {}
+    lines = text.split(b"\n")
+    notes = {number: line.strip() for number, line in enumerate(lines) if line.lstrip().startswith(_NOTE_MARKS)}
+    for number, note in notes.items():
+        if note.startswith(b"@") and note.decode(errors="ignore").encode() != note:
+            raise _BadLine(number, NOT_UTF8)
+        lines[number] = b""
+    return b"\n".join(lines), notes
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 
 from fifg_stream.arrays import Bytes, Ids, Longs
 from fifg_stream.errors import InputError
-from fifg_stream.granulation.baskets import Baskets
+from fifg_stream.granulation.baskets import NO_TIME, Baskets
 from fifg_stream.granulation.packer import (
     HEADER_BYTES,
     NUMBER_BYTES,
@@ -67,8 +67,8 @@ def _entries(batch: Baskets) -> tuple[bytes, Longs]:
     """Each basket as a list or, if the batch has times or segments, as a map; and where each starts."""
     pack, segments, parts = msgpack.Packer().pack, batch.segments, []
     if batch.times_ms is not None or any(segments.names):
-        opening = b"\x82" if batch.times_ms is None else b"\x83"
-        parts = [opening + pack("items"), pack("time"), *(pack("segment") + pack(s or None) for s in segments.names)]
+        openings = [size + pack("items") for size in (b"\x82", b"\x83")]
+        parts = [*openings, pack("time"), *(pack("segment") + pack(s or None) for s in segments.names)]
     pieces = Pieces.of([*pack_each(batch.items.names), *parts])
     per_basket = HEADER_BYTES + NUMBER_BYTES + 3 * max(map(len, parts), default=0)
     room = int(np.diff(pieces.starts).take(batch.items.ids).sum()) + len(batch) * per_basket + SLACK_BYTES
@@ -100,13 +100,14 @@ def _write(
     out: Bytes,
     bounds: Longs,
 ) -> None:
-    """The pieces are the labels and then, for maps: the opening, the time's key, and each segment with its key."""
+    """The pieces are the labels and then, for maps: two openings, the time's key, and each segment with its key."""
     at, as_map = bounds[0], n_labels < len(starts) - 1
     for b in range(len(offsets) - 1):
-        at = put_piece(n_labels, data, starts, out, at) if as_map else at
+        is_timed = len(times) > 0 and times[b] != NO_TIME
+        at = put_piece(n_labels + is_timed, data, starts, out, at) if as_map else at
         at = put_header(offsets[b + 1] - offsets[b], out, at)
         for j in range(unsigned(offsets[b]), unsigned(offsets[b + 1])):
             at = put_piece(signed(items[j]), data, starts, out, at)
-        if len(times):
-            at = put_number(times[b], out, put_piece(n_labels + 1, data, starts, out, at))
-        bounds[b + 1] = at = put_piece(n_labels + 2 + segments[b], data, starts, out, at) if as_map else at
+        if is_timed:
+            at = put_number(times[b], out, put_piece(n_labels + 2, data, starts, out, at))
+        bounds[b + 1] = at = put_piece(n_labels + 3 + segments[b], data, starts, out, at) if as_map else at

@@ -4,16 +4,13 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
+from fifg_stream.formats.rowtext import Figure, Listed, rows_text
 from fifg_stream.formats.text import iso_time, quoted
-from fifg_stream.granulation.packer import Pieces
 from fifg_stream.mining.query import Measure
 from fifg_stream.mining.result import Result
 
 MAX_RECORD_BYTES = 900_000  # under Kafka's default limit
 _JSON_ROW = ', {"items": ['
-_BLOCK_ITEMS = 1 << 18
 
 _CAVEATS = {
     Measure.GSUP: "Gsup figures are upper bounds on support: these items may never have been bought together.",
@@ -72,14 +69,28 @@ def result_record(result: Result, mined_ms: int) -> str:
 
 def csv_text(result: Result) -> Iterator[bytes]:
     """Items are a JSON list, which loads back whatever the labels are and which no spreadsheet takes for a formula."""
-    cells = [quoted(label).replace('"', '""') for label in result.labels]
-    yield b"items,length,count,support,gsup\n"
-    yield from _rows(result, '"[', cells, ", ", lambda n, count, support: f']",{n},{count or ""},{support},', "{}\n")
+    yield f"items,{'names,' * bool(result.names)}length,count,support,gsup\n".encode()
+    yield from rows_text(
+        Listed('"[', result.itemsets.items, list(map(_in_cell, result.labels)), ", "),
+        *_names(result, ']","[', _in_cell),
+        Figure(result.itemsets.lengths, ']",{},'.format),
+        _counts(result, lambda count, support: f"{count or ''},{support},"),
+        Figure(result.gsup_values, lambda value: f"{value / result.baskets}\n"),
+    )
 
 
 def fimi_text(result: Result) -> Iterator[bytes]:
     words = [label if _is_plain_word(label) else quoted(label) for label in result.labels]
-    return _rows(result, "", words, " ", lambda n, count, support: f" ({count or support})\n", None)
+    return rows_text(
+        Listed("", result.itemsets.items, words, " "),
+        _counts(result, lambda count, support: f" ({count or support})" + "\n" * (not result.names)),
+        *_names(result, " # ", lambda name: quoted(name) if name else "null"),
+        *[Figure(result.itemsets.values, lambda _: "\n")] * bool(result.names),
+    )
+
+
+def _in_cell(text: str | None) -> str:
+    return quoted(text).replace('"', '""') if text else "null"
 
 
 def _is_plain_word(label: str) -> bool:
@@ -106,43 +117,26 @@ def _opening(header: dict[str, Any]) -> bytes:
 
 
 def _json_rows(result: Result) -> Iterator[bytes]:
-    def figures(length: int, count: int | None, support: float) -> str:
-        return f'], "count": {count or "null"}, "support": {support}, "gsup": '
-
-    blocks = _rows(result, _JSON_ROW, list(map(json.dumps, result.labels)), ", ", figures, "{}}}")
+    items = result.itemsets.items
+    blocks = rows_text(
+        Listed(_JSON_ROW, items, list(map(json.dumps, result.labels)), ", "),
+        *_names(result, '], "names": [', json.dumps),
+        _counts(result, lambda count, support: f'], "count": {count or "null"}, "support": {support}'),
+        Figure(result.gsup_values, lambda value: f', "gsup": {value / result.baskets}}}'),
+    )
     yield next(blocks, b"").removeprefix(b", ")
     yield from blocks
 
 
-def _rows(
-    result: Result,
-    opening: str,
-    labels: list[str],
-    between: str,
-    figures: Callable[[int, int | None, float], str],
-    gsup: str | None,
-) -> Iterator[bytes]:
-    """Blocks of rows. A row is its labels, the `figures` of its length, count and support, and `gsup` formatted.
+def _names(result: Result, before: str, text: Callable[[str | None], str]) -> list[Listed]:
+    """Nothing, unless some product has a name."""
+    names = result.names
+    return (
+        [Listed(before, result.itemsets.items, [text(names.get(label)) for label in result.labels], ", ")]
+        if names
+        else []
+    )
 
-    Python writes each distinct piece of a block once, and a kernel strings them together.
-    """
-    firsts, others = ([f"{before}{label}".encode() for label in labels] for before in (opening, between))
-    fixed = Pieces.of([*firsts, b"", *others])  # so that NO_ITEM among the others is the empty piece
-    step = max(_BLOCK_ITEMS // result.itemsets.items.shape[1], 1)
-    for start in range(0, len(result), step):
-        block = result.itemsets[start : start + step]
-        lengths = block.lengths
-        is_new = (np.diff(block.values, prepend=-1) != 0) | (np.diff(lengths, prepend=0) != 0)
-        pairs = zip(lengths[is_new].tolist(), block.values[is_new].tolist(), strict=True)
-        texts = [figures(length, *result.count_and_support(value)) for length, value in pairs]
-        columns = [
-            block.items[:, 0],
-            block.items[:, 1:] + np.int32(len(labels) + 1),
-            len(fixed) + np.cumsum(is_new) - 1,
-        ]
-        if gsup is not None:
-            distinct, which = np.unique(result.gsup_values[start : start + step], return_inverse=True)
-            columns.append(len(fixed) + len(texts) + which)
-            texts += map(gsup.format, (distinct / result.baskets).tolist())
-        pieces = fixed.then(Pieces.of(list(map(str.encode, texts))))
-        yield pieces.joined(np.column_stack(columns).astype(np.int32).ravel())
+
+def _counts(result: Result, text: Callable[[int | None, float], str]) -> Figure:
+    return Figure(result.itemsets.values, lambda value: text(*result.count_and_support(value)))

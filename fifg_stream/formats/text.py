@@ -24,11 +24,14 @@ def counted(number: int, noun: str) -> str:
 
 def iso_to_ms(text: str, timezone: tzinfo) -> int:
     """ISO 8601, read in `timezone` if it names none."""
-    moment = datetime.fromisoformat(text.strip())
+    return epoch_ms(datetime.fromisoformat(text.strip()), timezone)
+
+
+def epoch_ms(moment: datetime, timezone: tzinfo) -> int:
     return round(moment.replace(tzinfo=moment.tzinfo or timezone).timestamp() * 1e6) // 1000
 
 
-def iso_time(epoch_ms: int | None) -> str | None:
-    if epoch_ms is None:
+def iso_time(time_ms: int | None) -> str | None:
+    if time_ms is None:
         return None
-    return datetime.fromtimestamp(epoch_ms / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return datetime.fromtimestamp(time_ms / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

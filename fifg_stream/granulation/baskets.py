@@ -1,6 +1,6 @@
 """A batch of baskets, held in arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from fifg_stream.arrays import Bools, Ids, Longs, offsets_of
 from fifg_stream.granulation.names import Names, Picked
 from fifg_stream.granulation.position import INDEX_BITS
+
+NO_TIME = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +27,11 @@ class Labels:
     def name_bytes(self) -> Longs:
         return Names.of(self.names).sizes
 
-    def __getitem__(self, entries: slice | Bools) -> "Labels":
+    def __getitem__(self, entries: slice | Bools | Longs) -> "Labels":
         return Labels(self.names, self.ids[entries])
+
+    def __iter__(self) -> Iterator[str]:
+        return map(list(self.names).__getitem__, self.ids.tolist())
 
     def after(self, earlier: "Labels") -> "Labels":
         """`earlier`'s entries and then these, under one list of names."""
@@ -45,14 +50,16 @@ class Baskets:
     items: Labels
     ends: Longs  # the position just after each basket, which is where a reader that has taken it resumes
     segments: Labels  # "" where a basket has none
-    times_ms: Longs | None  # since the epoch; a source gives a time to all of its baskets or to none
+    times_ms: Longs | None  # since the epoch; NO_TIME for a basket that has none where others do
 
     @staticmethod
     def numbered(offsets: Longs, items: Labels, first: int = 0) -> "Baskets":
         """Baskets with no time or segment, each a record of its own, starting at offset `first`."""
         n = len(offsets) - 1
-        ends = np.arange(first + 1, first + n + 1, dtype=np.int64) << INDEX_BITS
-        return Baskets(offsets, items, ends, Labels([""], np.zeros(n, np.int32)), None)
+        return Baskets(offsets, items, _ends(first, n), Labels([""], np.zeros(n, np.int32)), None)
+
+    def numbered_from(self, first: int) -> "Baskets":
+        return replace(self, ends=_ends(first, len(self)))
 
     @staticmethod
     def none() -> "Baskets":
@@ -93,11 +100,13 @@ class Baskets:
         )
         if earlier.times_ms is None and self.times_ms is None:
             return joined
-        if earlier.times_ms is None or self.times_ms is None:
-            raise ValueError("baskets with times and baskets without cannot share a source")
-        return replace(joined, times_ms=np.concatenate([earlier.times_ms, self.times_ms]))
+        times = [np.full(len(part), NO_TIME) if part.times_ms is None else part.times_ms for part in (earlier, self)]
+        return replace(joined, times_ms=np.concatenate(times))
 
     def as_lists(self) -> list[list[str]]:
-        flat = np.array(list(self.items.names), object)[self.items.ids].tolist()
-        bounds = self.offsets.tolist()
+        flat, bounds = list(self.items), self.offsets.tolist()
         return list(map(flat.__getitem__, map(slice, bounds, bounds[1:])))
+
+
+def _ends(first: int, n: int) -> Longs:
+    return np.arange(first + 1, first + n + 1, dtype=np.int64) << INDEX_BITS

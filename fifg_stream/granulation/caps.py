@@ -18,6 +18,7 @@ MAX_BYTES = 1_000_000  # what is left of 1 MiB covers the header and the rejects
 MAX_BASKET_ITEMS = 20_000
 MAX_LABEL_BYTES = 1000
 MAX_BASKET_LABEL_BYTES = 500_000
+EARLIEST_TIME_MS = 315_532_800_000  # 1980: anything before is probably in seconds
 LATEST_TIME_MS = 253_402_214_400_000  # the last day of 9999
 
 _ITEM_BYTES = 2

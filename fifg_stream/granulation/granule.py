@@ -7,7 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from fifg_stream.arrays import Ids, Longs
-from fifg_stream.granulation.baskets import Baskets, Labels
+from fifg_stream.granulation.baskets import NO_TIME, Baskets, Labels
 from fifg_stream.granulation.names import Picked
 from fifg_stream.granulation.source import Source
 from fifg_stream.jit import kernel, unsigned
@@ -48,6 +48,8 @@ class Granule:
         baskets, counts = compacted(baskets)
         labels, times = baskets.items.names, baskets.times_ms
         span = (int(times.min()), int(times.max())) if times is not None and baskets else None
+        if span and span[0] == NO_TIME:  # a granule has times for all of its baskets, or for none
+            baskets, span = replace(baskets, times_ms=None), None
         return Granule(source, start, end, closed_by, len(baskets), labels, counts, span, tuple(rejects), baskets)
 
     def fuzzy_only(self) -> "Granule":

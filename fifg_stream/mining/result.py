@@ -1,7 +1,7 @@
 """The answer to a query."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fifg_stream.arrays import Floats
@@ -28,6 +28,7 @@ class Result:
     gsup_values: Floats  # beside `itemsets.values`, and like them times the number of baskets
     best_missed: int | None = None  # when nothing met the threshold, the best count that there is
     omissions: Sequence[str] = ()  # sentences on what the store leaves out
+    names: Mapping[str, str] = field(default_factory=dict)  # of the products that have one, by label
 
     def __len__(self) -> int:
         return len(self.itemsets)

@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 from fifg_stream.store.database import transaction
 from fifg_stream.store.pruning import preview
 
-NEVER_FILLED: tuple[int, ...] = (0, 0, 0)  # the contents version of a new store
+NEVER_FILLED: tuple[int, ...] = (0, 0, 0, 0)  # the contents version of a new store
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,13 @@ def set_cursor(db: sqlite3.Connection, cursor: Cursor) -> None:
 
 
 def contents_version(db: sqlite3.Connection, before_ms: int | None) -> tuple[int, ...]:
-    """Changes whenever any process adds or prunes a granule or accepts a gap, and when a granule becomes that old."""
-    newest, pruned, accepted_ms = db.execute(
-        "SELECT (SELECT seq FROM sqlite_sequence), (SELECT granules FROM pruned), (SELECT max(accepted_ms) FROM gaps)"
+    """Changes when anyone adds or prunes a granule, accepts a gap or names a product, and when one gets that old."""
+    newest, pruned, accepted_ms, named = db.execute(
+        "SELECT (SELECT seq FROM sqlite_sequence), (SELECT granules FROM pruned), (SELECT max(accepted_ms) FROM gaps),"
+        " (SELECT max(rowid) FROM names)"
     ).fetchone()
-    return newest or 0, (pruned or 0) + (0 if before_ms is None else preview(db, before_ms).granules), accepted_ms or 0
+    pruned = (pruned or 0) + (0 if before_ms is None else preview(db, before_ms).granules)
+    return newest or 0, pruned, accepted_ms or 0, (newest and named) or 0
 
 
 def set_result(db: sqlite3.Connection, mined_ms: int, record: str) -> None:

@@ -21,6 +21,7 @@ from fifg_stream.mining.result import Result
 from fifg_stream.parallel import across, spans
 from fifg_stream.progress import Progress, silent
 from fifg_stream.store.database import transaction
+from fifg_stream.store.names import names_of
 from fifg_stream.store.summary import omissions
 from fifg_stream.store.writer import ITEM_ID
 
@@ -34,7 +35,8 @@ def mine_store(db: sqlite3.Connection, query: Query, progress: Progress = silent
     progress("Reading the store", 0, None)
     with transaction(db):
         reader = Reader(db, read_labels(db), with_baskets=query.measure is Measure.EXACT)
-        return replace(mine(reader.shelf(), query, progress), omissions=omissions(db))
+        result = mine(reader.shelf(), query, progress)
+        return replace(result, omissions=omissions(db), names=names_of(db, result.labels))
 
 
 def read_labels(db: sqlite3.Connection, first: int = 0) -> list[str]:

@@ -9,6 +9,7 @@ from fifg_stream.mining.miner import mine
 from fifg_stream.mining.query import Measure, Query
 from fifg_stream.mining.result import Result
 from fifg_stream.store.database import transaction
+from fifg_stream.store.names import names_of
 from fifg_stream.store.pruning import prunable
 from fifg_stream.store.reader import Reader, read_labels
 from fifg_stream.store.summary import omissions
@@ -46,7 +47,8 @@ class Rounds:
             (newest,) = self._db.execute("SELECT coalesce(max(id), 0) FROM granules").fetchone()
             self._counted = _Counted(f"id <= {newest} AND {where}", newest, shelf.n_baskets)
             left_out = where != "1" and reader.totals(f"NOT {where}")[1]
-            return replace(result, omissions=omissions(self._db, before_ms if left_out else None))
+            said = omissions(self._db, before_ms if left_out else None)
+            return replace(result, omissions=said, names=names_of(self._db, result.labels))
 
     def _catch_up(self, reader: Reader, counted: _Counted | None, where: str, shelf: Shelf) -> None:
         if counted and self._tracker.is_tracking:

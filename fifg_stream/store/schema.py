@@ -61,7 +61,12 @@ CREATE TABLE stop (
 )
 """
 
-_ADDITIONS = (_FORMAT_1, _FORMAT_2)
+_FORMAT_3 = """
+CREATE TABLE names (label TEXT NOT NULL UNIQUE, name TEXT NOT NULL);
+CREATE TABLE readings (source TEXT PRIMARY KEY, options TEXT NOT NULL)  -- those that a file was read with
+"""
+
+_ADDITIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 FORMAT = len(_ADDITIONS)
 
 

@@ -1,7 +1,7 @@
 """Adding granules to a store."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from zlib import crc32
@@ -15,6 +15,7 @@ from fifg_stream.granulation.names import Picked
 from fifg_stream.granulation.source import Source
 from fifg_stream.store.database import transaction
 from fifg_stream.store.ledger import Ledger
+from fifg_stream.store.names import set_names
 
 ITEM_ID = np.dtype("<i4")
 
@@ -58,8 +59,20 @@ class StoreWriter:
         rows = self._db.execute("SELECT id, name, file_bytes FROM sources WHERE file_bytes IS NOT NULL")
         return [(Source(source_id, name), size) for source_id, name, size in rows]
 
-    def set_file_size(self, source: Source, size: int) -> None:
+    def set_file(self, source: Source, size: int, options: str) -> None:
         self._db.execute("UPDATE sources SET file_bytes = ? WHERE id = ?", [size, source.id])
+        self._db.execute("INSERT OR REPLACE INTO readings VALUES (?, ?)", [source.id, options])
+
+    def options_of(self, file: Source) -> str:
+        """Those that it was read with."""
+        return str(
+            self._db.execute("SELECT coalesce(max(options), '') FROM readings WHERE source = ?", [file.id]).fetchone()[
+                0
+            ]
+        )
+
+    def name(self, names: Mapping[str, str]) -> None:
+        set_names(self._db, names)
 
     def _insert(self, granule: Granule) -> None:
         source, baskets = granule.source, granule.baskets

@@ -121,7 +121,7 @@ def test_help_and_admin_commands_load_nothing_heavy(call):
 
 def test_progress_shows_on_a_terminal_and_nowhere_else(fimi, spawn):
     path = fimi(map(" ".join, random_baskets(500, 1)))
-    assert process.run("run", path).stderr == ""
+    assert process.run("run", path).stderr.count("\n") == 1
     screen, terminal = pty.openpty()
     running = spawn("run", path, stderr=terminal, env=os.environ | {"TERM": "xterm"})
     os.close(terminal)
@@ -140,4 +140,4 @@ def test_a_reader_that_leaves_early_causes_no_traceback(fimi, spawn):
     assert running.stdout.readline() == b"a (1)\n"
     running.stdout.close()
     running.wait(60)
-    assert running.log.read_text() == ""
+    assert running.log.read_text() == f"Read 1 basket with 16 items from {path}.\n"

@@ -85,7 +85,7 @@ def test_a_pipe_with_a_backlog_does_not_close_on_age(fifg, fimi):
 
 
 def test_a_pipe_keeps_every_basket_before_its_first_bad_line(fifg):
-    done = process.run("run", "-", "--store", "s.db", input="tea jam\n\noil\n# note\negg\ntea,jam\n")
+    done = process.run("run", "-", "--store", "s.db", input="tea jam\n\noil\ntea;jam\negg\ntea,jam\n")
     assert (done.returncode, "line 4" in done.stderr, "first 2 baskets" in done.stderr) == (2, True, True)
     assert stored_baskets(fifg) == 2
 
@@ -128,4 +128,4 @@ def test_the_demo_finds_the_planted_pairs_and_counts_once(fifg):
 def test_it_works_where_no_kernel_can_be_cached(fimi):
     nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserWideCacheLocator", "XDG_CACHE_HOME": str(fimi(["tea"], "a file"))}
     done = process.run("run", fimi(["tea jam"]), "--format", "fimi", env=os.environ | nowhere)
-    assert (done.stdout, done.stderr) == ("jam tea (1)\n", "")
+    assert (done.stdout, done.stderr.count("\n")) == ("jam tea (1)\n", 1)

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fifg_stream.formats.packing import pack_records
+from fifg_stream.formats.reading import Clock, Fields
 from fifg_stream.formats.records import Record, RecordReader
 from fifg_stream.formats.rejects import reject_record
 from fifg_stream.granulation.codec import decode, encode
@@ -25,7 +26,9 @@ both = pytest.mark.parametrize("dump", [lambda v: json.dumps(v).encode(), msgpac
 
 
 def read(values, zone=UTC, start=0):
-    return RecordReader(zone).read([Record(offset, NOW, value) for offset, value in enumerate(values)], start)
+    return RecordReader(Clock(zone), Fields()).read(
+        [Record(offset, NOW, value) for offset, value in enumerate(values)], start
+    )
 
 
 def segments(baskets):
@@ -189,7 +192,7 @@ def test_damaged_msgpack_gives_the_baskets_that_msgpacks_own_decoder_finds(recor
 @pytest.mark.parametrize("most", [5, 1000])
 def test_a_reader_that_remembers_labels_reads_as_a_new_one_does(monkeypatch, most):
     monkeypatch.setattr("fifg_stream.formats.vocabulary._MOST_VALUES", most)
-    reader, granulator = RecordReader(UTC), Granulator(SOURCE, GranuleSettings(ColRule.for_size(20)))
+    reader, granulator = RecordReader(Clock(), Fields()), Granulator(SOURCE, GranuleSettings(ColRule.for_size(20)))
     sent, encoded = [], []
     for offset in range(40):
         sent += (some := random_baskets(7, offset, items=3 * offset + 3))

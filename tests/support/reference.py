@@ -1,4 +1,4 @@
-"""The public FIMI files and their right answers, which are not part of the repository."""
+"""The public files and their right answers, which are not part of the repository."""
 
 import hashlib
 import json
@@ -15,8 +15,13 @@ def rows(kind):
     return json.loads((FOLDER / "expected.json").read_text())[kind] if FOLDER else [{"file": "none"}]
 
 
-def each(kind):
-    return pytest.mark.parametrize("row", rows(kind), ids=lambda row: f"{row['file']}-{row.get('min_support', '')}")
+def each(*kinds):
+    chosen = [row for kind in kinds for row in rows(kind)]
+    return pytest.mark.parametrize("row", chosen, ids=lambda row: f"{row['file']}-{row.get('min_support', '')}")
+
+
+def call(row):
+    return [data(row["file"]), *row.get("options", "").split(), "--min-support", row["min_support"]]
 
 
 def data(name):

@@ -1,0 +1,1 @@
+"""Tables to baskets: CSV, TSV, Parquet and frames, in three layouts."""

@@ -1,0 +1,125 @@
+"""A table's rows to baskets: which rows are sales, and which items each holds."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from operator import not_
+from typing import Protocol
+
+import numpy as np
+
+from fifg_stream.arrays import Bools, offsets_of
+from fifg_stream.formats.quantities import is_sale, is_ticked
+from fifg_stream.formats.reading import Layout, Reading
+from fifg_stream.formats.report import BLANK, NO_SALE, ReadReport
+from fifg_stream.formats.tables.blocks import Block, holds, labels_of
+from fifg_stream.formats.tables.layout import Head, Plan, plan_of
+from fifg_stream.formats.tables.receipts import Receipts, as_baskets
+from fifg_stream.granulation.baskets import Baskets, Labels
+
+_TOTALS = {"total", "totals", "grand total"}
+_ROUNDED = re.compile(r"^\d[.,]\d+E\+\d\d$", re.MULTILINE)
+
+
+class Table(Protocol):
+    head: Head
+
+    def blocks(self, plan: Plan) -> Iterator[Block]: ...
+
+
+def read_table(table: Table, reading: Reading, report: ReadReport) -> Iterator[Baskets]:
+    """Streamed, unless rows must first be gathered by basket or put in time order."""
+    if not table.head.rows:
+        return
+    plan = plan_of(table.head, reading, report)
+    if not plan.cells:
+        raise report.refusal("no column is left to hold items")
+    receipts = Receipts(plan, reading.clock, report) if plan.keys or plan.time is not None else None
+    names = Counter[tuple[str, str]]()
+    for block in table.blocks(plan):
+        block = _sales(_data(block, plan, report), plan, report)
+        if plan.name is not None:
+            names.update(_pairs(block.cells, block.columns[plan.name]))
+        if receipts:
+            receipts.add(block)
+        elif block:
+            segments = None if plan.segment is None else block.columns[plan.segment]
+            yield as_baskets(block.lines, block.offsets, block.cells, segments, report)
+    report.names |= {label: name for (label, name), _ in reversed(names.most_common())}  # so the commonest stays
+    if receipts:
+        yield from receipts.baskets()
+    if report.baskets > 1 and report.items == report.baskets:
+        report.note("Every basket has just one item. If that is wrong, check --basket-column and --delimiter.")
+
+
+def _data(block: Block, plan: Plan, report: ReadReport) -> Block:
+    """Less the rows that are there for the eye."""
+    sizes = np.diff(block.offsets)
+    is_blank = (sizes > 0) & (block.count_in_rows(holds(block.cells, not_)) == sizes)
+    for column in block.columns.values():
+        is_blank &= holds(column, not_) if is_blank.any() else False
+    block = _without(block, is_blank, BLANK, report)
+    if not plan.header_is_read:
+        return block
+    names = {plan.header[c] for c in plan.cells}
+    is_header = block.count_in_rows(holds(block.cells, names.__contains__)) == len(plan.cells)
+    if is_header.any():  # of files that were joined
+        for number, column in block.columns.items():
+            is_header &= holds(column, lambda text: text.lstrip("\ufeff") == plan.header[number])  # noqa: B023
+        is_header &= bool(block.columns) or plan.layout is not Layout.ONEHOT or not names <= {"0", "1"}
+        block = _without(block, is_header, "the header again", report)
+    if plan.layout is Layout.ONEHOT and (key := plan.keys[0] if plan.keys else plan.index) is not None:
+        block = _without(block, holds(block.columns[key], lambda text: text.lower() in _TOTALS), "totals", report)
+    return block
+
+
+def _sales(block: Block, plan: Plan, report: ReadReport) -> Block:
+    """The rows that are sales, with only their items as cells."""
+    if plan.layout is Layout.ITEM:
+        block = _without(block, holds(block.cells, not_), "no item", report)
+    for key in plan.keys:
+        block = _without(block, holds(block.columns[key], not_), f"no {plan.header[key]}", report)
+        _refuse_rounded(block.columns[key], block.lines.__getitem__, report)
+    if plan.quantity is not None:
+        block = _without(block, holds(block.columns[plan.quantity], not_), "no quantity", report)
+        sold = _verdicts(block.columns[plan.quantity], is_sale, "a quantity", block.lines.__getitem__, report)
+        block = _without(block, ~sold, NO_SALE, report)
+    if plan.layout is Layout.ONEHOT:
+        kept = _verdicts(block.cells, is_ticked, "true, false or a quantity", block.line_of, report)
+        products = labels_of([plan.header[c] for c in plan.cells])
+        items = Labels(products.names, products.ids[np.flatnonzero(kept) % len(plan.cells)])
+        if (nameless := holds(items, not_)).any():
+            raise report.refusal("a column with no name is ticked", block.line_of(np.flatnonzero(kept)[nameless][0]))
+    else:
+        _refuse_rounded(block.cells, block.line_of, report)
+        items = block.cells[kept := holds(block.cells, bool)]
+    return replace(block, offsets=offsets_of(block.count_in_rows(kept)), cells=items)
+
+
+def _without(block: Block, rows: Bools, reason: str, report: ReadReport) -> Block:
+    report.skip(reason, block.lines[rows])
+    return block.where(~rows)
+
+
+def _verdicts(
+    column: Labels, judge: Callable[[str], bool | None], what: str, line_of: Callable[[int], int], report: ReadReport
+) -> Bools:
+    if (unknown := holds(column, lambda text: judge(text) is None)).any():
+        first = int(unknown.argmax())
+        raise report.refusal(f"{column.names[column.ids[first]][:40]!r} is not {what}", line_of(first))
+    return holds(column, judge)
+
+
+def _refuse_rounded(column: Labels, line_of: Callable[[int], int], report: ReadReport) -> None:
+    """A spreadsheet does this to barcodes, and different ones then look alike."""
+    if "E+" in "".join(column.names) and (rounded := holds(column, _ROUNDED.match)).any():
+        first = int(rounded.argmax())
+        cause = f"{column.names[column.ids[first]]} is an id that a spreadsheet has rounded: export that column as text"
+        raise report.refusal(cause, line_of(first))
+
+
+def _pairs(items: Labels, names: Labels) -> dict[tuple[str, str], int]:
+    pairs, counts = np.unique(items.ids.astype(np.int64) * len(names.names) + names.ids, return_counts=True)
+    found = zip(*(column.tolist() for column in (*np.divmod(pairs, max(len(names.names), 1)), counts)), strict=True)
+    return {(items.names[item], names.names[name]): count for item, name, count in found if names.names[name]}

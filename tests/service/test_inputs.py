@@ -1,0 +1,40 @@
+"""Tables, names and a feed's own records, through Kafka."""
+
+import json
+
+from tests.support import reference
+from tests.support.build import counts
+from tests.support.process import eventually
+
+
+@reference.needed
+def test_a_table_through_kafka_equals_run_with_its_names(fifg, cluster, drain):
+    (row,) = (row for row in reference.rows("tables") if row["file"] == "online_retail.csv.gz")
+    *given, _, support = reference.call(row)
+    given += ["--name-column", "Description", "--time-column", "InvoiceDate", "--segment-column", "Country"]
+    assert "Skipped 10,624 lines" in fifg.ok("replay", *given, "--pack", 500, *cluster.options).err
+    printed = drain(cluster, "--min-support", support)
+    assert reference.digest(printed) == row["sha256"]
+    assert printed == fifg.json("run", *given, "--min-support", support)
+    assert printed["itemsets"][0]["names"] == ["WHITE HANGING HEART T-LIGHT HOLDER"]
+
+
+def test_a_feeds_own_records_need_no_converter_and_names_follow_live(fifg, fimi, cluster, spawn):
+    cluster.create()
+    lines = [[{"sku": "0042", "qty": 2}, {"sku": 7, "qty": 1}], [{"sku": 7, "qty": -1}], [{"id": 1}]]
+    cluster.send([json.dumps({"order": 1, "shop": "leeds", "lines": some}).encode() for some in [*lines, lines[1]]])
+    fields = ["--items-field", "lines.sku", "--quantity-field", "lines.qty", "--segment-field", "shop"]
+    said = fifg.ok("granulate", "--drain", *fields, "--time-field", "at", *cluster.options).err
+    assert ("Committed 1 basket in 1 granule, and rejected 1" in said, "check --time-field" in said) == (True, True)
+    spawn("worker", "--interval", "100ms", "--catalogue", fimi(["7,jam"], "a.csv"), *cluster.options)
+    eventually(lambda: cluster.latest_result())
+    assert counts(cluster.latest_result()) == {("0042", "7"): 1}
+    fifg.ok("replay", fimi([]), "--catalogue", fimi(["0042,thé"], "b.csv"), *cluster.options)
+    eventually(lambda: cluster.latest_result()["itemsets"][0]["names"] == ["thé", "jam"])
+    assert fifg.json("status", *cluster.options)["lag"]["granulator_lag"] == 0
+
+
+def test_replay_refuses_times_that_the_granulator_would_reject(fifg, fimi, cluster):
+    path = fimi(['["tea"]', '{"items": ["jam"], "time": "2999-01-01"}'], "f.jsonl")
+    assert fifg("replay", path, *cluster.options).failed(2, "2999-01-01")
+    assert not any(topic["exists"] for topic in fifg.json("topics", *cluster.options)["topics"])
