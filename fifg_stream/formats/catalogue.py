@@ -1,5 +1,6 @@
 """A table of product ids and names."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from fifg_stream.formats.files import find_inputs
@@ -7,10 +8,7 @@ from fifg_stream.formats.inputs import open_table
 from fifg_stream.formats.reading import Columns, Reading
 from fifg_stream.formats.report import ReadReport
 from fifg_stream.formats.tables.layout import Plan, find_column
-from fifg_stream.formats.tables.shapes import likely_header, words_in
-
-_NAME_WORDS = {"name", "description", "title"}
-_ID_WORDS = {"id", "sku", "code", "stockcode", "barcode", "ean", "upc", "item", "product"}
+from fifg_stream.formats.tables.shapes import WORDS_FOR, has_header_words, likely_header, words_in
 
 
 def read_catalogue(path: Path, reading: Reading) -> dict[str, str]:
@@ -22,26 +20,46 @@ def read_catalogue(path: Path, reading: Reading) -> dict[str, str]:
         return {}
     top = 0 if table.head.is_named else likely_header(table.head.rows)
     header = table.head.rows[top]
-    item, name = _columns(header, reading.columns, report)
-    is_header = table.head.is_named or len(header) > 2 or bool(words_in(" ".join(header)) & (_NAME_WORDS | _ID_WORDS))
+    is_header = table.head.is_named or len(header) > 2 or all(has_header_words([cell]) for cell in header)
+    item, name = _columns(header, reading.columns, report) if is_header or len(header) < 2 else (0, 1)
     plan = Plan(header, table.head.lines[top] + is_header, cells=[item], name=name)
     names: dict[str, str] = {}
     for block in table.blocks(plan):
         for line, label, text in zip(block.lines.tolist(), block.cells, block.columns[name], strict=True):
             if label and text and names.setdefault(label, text) != text:
                 raise report.refusal(f"{label!r} is named both {names[label]!r} and {text!r}", line)
-    return names
+    return {label.removesuffix(".0"): text for label, text in names.items()} | names  # as pandas writes whole numbers
 
 
 def _columns(header: list[str], given: Columns, report: ReadReport) -> tuple[int, int]:
     words = list(map(words_in, header))
-    names = find_column(header, given.name) or [c for c, some in enumerate(words) if some & _NAME_WORDS]
-    items = find_column(header, given.item) or [
-        c for c, some in enumerate(words) if some & _ID_WORDS and c not in names
+
+    def only(tests: list[Callable[[set[str]], object]], taken: int | None) -> int | None:
+        """The column that the first test to fit any picks, if it picks just one."""
+        for test in tests:
+            if found := [c for c, some in enumerate(words) if c != taken and some and test(some)]:
+                return found[0] if len(found) == 1 else None
+        return None
+
+    products, names, ids = (WORDS_FOR[role] for role in ("item", "name", "id"))
+    name_tests = [
+        lambda w: "name" in w and w <= products | names,
+        lambda w: w & names and w <= products | names,
+        names.__and__,
     ]
-    if len(names) == 1 and items and items[0] != names[0]:
-        return items[0], names[0]
+    name = next(iter(find_column(header, given.name)), only(name_tests, None))
+    id_tests = [
+        lambda w: w & products and w & ids,
+        (products - {"product", "item"}).__and__,
+        ids.__ge__,
+        products.__and__,
+    ]
+    item = next(iter(find_column(header, given.item)), only(id_tests, name))
+    if item is not None and name is not None:
+        return item, name
     if len(header) == 2:
-        return 0, 1
+        return (1, 0) if item == 1 or name == 0 else (0, 1)
     found = ", ".join(map(repr, header[:20]))
-    raise report.refusal(f"a catalogue needs a column of ids and one of names, such as id and name, and it has {found}")
+    raise report.refusal(
+        f"a catalogue needs one column of ids and one of names, such as id and name, and it has {found}"
+    )

@@ -32,9 +32,11 @@ def time_ms(text: str, clock: Clock) -> int:
     if len(found) > 1:
         raise BadTime(text, "can be read in more than one order: pass --time-format dmy, mdy or ymd")
     if not found:
-        hint = EPOCH_SECONDS if _EPOCH.fullmatch(text) and len(text.split(".")[0]) <= 10 else "with a strptime pattern"
-        cause = f"does not fit --time-format {clock.format}" if clock.format else f"needs --time-format {hint}"
-        raise BadTime(text, f"{cause}, or is not a time from 1980 on")
+        if clock.format:
+            raise BadTime(text, f"does not fit --time-format {clock.format}, or is before 1980")
+        if _EPOCH.fullmatch(text) and len(text.split(".")[0]) <= 10:
+            raise BadTime(text, f"needs --time-format {EPOCH_SECONDS}")
+        raise BadTime(text, "is not a date from 1980 on: write it as one, or give its pattern as --time-format")
     return found.pop()
 
 
@@ -71,6 +73,8 @@ def _spelled(text: str, clock: Clock) -> dict[str, int]:
         return {}
     *parts, hour, minutes, half, zone = match.groups()
     hours = int(hour or 0) % 12 + 12 * (half == "p") if half else int(hour or 0)
+    if half and int(hour) > 12:
+        return {}
     of_day = f"{hours:02}{minutes or ''}{'Z' if zone and zone.isalpha() else zone or ''}"
     if len(parts[0]) == 4 and parts[0].isdecimal():
         orders = {"": "ymd"}

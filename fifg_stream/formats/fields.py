@@ -37,6 +37,8 @@ class FieldMap:
     def basket(self, entry: Any) -> Any:
         if type(entry) is list and not self._fields.items:
             return entry
+        if type(entry) is list and any(type(part) is dict and type(part.get(self._items[0])) is list for part in entry):
+            raise NotABasket('it is a list of baskets: give each a record of its own, or put them under "baskets"')
         items = _values(entry, self._items)
         if items and all(item is _MISSING for item in items):
             raise NotABasket(f"it has no {'.'.join(self._items)!r}, which is where --items-field looks")

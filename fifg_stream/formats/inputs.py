@@ -33,6 +33,8 @@ _NOT_READ = {
 }
 _CONTENT = re.compile(rb"^[ \t]*[^\s#%@].*", re.MULTILINE)
 _JSON = re.compile(rb'\s*(\{\s*("|\}|$)|\[\s*(["{\[\]]|$|(null|-?\d+)\s*[,\]]))')
+_DELIMITER = re.compile(rb"[,;|]")
+_NOT_BASKETS = re.compile(rb"[-\d ]+ -1 -2\s*$|[\d ]+:[\d.]+:[\d. ]+$")
 _SAMPLE_BYTES = 1 << 16
 
 
@@ -95,8 +97,10 @@ def _text_format(by_name: InputFormat | None, start: bytes, reading: Reading, re
     lines = _CONTENT.findall(start, first.start(), first.end() + _SAMPLE_BYTES) if first else []
     if reading.fields or (lines and _JSON.match(lines[0])):
         return InputFormat.JSONL
-    if reading.is_of_table or (not by_name and 2 * sum(b"," in line or b";" in line for line in lines) > len(lines)):
+    if reading.is_of_table or (not by_name and 2 * sum(bool(_DELIMITER.search(line)) for line in lines) > len(lines)):
         return InputFormat.CSV
+    if lines and _NOT_BASKETS.match(lines[0]):
+        raise report.refusal("it seems to be SPMF's sequences or utilities: pass --input-format fimi if it is baskets")
     texts = [line.decode(errors="replace") for line in lines]
     for separator in ("\t", "|"):
         if has_header([text.split(separator) for text in texts]):

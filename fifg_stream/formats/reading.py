@@ -120,6 +120,7 @@ class Reading:
             ("input-format", self.format),
             ("encoding", self.encoding),
             ("delimiter", self.delimiter),
+            ("layout", None if columns.item else self.layout),
             ("header-line", self.header_line),
             ("time-format", self.clock.format),
             ("timezone", self.clock.zone if self.clock.zone != UTC and (columns.time or self.fields) else None),

@@ -82,6 +82,8 @@ def test_names_are_beside_ids_in_every_format(fifg, fimi):
     [
         ["1,tea", '2,"nuts, mixed"'],
         ["Products", "aisle;Product Name;SKU", "4;tea;1", "", "4;nuts, mixed;2"],
+        ["category_id,product_id,description,name", "5,1.0,x,tea", '5,2.0,y,"nuts, mixed"'],
+        ["product;id", "tea;1", "nuts, mixed;2"],
         ["product_id\tdescription", "1\ttea", "2\tnuts, mixed"],
     ],
 )

@@ -41,6 +41,7 @@ def test_paths_pass_through_lists_and_a_return_is_neither_basket_nor_reject(dump
     [
         ({"items": ["tea"]}, "no 'lines.sku'"),
         ({"lines": [{"id": 1}]}, "no 'lines.sku'"),
+        ([ORDER, ORDER], "a list of baskets"),
         (["tea"], "no 'lines.sku'"),
         ({"lines": [{"sku": 1}]}, "'lines.qty' is missing"),
         ({"lines": [{"sku": 1, "qty": True}]}, "not a number"),

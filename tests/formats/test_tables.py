@@ -117,9 +117,12 @@ def test_the_summary_has_each_reason_with_the_lines_of_the_file(read, step):
 
 
 def test_likely_slips_are_pointed_out(read):
-    text = "order,item,Quantity,day\n1,tea,1,2026-01-01\n1,tea,1,2026-01-08\n2,jam,1,2026-01-08\n"
+    text = "order,item,Quantity,day\n1,tea,1,2026-01-01\n1,tea,1,2026-01-08\n2,Tea,1,2026-01-08\n"
     said = read(text, columns=Columns(("order",), "item", "day")).said
-    assert all(part in said for part in ("--quantity-column Quantity", "a day or more apart", "just one item"))
+    assert all(
+        part in said
+        for part in ("'tea' and 'Tea'", "--quantity-column Quantity", "a day or more apart", "just one item")
+    )
 
 
 cells = st.sampled_from(["a", "b", "7", "07", 'x"y', "p,q", "two\nlines", " a ", ""])
@@ -147,6 +150,11 @@ BY_ROW = {
     "numbered columns": ("Item 1,Item 2,Item 3\ntea,jam,\ntea,,\noil,jam,tea\n", {}),
     "from pandas": (",0,1,2\n0,tea,jam,\n1,tea,,\n2,oil,jam,tea\n", {}),
     "title": ("Monday\ntea,jam\ntea\noil,jam,tea\n", {"layout": Layout.BASKET, "header_line": 1}),
+    "ids under a header": (
+        "TID,a,b,c\n7,tea,jam,\n2,tea,,\n3,oil,jam,tea\n",
+        {"layout": Layout.BASKET, "header_line": 1},
+    ),
+    "joined": ("Item 1,Item 2,Item 3\ntea,jam,\n\ufeffItem 1,Item 2,Item 3\ntea,,\noil,jam,tea\n\x1a", {}),
     "ids": ("1,tea,jam\n2,tea\n3,oil,jam,tea\n", {"header_line": 0, "columns": Columns(ignore=("1",))}),
     "keys": ("id,items\n1,tea,jam\n2,tea\n3,oil,jam\n3,tea", {"layout": Layout.BASKET, "columns": Columns(("id",))}),
     "lists": (as_parquet({"id": [1, 2, 3, 4], "items": [BASKETS[0], None, ["tea", None], BASKETS[2]]}), {}),
@@ -162,6 +170,14 @@ def test_one_basket_a_row(read, form):
 ONE_HOT = {
     "words": ("tea,jam,oil\nTRUE,TRUE,FALSE\nFALSE,FALSE,FALSE\n\nTRUE,FALSE,TRUE\n", {}),
     "index": (",tea,jam,oil\n0,1,1,0\n1,0,0,0\n2,1,0,1\n", {}),
+    "index last": ("tea,jam,oil,\n1,1,0,0\n0,0,0,1\n1,0,1,2\n", {}),
+    "units": ("id,tea,jam,oil\n(unit),,,\n4,1,1,0\n1,0,0,0\n2,1,0,1\n", {}),
+    "unstacked": ("InvoiceNo,tea,jam,oil\n9,2.0,6.0,0.0\n4,0,0,0\n5,1,0,3\n", {"layout": Layout.ONEHOT}),
+    "quantities, all distinct": ("tea,jam,oil\n2,1,0\n0,0,0\n1,0,1\n", {"layout": Layout.ONEHOT}),
+    "pandas index": (
+        as_parquet({"tea": [1, 0, 1], "jam": [1, 0, 0], "oil": [0, 0, 1], "__index_level_0__": [5, 9, 7]}),
+        {},
+    ),
     "ids and ticks": ("Week 9\nreceipt;tea;jam;oil\nA;x;x;\nB;;;\n;;;\nC;x;;x\n", {}),
     "quantities": (
         "id,tea,jam,oil\n1,2,1,0\n2,-1,0,0\n3,1,,9\nTotal,2,1,9",
@@ -193,6 +209,10 @@ def test_one_hot_rows_count_even_when_all_false(read, form):
         ("TRUE,FALSE\nFALSE,TRUE\n", {}, "seem to be in columns"),
         ("tea,jam,oil\n2,0,1\n0,3,1\n", {}, "--layout onehot"),
         ("order,tea,jam\n7,1,0\n7,0,1\n8,1,0\n", {}, "--layout onehot"),
+        ("order,tea,jam\n7,1,0\n7,0,1\n", {"layout": Layout.ONEHOT}, "order does not seem to hold items"),
+        ("Produkt A,Produkt B\ntea,jam\nbeer,\nmilk,nuts\n", {}, "line 1 may be a header"),
+        ("caviar\ntea,jam\nmilk,tea\njam,milk\n", {}, "line 1 may be a header"),
+        ("order,item\n" + "1,tea\n" * 50_000 + '2,"12" pizza"\n', {"columns": KEY_AND_ITEM}, "line 50002: a quote"),
         ("39 48\n39\n", {}, "--input-format fimi"),
         ("a,b;c\nb;c;a,d,e\n", {}, "--delimiter"),
         ("0,1,2\n1,2,\n2,,\n", {}, "line 1 may be a header"),
@@ -209,8 +229,8 @@ def test_one_hot_rows_count_even_when_all_false(read, form):
         (dated("%d/%m/%y"), {"columns": COLUMNS}, "more than one order"),
         (dated("%d/%m/%Y").replace("02/03", "03/22"), {"columns": COLUMNS}, "line 5.*other rows are dmy"),
         (saved(changed("When", lambda _: "1772357400")), {"columns": COLUMNS}, "--time-format seconds"),
-        (saved(changed("When", lambda _: "46095.4")), {"columns": COLUMNS}, "'46095.4' needs --time-format"),
-        ("tea,jam\n1,0\nmaybe,1\n", {"layout": Layout.ONEHOT}, "line 3: 'maybe' is not true, false"),
+        (saved(changed("When", lambda _: "46095.4")), {"columns": COLUMNS}, "'46095.4' is not a date"),
+        ("tea,jam\n1,0\n1,maybe\n", {"layout": Layout.ONEHOT}, "line 3: 'maybe' is not true, false"),
         (as_parquet(TYPED)[:-20], {}, "cannot be read as Parquet"),
         (as_parquet({"items": [[{"sku": 1}]]}), {}, "neither text nor numbers"),
         ("order,item\n" + "".join(f"1,{i}\n" for i in range(20_001)), {"columns": KEY_AND_ITEM}, "line 2.*20,001"),

@@ -1,8 +1,9 @@
 """The only code that imports pyarrow: CSV, Parquet and frames to blocks."""
 
+import math
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +87,7 @@ def open_parquet(path: Path | None, content: Iterable[bytes], report: ReadReport
         file = parquet.ParquetFile(source, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:
         raise report.refusal(f"it cannot be read as Parquet ({str(error).strip()})") from error
-    schema = file.schema_arrow
+    schema = pa.schema(column for column in file.schema_arrow if not column.name.startswith("__index_level_"))
 
     def batches(columns: list[int], rows: int) -> Iterator[list[Any]]:
         names = [schema.names[c] for c in columns]
@@ -127,18 +128,16 @@ def _labels(arrays: Sequence[Any]) -> Labels:
         joined = _text(joined)
     encoded = joined.dictionary_encode(null_encoding="encode")
     return trimmed(
-        [name or "" for name in _text(encoded.dictionary).to_pylist()], np.from_dlpack(encoded.indices).copy()
+        [name or "" for name in _text(encoded.dictionary).to_pylist()], np.from_dlpack(encoded.indices).astype(np.int32)
     )
 
 
 def _text(array: Any) -> Any:
     """One gap in a column of ids makes pandas turn them all to floats, so 17.0 is 17, and NaN is missing."""
     if pa.types.is_floating(array.type):
-        from pyarrow import compute
-
-        array = compute.if_else(compute.is_nan(array), None, array)
-        with suppress(pa.ArrowInvalid):
-            array = array.cast(pa.int64())
+        encoded = array.cast(pa.float64()).dictionary_encode()
+        texts = ["" if math.isnan(x) else str(int(x) if x.is_integer() else x) for x in encoded.dictionary.to_pylist()]
+        array = pa.array(texts, pa.string()).take(encoded.indices)
     elif pa.types.is_timestamp(array.type) and array.type.tz:
         array = array.cast(pa.timestamp(array.type.unit, "UTC"))
     return array.cast(pa.string())

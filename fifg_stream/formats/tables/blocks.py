@@ -1,12 +1,15 @@
 """Some rows of a table, with just the columns that are wanted."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fifg_stream.arrays import Bools, Longs, offsets_of
+from fifg_stream.arrays import Bools, Ids, Longs, offsets_of
 from fifg_stream.granulation.baskets import Labels
+
+_STRAY = re.compile("[\ufeff\x1a\0]")  # left by joining files, by DOS and by fixed-width exports
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +42,15 @@ def labels_of(texts: Sequence[str]) -> Labels:
     return trimmed(list(distinct), np.fromiter(map(number.__getitem__, texts), np.int32, len(texts)))
 
 
-def trimmed(names: list[str], ids: np.ndarray) -> Labels:
+def trim(texts: list[str]) -> list[str]:
+    if _STRAY.search("".join(texts)):
+        return [text.strip().strip("\ufeff\x1a\0").strip() for text in texts]
+    return list(map(str.strip, texts))
+
+
+def trimmed(names: list[str], ids: Ids) -> Labels:
     """Names that differ only in their surrounding spaces become one."""
-    if (bare := list(map(str.strip, names))) == names and names.count("") < 2:
+    if (bare := trim(names)) == names and names.count("") < 2:
         return Labels(names, ids)
     merged = labels_of(bare)
     return Labels(merged.names, merged.ids[ids])

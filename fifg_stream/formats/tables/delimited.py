@@ -20,7 +20,7 @@ from fifg_stream.formats.lines import MAX_LINE_BYTES, NOT_UTF8
 from fifg_stream.formats.reading import Layout, Reading
 from fifg_stream.formats.report import BLANK, ReadReport
 from fifg_stream.formats.tables import shapes
-from fifg_stream.formats.tables.blocks import Block, labels_of
+from fifg_stream.formats.tables.blocks import Block, labels_of, trim
 from fifg_stream.formats.tables.layout import Head, Plan
 from fifg_stream.parallel import ahead
 
@@ -50,11 +50,17 @@ class DelimitedText:
         self._delimiter = reading.delimiter or (
             declared[1].decode() if declared else self._found(start, reading, usual)
         )
+        # pyarrow would keep the quotes of a cell that has a space before them, and would allow text after them.
+        mark = re.escape(self._delimiter.encode())
+        self._odd_quotes = [
+            re.compile(b' "(?<=[\n%s ] ")' % mark),
+            *(re.compile(b'%s"(?:[^"\n]++|"")*+"[^\n%s]' % (before, mark)) for before in (mark, b"\n")),
+        ]
         parsed = self._parse(start[declared.end() if declared else 0 :], 1 + bool(declared))
-        filled = [(row, line) for row, line in zip(parsed.rows, parsed.lines, strict=True) if "".join(row).strip()]
+        filled = [(row, line) for row, line in zip(map(trim, parsed.rows), parsed.lines, strict=True) if any(row)]
         if parsed.unfinished and not filled:
             raise report.refusal(_QUOTES, 1)
-        self.head = Head([list(map(str.strip, row)) for row, _ in filled], [line for _, line in filled])
+        self.head = Head([row for row, _ in filled], [line for _, line in filled])
         self._starts = parsed.lines
 
     def blocks(self, plan: Plan) -> Iterator[Block]:
@@ -83,8 +89,8 @@ class DelimitedText:
     def _grid(self, run: bytes, plan: Plan) -> Block | None:
         from fifg_stream.formats.tables.arrow import csv_block
 
-        if not run or (b'"' in run and re.search(b' "(?<![^\n%s] ")' % re.escape(self._delimiter.encode()), run)):
-            return None  # pyarrow would keep the quotes of a cell that has a space before them
+        if not run or (b'"' in run and any(odd.search(b"\n" + run) for odd in self._odd_quotes)):
+            return None
         return csv_block(run, self._delimiter, len(plan.header), plan)
 
     def _parse(self, run: bytes, first_line: int) -> _Parsed:
@@ -123,7 +129,7 @@ class DelimitedText:
 
     def _check_width(self, row: list[str], line: int, plan: Plan) -> None:
         """Blank cells at the end may be left out or added. Any other difference may have moved the cells."""
-        filled, needed = shapes.width(list(map(str.strip, row))), 1 + max(*plan.columns, *plan.cells, 0)
+        filled, needed = shapes.width(trim(row)), 1 + max(*plan.columns, *plan.cells, 0)
         if filled and (filled > len(plan.header) or len(row) < needed):
             cause = f"it has {len(row)} cell{'s' * (len(row) > 1)}, and the table has {len(plan.header)} columns"
             raise self._report.refusal(f"{cause} (a cell that holds {self._delimiter!r} needs quotes)", line)

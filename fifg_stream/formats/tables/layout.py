@@ -6,17 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from fifg_stream.errors import InputError
+from fifg_stream.formats.quantities import NO
 from fifg_stream.formats.reading import Layout, Reading
 from fifg_stream.formats.report import ReadReport
 from fifg_stream.formats.tables import shapes
 
 MAX_COLUMNS = 100_000
 _COLUMNS_SHOWN = 30
-_LOOKS_LIKE = {
-    "basket": {"basket", "bill", "invoice", "order", "receipt", "ticket", "tid", "transaction"},
-    "item": {"article", "item", "product", "sku", "stock"},
-    "quantity": {"qty", "quantity"},
-}
 
 
 @dataclass(frozen=True)
@@ -44,6 +40,7 @@ class Plan:
     name: int | None = None
     index: int | None = None  # it only tells rows apart
     header_is_read: bool = True  # or else made up
+    spells_no: bool = False  # a one-hot table does not leave its false cells blank
 
     @property
     def columns(self) -> list[int]:
@@ -85,9 +82,14 @@ def plan_of(head: Head, reading: Reading, report: ReadReport) -> Plan:
     if plain := _by_row(plan, body, reading.layout):
         if plain.index is not None and (name := plan.header[plain.index]):
             report.note(f"The column {name!r} was taken to number the rows, and not for items.")
+        if plain.layout is Layout.BASKET and top is not None and not (head.is_named or reading.header_line):
+            report.skip("the header", [head.lines[top]])
         return plain
+    if not plan.cells:
+        raise report.refusal("no column is left to hold items")
     if reading.layout:
-        return replace(plan, layout=reading.layout)
+        first = shlex.quote(plan.header[plan.cells[0]])
+        raise report.refusal(f"{first} does not seem to hold items: pass it as --basket-column or --ignore-column")
     raise _unclear(plan.header, report, "its layout is not plain")
 
 
@@ -108,17 +110,20 @@ def _header_row(head: Head, reading: Reading, report: ReadReport) -> int | None:
     widest = max(map(shapes.width, rows))
     for top in tops:  # over flags, or over numbered columns
         header, body = rows[top], rows[top + 1 :]
-        if shapes.width(header) == widest:
-            plain = _by_row(Plan(header, 0, cells=list(range(widest))), body, None)
+        if len(header) >= widest and sum(map(bool, header)) >= widest - 1 - (not header[0]):
+            plain = _by_row(Plan(header, 0, cells=list(range(len(header)))), body, None)
             if plain and (plain.layout is Layout.ONEHOT or not header[0] or shapes.first_row_is_odd(rows[top:])):
                 return top
             if plain and any(len(row) > shapes.width(row) for row in body):  # numbers over numbers, in a padded table
                 raise _unclear(header, report, f"line {head.lines[top]} may be a header", head.lines[top])
-            break
+            if shapes.width(header) == widest:
+                break
     if reading.layout is Layout.ONEHOT:
         return shapes.likely_header(rows)
     if shapes.first_row_is_odd(rows):
-        top = shapes.likely_header(rows) if len(set(map(len, rows[shapes.MOST_TITLE_ROWS :] or rows[-2:]))) == 1 else 0
+        top = 0
+        while top < shapes.likely_header(rows) and shapes.first_row_is_odd(rows[top + 1 :]):
+            top += 1
         raise _unclear(rows[top], report, f"line {head.lines[top]} may be a header or a title", head.lines[top])
     if not reading.layout and shapes.has_columns(rows):
         raise _unclear(rows[0], report, "its rows seem to be in columns", head.lines[0])
@@ -156,22 +161,25 @@ def _checked_item_layout(plan: Plan, head: Head, report: ReadReport) -> Plan:
 
 
 def _by_row(plan: Plan, body: shapes.Rows, layout: Layout | None) -> Plan | None:
-    """A row for each basket, if the columns plainly say so, less perhaps a first one that tells the rows apart."""
+    """A row for each basket, if the user or the columns plainly say so; less a column that only tells rows apart."""
     header = plan.header
-    cells = [c for c in plan.cells if c < shapes.width(header)]
-    choices = [replace(plan, cells=cells)] if cells and header[cells[0]] else []
-    if cells and (not header[cells[0]] or len({row[cells[0]] for row in body if cells[0] < len(row)}) == len(body)):
-        choices.append(replace(plan, cells=cells[1:], index=cells[0]))
-    for choice in choices:
-        names = [header[c] for c in choice.cells]
-        if layout is not Layout.BASKET and len(names) > 1 and all(names) and shapes.are_flags(body, choice.cells):
-            if shapes.are_flags([header], choice.cells):
-                return None
-            return replace(choice, layout=Layout.ONEHOT)
-        if layout is not Layout.ONEHOT and shapes.are_numbered(names):
-            return replace(choice, layout=Layout.BASKET)
-    if layout and cells and not header[cells[0]]:
-        return replace(choices[0], layout=layout)
+    named = [c for c in plan.cells if header[c]]
+    if not named:
+        return None
+    first, values = plan.cells[0], [row[c] for row in body for c in plan.cells[:1] if c < len(row)]
+    for kind in [layout] if layout else [Layout.ONEHOT, Layout.BASKET]:
+        has_index = not header[first] or shapes.is_index(header[first], values, beside_figures=kind is Layout.ONEHOT)
+        has_index &= not shapes.are_numbered([header[c] for c in named]) or not header[first]
+        cells = [c for c in named if c != first or not has_index]
+        if kind is Layout.ONEHOT:
+            is_plain = len(cells) > 1 and shapes.are_flags(body, cells) and not shapes.are_flags([header], cells)
+        else:
+            is_plain, cells = shapes.are_numbered([header[c] for c in cells]), plan.cells[has_index:]
+        if is_plain or (layout and (has_index or not shapes.is_id(header[first]))):
+            spells_no = kind is Layout.ONEHOT and any(
+                row[c].lower() in NO - {""} for row in body[:9] for c in cells if c < len(row)
+            )
+            return replace(plan, layout=kind, cells=cells, index=first if has_index else None, spells_no=spells_no)
     return None
 
 
@@ -193,7 +201,7 @@ def _unclear(row: Sequence[str], report: ReadReport, cause: str, line: int | Non
 
 
 def _guess(header: Sequence[str], role: str) -> str | None:
-    return next((name for name in header if shapes.words_in(name) & _LOOKS_LIKE[role]), None)
+    return next((name for name in header if shapes.words_in(name) & shapes.WORDS_FOR[role]), None)
 
 
 def _listed(header: Sequence[str]) -> str:

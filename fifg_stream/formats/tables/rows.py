@@ -1,9 +1,11 @@
 """A table's rows to baskets: which rows are sales, and which items each holds."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import filterfalse
 from operator import not_
 from typing import Protocol
 
@@ -19,13 +21,33 @@ from fifg_stream.formats.tables.receipts import Receipts, as_baskets
 from fifg_stream.granulation.baskets import Baskets, Labels
 
 _TOTALS = {"total", "totals", "grand total"}
-_ROUNDED = re.compile(r"^\d[.,]\d+E\+\d\d$", re.MULTILINE)
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d$")
 
 
 class Table(Protocol):
     head: Head
 
     def blocks(self, plan: Plan) -> Iterator[Block]: ...
+
+
+class _Spellings:
+    """Points out the first two labels that may be one, written in two ways."""
+
+    def __init__(self, report: ReadReport) -> None:
+        self._report = report
+        self._seen: set[str] | None = set()
+        self._by_form: dict[str, str] = {}
+
+    def add(self, labels: Iterable[str]) -> None:
+        if (seen := self._seen) is None:
+            return
+        for label in filterfalse(seen.__contains__, labels):
+            seen.add(label)
+            other = self._by_form.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+            if other != label:
+                self._report.note(f"Labels that look alike, such as {other!a} and {label!a}, are counted apart.")
+                self._seen, self._by_form = None, {}
+                return
 
 
 def read_table(table: Table, reading: Reading, report: ReadReport) -> Iterator[Baskets]:
@@ -36,9 +58,11 @@ def read_table(table: Table, reading: Reading, report: ReadReport) -> Iterator[B
     if not plan.cells:
         raise report.refusal("no column is left to hold items")
     receipts = Receipts(plan, reading.clock, report) if plan.keys or plan.time is not None else None
-    names = Counter[tuple[str, str]]()
+    names, item_spellings, segment_spellings = Counter[tuple[str, str]](), _Spellings(report), _Spellings(report)
     for block in table.blocks(plan):
         block = _sales(_data(block, plan, report), plan, report)
+        item_spellings.add(block.cells.names)
+        segment_spellings.add(() if plan.segment is None else block.columns[plan.segment].names)
         if plan.name is not None:
             names.update(_pairs(block.cells, block.columns[plan.name]))
         if receipts:
@@ -57,7 +81,7 @@ def _data(block: Block, plan: Plan, report: ReadReport) -> Block:
     """Less the rows that are there for the eye."""
     sizes = np.diff(block.offsets)
     is_blank = (sizes > 0) & (block.count_in_rows(holds(block.cells, not_)) == sizes)
-    for column in block.columns.values():
+    for column in () if plan.spells_no else block.columns.values():
         is_blank &= holds(column, not_) if is_blank.any() else False
     block = _without(block, is_blank, BLANK, report)
     if not plan.header_is_read:
@@ -66,7 +90,7 @@ def _data(block: Block, plan: Plan, report: ReadReport) -> Block:
     is_header = block.count_in_rows(holds(block.cells, names.__contains__)) == len(plan.cells)
     if is_header.any():  # of files that were joined
         for number, column in block.columns.items():
-            is_header &= holds(column, lambda text: text.lstrip("\ufeff") == plan.header[number])  # noqa: B023
+            is_header &= holds(column, plan.header[number].__eq__)
         is_header &= bool(block.columns) or plan.layout is not Layout.ONEHOT or not names <= {"0", "1"}
         block = _without(block, is_header, "the header again", report)
     if plan.layout is Layout.ONEHOT and (key := plan.keys[0] if plan.keys else plan.index) is not None:
@@ -89,8 +113,6 @@ def _sales(block: Block, plan: Plan, report: ReadReport) -> Block:
         kept = _verdicts(block.cells, is_ticked, "true, false or a quantity", block.line_of, report)
         products = labels_of([plan.header[c] for c in plan.cells])
         items = Labels(products.names, products.ids[np.flatnonzero(kept) % len(plan.cells)])
-        if (nameless := holds(items, not_)).any():
-            raise report.refusal("a column with no name is ticked", block.line_of(np.flatnonzero(kept)[nameless][0]))
     else:
         _refuse_rounded(block.cells, block.line_of, report)
         items = block.cells[kept := holds(block.cells, bool)]
