@@ -9,14 +9,18 @@ from fifg_stream.parallel import CORES
 
 os.environ["RAYON_NUM_THREADS"] = str(CORES)  # rusket gets as many threads as we use
 
-from benchmarks import mining, processes, rounds, streaming, tables
+from benchmarks import mining, processes, rounds, rules, streaming, suggestions, tables, targets
 
 PARTS = {
     "mining": mining.run,
+    "targets": targets.run,
+    "rules": rules.run,
     "run": processes.run_file,
     "small-file": processes.small_file,
     "tables": tables.online_retail,
     "rounds": rounds.worker_rounds,
+    "one-day": rounds.one_day,
+    "recommend": suggestions.run,
     "gsup": rounds.gsup,
     "streaming": streaming.streaming,
     "scale": processes.scale,
@@ -24,13 +28,14 @@ PARTS = {
     "start-up": processes.start_up,
     "first-run": processes.first_run,
 }
+_WITH_OWN_TABLES = {"mining", "targets", "rules"}
 
 
 def main(names: list[str]) -> None:
     if not set(names) <= PARTS.keys():
         sys.exit(f"the parts are: {' '.join(PARTS)}")
     for number, name in enumerate(chosen := [name for name in PARTS if name in names or not names]):
-        if number == ("mining" in chosen):
+        if number == len(_WITH_OWN_TABLES.intersection(chosen)):
             processes.header()
         with tempfile.TemporaryDirectory(prefix="fifg-") as folder:
             PARTS[name](Path(folder))

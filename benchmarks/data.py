@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from fifg_stream.formats.inputs import read_baskets
 from fifg_stream.formats.reading import Reading
 from fifg_stream.formats.report import ReadReport
 from fifg_stream.granulation.baskets import Baskets, Labels
+from fifg_stream.granulation.position import INDEX_BITS
 from fifg_stream.granulation.rule import ColRule
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.granulation.source import Source
@@ -60,6 +61,10 @@ def synthetic(size: int, seed: int = 0, items: int = 10_000, patterns: int = 200
         yield Baskets.numbered(offsets, sets, first)
 
 
+def timed(batches: Iterable[Baskets], first_ms: int, step_ms: int) -> Iterator[Baskets]:
+    return (replace(batch, times_ms=first_ms + step_ms * ((batch.ends >> INDEX_BITS) - 1)) for batch in batches)
+
+
 def write_fimi(batches: Iterable[Baskets], path: Path) -> Path:
     with path.open("w") as file:
         for batch in batches:
@@ -91,6 +96,10 @@ class Numbered:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def last(self, n: int) -> "Numbered":
+        offsets = self.offsets[-n - 1 :]
+        return Numbered(offsets - offsets[0], self.items[offsets[0] :])
 
     def lists(self) -> list[list[int]]:
         flat = np.arange(self.items.max() + 1).astype(object)[self.items].tolist()  # one object for each item

@@ -1,7 +1,7 @@
 """Exact mining from scratch, against each peer."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+import fifg_stream as fifg
 from benchmarks import data, peers
 from benchmarks.timing import (
     Timed,
@@ -20,11 +21,10 @@ from benchmarks.timing import (
     time_call,
     verdict,
 )
-from fifg_stream.formats.lists import from_lists, to_lists
 from fifg_stream.mining.collection import Collection
-from fifg_stream.mining.exact import mine_baskets, mine_exact
 from fifg_stream.mining.itemsets import NO_ITEM, Itemsets
-from fifg_stream.mining.query import Query
+from fifg_stream.mining.query import Query, Target
+from fifg_stream.mining.search import mine_exact
 from fifg_stream.store.database import open_store
 from tests.support.build import read_collection
 
@@ -41,19 +41,24 @@ _LONGEST_S = 20
 _ONCE_S = 3  # a peer that takes longer is run once
 
 
-def run(folder: Path) -> None:
-    print_header("Baskets", "Support", "Itemsets", "Ours", *peers.PEERS, "Ratio", "Ours, lists", "Ratio to pyfim")
-    ratios, list_ratios = [], []
-    for name, percents in CELLS.items():
+def cells(folder: Path, chosen: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, Collection, data.Numbered, int]]:
+    """Each as the first two columns of its row, our input, the peers', and the threshold."""
+    for name, percents in chosen.items():
         batches = list(data.synthetic(5_000_000) if "synthetic" in name else data.read(data.reference_file(name)))
         numbered = data.Numbered.of(batches)
         with open_store(data.fill(folder / f"{name}.db", batches)) as db:
             collection = read_collection(db, with_baskets=True)
         for percent in percents:
-            min_count = math.ceil(Fraction(percent) / 100 * len(numbered))
-            ratio, list_ratio = _cell(f"{name} | {percent}%", collection, numbered, min_count)
-            ratios.append(ratio)
-            list_ratios.append(list_ratio)
+            yield f"{name} | {percent}%", collection, numbered, math.ceil(Fraction(percent) / 100 * len(numbered))
+
+
+def run(folder: Path) -> None:
+    print_header("Baskets", "Support", "Itemsets", "Ours", *peers.PEERS, "Ratio", "Ours, lists", "Ratio to pyfim")
+    ratios, list_ratios = [], []
+    for name, collection, numbered, min_count in cells(folder, CELLS):
+        ratio, list_ratio = _cell(name, collection, numbered, min_count)
+        ratios.append(ratio)
+        list_ratios.append(list_ratio)
     for what, found, each, mean in (("Arrays", ratios, 2, 5), ("Lists", list_ratios, 1, 2)):
         print(
             f"\n{what}: least {min(found):.2f}x (target {each}x, {verdict(min(found) >= each)}); "
@@ -63,7 +68,9 @@ def run(folder: Path) -> None:
 
 def _cell(name: str, collection: Collection, numbered: data.Numbered, min_count: int) -> tuple[float, float]:
     runs, limit_s = (3, 3 * _LONGEST_S) if len(numbered) > 1_000_000 else (9, _LONGEST_S)
-    ours = time_call(partial(_ours, collection, min_count), partial(digest, collection.labels), runs, _LONGEST_S)
+    ours = time_call(
+        partial(ours_on_arrays, collection, min_count), partial(digest, collection.labels), runs, _LONGEST_S
+    )
     lists = time_call(partial(_ours_on_lists, numbered, min_count), peers.digest_pairs, runs, _LONGEST_S)
     assert ours
     assert lists
@@ -93,24 +100,23 @@ def fastest(entrants: Iterable[peers.Entrant], runs: int, limit_s: float) -> Tim
     return min(again, key=lambda timed: timed.seconds)
 
 
-def _ours(collection: Collection, min_count: int) -> Callable[[], Itemsets]:
+def ours_on_arrays(collection: Collection, min_count: int, target: Target = Target.ALL) -> Callable[[], Itemsets]:
     def call() -> Itemsets:
         fresh = Collection(
             collection.labels, collection.sizes, collection.members, collection.counts, collection.baskets
         )
-        return mine_exact(fresh, Query(min_count=min_count), min_count)
+        return mine_exact(fresh, Query(min_count=min_count, target=target), min_count)
 
     call()  # loads the kernels
     return call
 
 
-def mine_lists(lists: list[list[int]], min_count: int) -> Any:
-    baskets, counts, items = from_lists(lists)
-    return to_lists(mine_baskets(baskets, counts, [], Query(min_count=min_count), min_count), items)
+def _mine_lists(lists: list[list[int]], min_count: int) -> Any:
+    return fifg.mine(lists, min_count=min_count).to_list(ordered=False)
 
 
 def _ours_on_lists(numbered: data.Numbered, min_count: int) -> Callable[[], Any]:
-    (call := partial(mine_lists, numbered.lists(), min_count))()
+    (call := partial(_mine_lists, numbered.lists(), min_count))()
     return call
 
 

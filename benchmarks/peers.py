@@ -48,10 +48,10 @@ def digest_pairs(pairs: Sequence[tuple[Any, int]]) -> Digest:
     return digest(np.array([len(itemset) for itemset, _ in pairs], int), items, np.array([count for _, count in pairs]))
 
 
-def pyfim(data: Numbered, min_count: int) -> Iterator[Entrant]:
+def pyfim(data: Numbered, min_count: int, target: str = "s") -> Iterator[Entrant]:
     def prepare(miner: Any) -> Callable[[], Any]:
         # The empty basket stops it leaving out the items that are in every basket.
-        return partial(miner, [*data.lists(), []], target="s", supp=-min_count, report="a")
+        return partial(miner, [*data.lists(), []], target=target, supp=-min_count, report="a")
 
     for miner in (fim.fpgrowth, fim.eclat):
         yield Entrant(f"pyfim {miner.__name__}", partial(prepare, miner), digest_pairs)

@@ -14,32 +14,31 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fifg_stream.errors import FifgError
-from fifg_stream.formats.results import result_record
-from fifg_stream.mining.query import Query
-from fifg_stream.mining.result import Result
+from fifg_stream.formats.itemset_text import result_record
 from fifg_stream.store.database import open_store
-from fifg_stream.store.rounds import Rounds
+from fifg_stream.store.rounds import Job, Round, Rounds
 from fifg_stream.times import now_ms
 
 
 @dataclass(frozen=True)
 class Mined:
-    record: str
+    records: dict[str | None, str]  # by segment, and last under None that of the whole selection
     mined_ms: int
     itemsets: int
     baskets: int
 
     @staticmethod
-    def of(result: Result) -> "Mined":
-        mined_ms = now_ms()
-        return Mined(result_record(result, mined_ms), mined_ms, len(result), result.baskets)
+    def of(rounds: dict[str | None, Round]) -> "Mined":
+        mined_ms, whole = now_ms(), rounds[None].itemsets
+        records = {segment: result_record(*one, mined_ms) for segment, one in rounds.items()}
+        return Mined(records, mined_ms, len(whole), whole.header["baskets"])
 
 
 class Miner:
     """Runs one round at a time. The process stays between rounds, and is started again if it dies."""
 
-    def __init__(self, store: Path, query: Query) -> None:
-        self._job = (store.absolute(), query)
+    def __init__(self, store: Path, job: Job) -> None:
+        self._job = (store.absolute(), job)
         self._process: subprocess.Popen[bytes] | None = None
         self._started_s: float | None = None
         self.last_round_s = 0.0
@@ -48,8 +47,8 @@ class Miner:
     def is_busy(self) -> bool:
         return self._started_s is not None
 
-    def start(self, before_ms: int | None) -> None:
-        """Mine the store as if it were pruned to that time."""
+    def start(self, at_ms: int, before_ms: int | None) -> None:
+        """Mine the selection as of `at_ms`, as if the store were pruned to `before_ms`."""
         if self._process is None or self._process.poll() is not None:
             self.close()
             self._process = subprocess.Popen(
@@ -61,7 +60,7 @@ class Miner:
         self._started_s = time.monotonic()
         assert self._process.stdin
         with suppress(BrokenPipeError):  # `finished` reports it
-            os.write(self._process.stdin.fileno(), pickle.dumps((*self._job, before_ms)))
+            os.write(self._process.stdin.fileno(), pickle.dumps((*self._job, at_ms, before_ms)))
 
     def finished(self) -> Mined | None:
         """The round's outcome once it has one, without waiting. Raises the cause if it was refused or failed."""
@@ -92,7 +91,7 @@ def _ending(status: int) -> str:
 
 def serve() -> None:
     """The mining process."""
-    requests: queue.SimpleQueue[tuple[Path, Query, int | None]] = queue.SimpleQueue()
+    requests: queue.SimpleQueue[tuple[Path, Job, int, int | None]] = queue.SimpleQueue()
 
     def listen() -> None:
         try:
@@ -107,13 +106,13 @@ def serve() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     while True:
-        store, query, before_ms = requests.get()
+        store, job, at_ms, before_ms = requests.get()
         try:
             with open_store(store) as db:
-                rounds = Rounds(db, query)
+                rounds = Rounds(db, job)
                 while True:
-                    answer(Mined.of(rounds.mine(before_ms)))
-                    _, _, before_ms = requests.get()
+                    answer(Mined.of(rounds.mine(at_ms, before_ms)))
+                    _, _, at_ms, before_ms = requests.get()
         except FifgError as error:
             answer(error)
         except MemoryError:

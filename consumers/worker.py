@@ -21,19 +21,26 @@ from fifg_stream.consumers.vitals import PULSE_S, WorkerVitals
 from fifg_stream.errors import FifgError, InputError, NotAllowed, PassingFault
 from fifg_stream.formats.text import counted, iso_time
 from fifg_stream.granulation.source import GapError
-from fifg_stream.mining.query import Query
-from fifg_stream.mining.result import Result
 from fifg_stream.progress import Progress, silent
 from fifg_stream.stop import Interrupted, Stop
 from fifg_stream.store.database import open_store, transaction
-from fifg_stream.store.following import NEVER_FILLED, Stopped, contents_version, set_failed_round, set_result, set_stop
+from fifg_stream.store.following import (
+    NEVER_FILLED,
+    Stopped,
+    contents_version,
+    set_failed_round,
+    set_result,
+    set_stop,
+    window_version,
+)
 from fifg_stream.store.lock import worker_lock
 from fifg_stream.store.names import set_names
 from fifg_stream.store.pruning import prune
-from fifg_stream.store.reader import mine_store
+from fifg_stream.store.rounds import Job, Round, Rounds
 from fifg_stream.times import ms_ago, now_ms
 
-_RESULT_KEY = b"itemsets"  # one key, so that compaction keeps the latest result
+_RESULT_KEY = "itemsets"  # one key, and one more for each segment, so that compaction keeps the latest results
+_Rounds = dict[str | None, Round]
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +48,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class WorkerSettings:
     store: Path
-    query: Query
+    job: Job
     interval_s: float
     retention_s: float | None
     names: Mapping[str, str]  # of products, to store at the start
@@ -71,12 +78,12 @@ class Worker:
         """Store granules as they come. Mine once caught up, then whenever the store has changed, an interval apart."""
         self._start(self._follow)
 
-    def drain(self) -> Result | None:
+    def drain(self) -> _Rounds | None:
         """Catch up with the granule topic, then mine once. None if stopped first."""
         return self._start(self._mine_once)
 
-    def _start(self, then: Callable[[Intake, Publisher], Result | None]) -> Result | None:
-        def with_new_clients() -> Result | None:
+    def _start(self, then: Callable[[Intake, Publisher], _Rounds | None]) -> _Rounds | None:
+        def with_new_clients() -> _Rounds | None:
             with (
                 open_topics(self._kafka) as topics,
                 open_intake(self._kafka, self._db, topics) as intake,
@@ -98,16 +105,16 @@ class Worker:
                 set_stop(self._db, Stopped(now_ms(), self._kafka.granule_topic, str(error)))
             raise
 
-    def _mine_once(self, intake: Intake, publisher: Publisher) -> Result:
-        result = mine_store(self._db, self._settings.query, self._report)
-        self._publish(Mined.of(result), publisher)
-        return result
+    def _mine_once(self, intake: Intake, publisher: Publisher) -> _Rounds:
+        rounds = Rounds(self._db, self._settings.job, self._report, once=True).mine(now_ms())
+        self._publish(Mined.of(rounds), publisher)
+        return rounds
 
     def _follow(self, intake: Intake, publisher: Publisher) -> None:
         log.info("Following %s", self._kafka.granule_topic)
         self._vitals.well()
         mined, due_s, before_ms = NEVER_FILLED, 0.0, None
-        with closing(Miner(self._settings.store, self._settings.query)) as miner:
+        with closing(Miner(self._settings.store, self._settings.job)) as miner:
             while not self._stop.requested:
                 if miner.is_busy:
                     if not self._settle_round(miner, publisher):
@@ -116,12 +123,19 @@ class Worker:
                         self._prune(before_ms)  # only now: the round had to read what leaves
                         due_s = time.monotonic() + self._settings.interval_s
                 elif time.monotonic() >= due_s:
-                    before_ms = self._expired_ms()
-                    if (version := contents_version(self._db, before_ms)) != mined:
+                    at_ms, before_ms = now_ms(), self._expired_ms()
+                    if (version := self._version(at_ms, before_ms)) != mined:
                         mined = version
-                        miner.start(before_ms)
+                        miner.start(at_ms, before_ms)
                 intake.store_next()
                 self._take_pulse(intake)
+
+    def _version(self, at_ms: int, before_ms: int | None) -> tuple[int, ...]:
+        """Differs from the last one if a round now might give another result."""
+        version, selection = contents_version(self._db, before_ms), self._settings.job.selection
+        if not selection.slides or version == NEVER_FILLED:
+            return version
+        return *version, *window_version(self._db, selection.scope(at_ms))
 
     def _settle_round(self, miner: Miner, publisher: Publisher) -> bool:
         """Publish or report the round if it is over. False if the same round is worth trying again."""
@@ -141,9 +155,11 @@ class Worker:
         return True
 
     def _publish(self, mined: Mined, publisher: Publisher) -> None:
-        publisher.send(mined.record.encode(), 0, key=_RESULT_KEY)
+        for segment, record in mined.records.items():
+            key = _RESULT_KEY if segment is None else f"{_RESULT_KEY}/{segment}"
+            publisher.send(record.encode(), 0, key=key.encode())
         publisher.flush()
-        set_result(self._db, mined.mined_ms, mined.record)
+        set_result(self._db, mined.mined_ms, mined.records[None])
         self._vitals.rounds.inc()
 
     def _catching_up(self, intake: Intake, stage: str, done: int, total: int | None) -> None:

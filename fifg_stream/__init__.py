@@ -1,1 +1,45 @@
-"""Streaming granulation and frequent itemset mining, after the FI-GF paper."""
+"""Learn what sells together: streaming granulation and exact frequent itemsets, after the FI-GF paper.
+
+>>> import fifg_stream as fifg
+>>> fifg.mine([["tea", "jam"], ["tea"]], min_support="60%").to_list()
+[(('tea',), 2)]
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fifg_stream.errors import BudgetError, FifgError, InputError
+
+if TYPE_CHECKING:
+    from fifg_stream.api.answers import Answer, Change, Itemset, Itemsets, Period, Rule, Suggestion, Support
+    from fifg_stream.api.entry import Granulator, load, mine, open
+    from fifg_stream.api.sales import Sales
+
+__all__ = [
+    "Answer",
+    "BudgetError",
+    "Change",
+    "FifgError",
+    "Granulator",
+    "InputError",
+    "Itemset",
+    "Itemsets",
+    "Period",
+    "Rule",
+    "Sales",
+    "Suggestion",
+    "Support",
+    "load",
+    "mine",
+    "open",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        """On first use, since numpy and numba take most of a second to load, and `fifg --help` needs neither."""
+        if name not in __all__:
+            raise AttributeError(f"module 'fifg_stream' has no attribute {name!r}")
+        return getattr(import_module("fifg_stream.api.entry"), name, None) or getattr(
+            import_module("fifg_stream.api.answers"), name
+        )

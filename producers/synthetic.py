@@ -9,7 +9,7 @@ from fifg_stream.arrays import Floats, Longs, offsets_of
 from fifg_stream.formats.assemble import as_sets
 from fifg_stream.granulation.baskets import Baskets, Labels
 from fifg_stream.granulation.source import Source
-from fifg_stream.producers.catalogue import PLANTED_PAIRS, PRODUCTS, SHOPS
+from fifg_stream.producers.catalogue import PLANTED_PAIRS, PRODUCTS, SHOPS, PlantedPair
 from fifg_stream.progress import Progress, silent
 from fifg_stream.times import DAY_MS
 
@@ -27,6 +27,7 @@ class SyntheticFeed:
     size: int
     seed: int
     now_ms: int
+    pairs: tuple[PlantedPair, ...] = PLANTED_PAIRS
 
     @property
     def source(self) -> Source:
@@ -45,7 +46,7 @@ class SyntheticFeed:
         extra = np.array([shop.mean_items - 1 for shop in SHOPS])[shops]
         owners = [np.repeat(np.arange(n), 1 + random.negative_binomial(4, 4 / (4 + extra)))]
         items = [random.choice(len(PRODUCTS), len(owners[0]), p=_POPULARITY / _POPULARITY.sum())]
-        for pair in PLANTED_PAIRS:
+        for pair in self.pairs:
             share = pair.share_at_start + (pair.share_at_end - pair.share_at_start) * elapsed
             chosen = np.flatnonzero(random.random(n) < share)
             owners += [chosen, chosen]

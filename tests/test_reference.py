@@ -1,6 +1,7 @@
 """The right answers for the public files, through the command line."""
 
 from tests.support import reference
+from tests.support.build import counts
 
 pytestmark = reference.needed
 
@@ -15,6 +16,15 @@ def test_exact_itemsets(fifg, row):
     assert (printed["baskets"], printed["min_count"]) == (row["baskets"], row["min_count"])
     assert len(printed["itemsets"]) == row["itemsets"]
     assert reference.digest(printed) == row["sha256"]
+
+
+@reference.each("exact", "tables")
+def test_closed_and_maximal_itemsets(fifg, row):
+    everything = counts(fifg.json("run", *reference.call(row), "--store", "fifg.db"))
+    for target in ("closed", "maximal"):
+        found = counts(fifg.json("itemsets", "--min-support", row["min_support"], "--target", target))
+        assert len(found) == row[target]
+        assert found.items() <= everything.items()
 
 
 @reference.each("exact")

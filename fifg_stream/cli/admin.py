@@ -5,23 +5,22 @@ import json
 import logging
 import sys
 from dataclasses import fields
-from enum import StrEnum
 from typing import Annotated
 
 from fifg_stream.cli.groups import option
 from fifg_stream.cli.options import (
     DEFAULT_STORE,
+    ListFormat,
+    ListFormatOption,
     ReportFormat,
     ReportFormatOption,
     StoreOption,
     ZoneOption,
-    parse_age_s,
-    parse_time_ms,
-    parse_zone,
 )
 from fifg_stream.cli.tables import TABLE_ROWS, json_fields, print_table
 from fifg_stream.cli.terminal import progress_bar
 from fifg_stream.errors import InputError
+from fifg_stream.formats.options import parse_age_s, parse_time_ms, parse_zone
 from fifg_stream.formats.text import counted, iso_time, spreadsheet_text
 from fifg_stream.granulation.position import describe
 from fifg_stream.store import pruning
@@ -32,17 +31,9 @@ from fifg_stream.times import ms_ago
 log = logging.getLogger(__name__)
 
 
-class ListFormat(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-    CSV = "csv"
-
-
 def granules(
     store: StoreOption = DEFAULT_STORE,
-    output: Annotated[
-        ListFormat, option("--format", "A table shows the latest granules; the others list them all.")
-    ] = ListFormat.TABLE,
+    output: ListFormatOption = ListFormat.TABLE,
 ) -> None:
     """List a store's granules: where each starts and ends, its size, and why it closed."""
     with open_store(store) as db:
@@ -88,7 +79,7 @@ def prune(
         print(f"{'Would drop' if dry_run else 'Dropped'} {dropped} from before {iso_time(before_ms)}.", end=" ")
         print(f"The store takes {store_bytes / 1e6:,.1f} MB.")
     if timeless:
-        log.info("Baskets from files have no time, and are never pruned: the store has %s of them.", f"{timeless:,}")
+        log.info("Baskets that have no time are never pruned: the store has %s of them.", f"{timeless:,}")
 
 
 def _print_granules(rows: list[GranuleRow]) -> None:

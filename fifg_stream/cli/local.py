@@ -1,33 +1,26 @@
-"""Commands that mine with no broker."""
+"""Commands that granulate, store and mine in one process."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
+from fifg_stream.cli.asking import MiningOptions, SelectionOptions
 from fifg_stream.cli.groups import option
-from fifg_stream.cli.options import (
-    DEFAULT_STORE,
-    Format,
-    FormatOption,
-    GranuleOptions,
-    KeepOption,
-    MiningOptions,
-    SeedOption,
-    StoreOption,
-)
+from fifg_stream.cli.options import Format, FormatOption, GranuleOptions, KeepOption, SeedOption
+from fifg_stream.cli.questions import answers
 from fifg_stream.cli.reading import FILES, CatalogueOption, ReadingOptions, catalogue_names
 from fifg_stream.cli.terminal import progress_bar
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.settings import GranuleSettings
-from fifg_stream.mining.query import Measure, Query
-from fifg_stream.progress import Progress
-from fifg_stream.store.database import open_store
+from fifg_stream.mining.query import Measure
 from fifg_stream.times import now_ms
 
 if TYPE_CHECKING:
-    from fifg_stream.consumers.embedded import Embedded
+    from fifg_stream.api.sales import Sales
+    from fifg_stream.formats.sheets import Sheet
 
 log = logging.getLogger(__name__)
 
@@ -35,23 +28,37 @@ log = logging.getLogger(__name__)
 def demo(
     query: MiningOptions,
     settings: GranuleOptions,
+    selecting: SelectionOptions,
     baskets: Annotated[int, option("--baskets", "How many baskets the feed has.", min=1)] = 200_000,
     seed: SeedOption = 0,
     store: KeepOption = None,
+    report: Annotated[Path, option("--report", "Where to write the report.", metavar="FILE")] = Path("fifg-demo.html"),
     output: FormatOption = Format.TABLE,
 ) -> None:
-    """Stream a made-up chain's sales through the pipeline, and show what sells together."""
+    """Stream a made-up chain's sales through the pipeline, show what was planted in them, and write a report."""
+    from fifg_stream.cli.show import print_sheet, show
     from fifg_stream.producers.catalogue import SHOPS
     from fifg_stream.producers.synthetic import DAYS, SyntheticFeed
 
     feed = SyntheticFeed(baskets, seed, now_ms())
     log.info("Streaming %d days of synthetic sales from %d shops.", DAYS, len(SHOPS))
-    _fill_and_mine(
-        lambda pipeline, progress: pipeline.add_batches(feed.source, feed.baskets(progress)),
-        store,
-        settings,
-        query,
-        output,
+    with _opened(store, settings, query) as sales:
+        with sales.session.writing(settings) as pipeline:
+            pipeline.add_batches(feed.source, feed.baskets(sales.session.progress))
+        sheets, findings, ending = answers(sales, selecting, lambda some: some.itemsets(**query)), {}, None
+        try:
+            findings = _findings(sales) if output is Format.TABLE else {}
+            sales.report(report)
+        except InputError as error:  # as under --fuzzy-only; the itemsets are still worth showing
+            ending = f"There is no report: {error}"
+    show(sheets, output, selecting, query["top"] or (10 if findings else None))
+    for heading, sheet in findings.items():
+        print(f"\n{heading}")
+        print_sheet(sheet, UTC)
+    print(end="\n" * bool(findings), flush=True)
+    log.info(
+        "%s",
+        ending or f"Wrote {report}: open it in a browser. Add --store fifg.db to keep the data for more questions.",
     )
 
 
@@ -59,55 +66,42 @@ def run(
     files: Annotated[list[Path], FILES],
     reading: ReadingOptions,
     query: MiningOptions,
+    selecting: SelectionOptions,
     settings: GranuleOptions,
     catalogue: CatalogueOption = None,
     store: KeepOption = None,
     output: FormatOption = Format.TABLE,
 ) -> None:
     """Granulate, store and mine files in one process."""
+    from fifg_stream.cli.show import show
     from fifg_stream.formats.files import find_inputs
 
     inputs, names = find_inputs(files), catalogue_names(catalogue, reading)
-
-    def fill(pipeline: "Embedded", progress: Progress) -> None:
-        pipeline.add_inputs(inputs, reading, progress)
-        pipeline.add_names(names)
-
-    _fill_and_mine(fill, store, settings, query, output)
-
-
-def itemsets(
-    query: MiningOptions,
-    store: StoreOption = DEFAULT_STORE,
-    catalogue: CatalogueOption = None,
-    output: FormatOption = Format.TABLE,
-) -> None:
-    """Mine a store as it is now, also while a worker writes to it."""
-    with open_store(store) as db, progress_bar() as progress:
-        from fifg_stream.cli.show import show
-        from fifg_stream.store.reader import mine_store
-
-        result = mine_store(db, query, progress)
-    show(replace(result, names={**result.names, **catalogue_names(catalogue)}), output)
+    with _opened(store, settings, query) as sales:
+        with sales.session.writing(settings) as pipeline:
+            pipeline.add_inputs(inputs, reading, sales.session.progress)
+            pipeline.add_names(names)
+        sheets = answers(sales, selecting, lambda some: some.itemsets(**query))
+    show(sheets, output, selecting, query["top"])
 
 
-def _fill_and_mine(
-    fill: Callable[["Embedded", Progress], None],
-    store: Path | None,
-    settings: GranuleSettings,
-    query: Query,
-    output: Format,
-) -> None:
-    from fifg_stream.cli.show import show
-    from fifg_stream.consumers.embedded import Embedded
-    from fifg_stream.store.reader import mine_store
-    from fifg_stream.store.writer import StoreWriter
+@contextmanager
+def _opened(store: Path | None, settings: GranuleSettings, query: dict[str, Any]) -> Iterator["Sales"]:
+    from fifg_stream.api.sales import Sales
+    from fifg_stream.api.session import Session
 
-    if settings.fuzzy_only and query.measure is Measure.EXACT:
+    if settings.fuzzy_only and query["measure"] is Measure.EXACT:
         raise InputError(
             "--fuzzy-only leaves out the baskets that exact counts need: add --measure gsup, min or product"
         )
-    with open_store(store, create=True) as db, progress_bar() as progress:
-        fill(Embedded(StoreWriter(db), settings), progress)
-        result = mine_store(db, query, progress)
-    show(result, output)
+    with progress_bar() as progress, Sales(Session(store, write=True, progress=progress)) as sales:
+        yield sales
+
+
+def _findings(sales: "Sales") -> dict[str, "Sheet"]:
+    planted = sales.rules(min_lift=3, min_support="1%", length=2, sort="lift")
+    return {
+        "The planted pairs stand out (fifg rules --min-lift 3 --min-support 1% --length 2 --sort lift)": planted.sheet,
+        "Two of them are rising, and two fading (fifg compare --top 6)": sales.compare(top=6).sheet,
+        "What to offer with a cart (fifg recommend gin spaghetti)": sales.recommend(["gin", "spaghetti"]).sheet,
+    }

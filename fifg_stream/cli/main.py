@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from fifg_stream.cli import admin, cluster, local, services, status
+from fifg_stream.cli import admin, cluster, local, questions, services, status
 from fifg_stream.cli.groups import with_groups
 from fifg_stream.cli.terminal import report_failure, start_logging
 from fifg_stream.errors import FifgError
@@ -22,8 +22,18 @@ app = typer.Typer(
 for panel, commands in (
     ("With no broker", (local.demo, local.run)),
     ("On Kafka", (services.replay, services.granulate, services.worker)),
-    ("Ask a store", (local.itemsets, status.status, admin.granules)),
-    ("Operate", (cluster.topics, admin.prune, cluster.skip)),
+    (
+        "Ask a store",
+        (
+            questions.itemsets,
+            questions.rules,
+            questions.support,
+            questions.compare,
+            questions.recommend,
+            questions.report,
+        ),
+    ),
+    ("Operate", (status.status, admin.granules, cluster.topics, admin.prune, cluster.skip)),
 ):
     for command in commands:
         app.command(rich_help_panel=panel)(with_groups(command))

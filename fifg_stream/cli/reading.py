@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
+from fifg_stream.api.arguments import reading_of
 from fifg_stream.cli.groups import Group, option
-from fifg_stream.cli.options import ZoneOption, parse_zone
-from fifg_stream.formats.reading import Clock, Columns, Fields, InputFormat, Layout, Reading
+from fifg_stream.cli.options import ZoneOption
+from fifg_stream.formats.reading import InputFormat, Layout, Reading
 
 _file = partial(option, panel="Files")
 _table = partial(option, panel="Tables")
@@ -19,62 +20,54 @@ def _column(role: str, text: str) -> Any:
     return _table(f"--{role}-column", text, metavar="NAME")
 
 
-def _clock(
-    time_format: Annotated[
-        str | None, option("--time-format", "dmy, mdy, ymd, seconds or a strptime pattern, where times need one.")
-    ] = None,
-    timezone: ZoneOption = "UTC",
-) -> Clock:
-    return Clock(parse_zone(timezone), time_format)
-
-
-def _fields(
+def _of_records(
     items_field: Annotated[str | None, _record("--items-field", "Where the items are: lines.sku, say.")] = None,
     time_field: Annotated[str | None, _record("--time-field", "Where the time is.")] = None,
     segment_field: Annotated[str | None, _record("--segment-field", "Where the shop or channel is.")] = None,
     quantity_field: Annotated[
         str | None, _record("--quantity-field", "Where each item's quantity is. Zero or less is no sale.")
     ] = None,
-) -> Fields:
-    return Fields(items_field, time_field, segment_field, quantity_field)
+    time_format: Annotated[
+        str | None, option("--time-format", "dmy, mdy, ymd, seconds or a strptime pattern, where times need one.")
+    ] = None,
+    timezone: ZoneOption = "UTC",
+) -> dict[str, Any]:
+    return dict(locals())
 
 
-def _columns(
+_RecordOptions = Annotated[dict[str, Any], Group(_of_records)]
+
+
+def _of_files(
+    records: _RecordOptions,
     basket_column: Annotated[list[str] | None, _column("basket", "The receipt. Repeat it for a compound key.")] = None,
     item_column: Annotated[str | None, _column("item", "The product, where a row is one item.")] = None,
     time_column: Annotated[str | None, _column("time", "When. Baskets then stream in time order.")] = None,
     segment_column: Annotated[str | None, _column("segment", "The shop, region or channel.")] = None,
     quantity_column: Annotated[str | None, _column("quantity", "Zero or less is no sale.")] = None,
     name_column: Annotated[str | None, _column("name", "The product's name, to show beside its id.")] = None,
-    ignore_column: Annotated[list[str] | None, _column("ignore", "No item, where a row is a basket. Repeats.")] = None,
-) -> Columns:
-    baskets, ignored = tuple(basket_column or ()), tuple(ignore_column or ())
-    return Columns(baskets, item_column, time_column, segment_column, quantity_column, name_column, ignored)
-
-
-ClockOptions = Annotated[Clock, Group(_clock)]
-FieldOptions = Annotated[Fields, Group(_fields)]
-
-
-def _reading(
-    columns: Annotated[Columns, Group(_columns)],
-    fields: FieldOptions,
-    clock: ClockOptions,
-    input_format: Annotated[
-        InputFormat | None, _file("--input-format", "Default: by the name, or else the text.")
+    ignore_column: Annotated[
+        list[str] | None, _column("ignore", "Has no items, where a row is a basket. Can be repeated.")
     ] = None,
-    encoding: Annotated[str | None, _file("--encoding", "cp1252 or utf-16, say. Default: UTF-8")] = None,
     layout: Annotated[Layout | None, _table("--layout", "What a row is, where that is not plain.")] = None,
     header_line: Annotated[
         int | None, _table("--header-line", "The header's line, or 0 for none, where that is not plain.", min=0)
     ] = None,
     delimiter: Annotated[str | None, _table("--delimiter", "Between cells, where that is not plain: ; or tab.")] = None,
+    input_format: Annotated[
+        InputFormat | None, _file("--input-format", "Default: by the name, or else the text.")
+    ] = None,
+    encoding: Annotated[str | None, _file("--encoding", "cp1252 or utf-16, say. Default: UTF-8")] = None,
 ) -> Reading:
-    delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
-    return Reading(input_format, encoding, delimiter, header_line, layout, columns, fields, clock)
+    return reading_of(locals() | records)
 
 
-ReadingOptions = Annotated[Reading, Group(_reading)]
+def _of_a_feed(records: _RecordOptions) -> Reading:
+    return reading_of(records)
+
+
+ReadingOptions = Annotated[Reading, Group(_of_files)]
+FeedOptions = Annotated[Reading, Group(_of_a_feed)]
 CatalogueOption = Annotated[
     Path | None, option("--catalogue", "A table of product ids and names, to show beside the ids.", metavar="FILE")
 ]

@@ -5,6 +5,8 @@ import math
 from pathlib import Path
 from typing import Annotated
 
+from fifg_stream.api import arguments
+from fifg_stream.cli.asking import MiningOptions, RuleOptions, SelectionOptions
 from fifg_stream.cli.groups import option
 from fifg_stream.cli.options import (
     DEFAULT_STORE,
@@ -12,16 +14,14 @@ from fifg_stream.cli.options import (
     FormatOption,
     GranuleOptions,
     KafkaOptions,
-    MiningOptions,
     SeedOption,
     StoreOption,
-    parse_age_s,
-    parse_duration_s,
 )
-from fifg_stream.cli.reading import FILES, CatalogueOption, ClockOptions, FieldOptions, ReadingOptions, catalogue_names
+from fifg_stream.cli.reading import FILES, CatalogueOption, FeedOptions, ReadingOptions, catalogue_names
 from fifg_stream.cli.running import INTERRUPTED, WatchOptions, stop_in_time
 from fifg_stream.cli.terminal import LogFormat, progress_bar, start_logging
 from fifg_stream.errors import InputError
+from fifg_stream.formats.options import parse_age_s, parse_duration_s
 from fifg_stream.formats.text import counted
 from fifg_stream.granulation.position import MAX_RECORD_BASKETS
 from fifg_stream.times import now_ms
@@ -76,8 +76,7 @@ def granulate(
     watching: WatchOptions,
     kafka: KafkaOptions,
     settings: GranuleOptions,
-    fields: FieldOptions,
-    clock: ClockOptions,
+    reading: FeedOptions,
     drain: Annotated[bool, option("--drain", "Stop at the topic's present end, closing the open granules.")] = False,
 ) -> None:
     """Read the transaction topic, and publish a granule whenever the Col rule closes one."""
@@ -87,9 +86,9 @@ def granulate(
         from fifg_stream.formats.records import RecordReader
 
         with watching.endpoint(vitals := GranulatorVitals()):
-            totals = GranulatorService(kafka, settings, stop, vitals, RecordReader(clock, fields), progress).run(
-                drain=drain
-            )
+            totals = GranulatorService(
+                kafka, settings, stop, vitals, RecordReader(reading.clock, reading.fields), progress
+            ).run(drain=drain)
     baskets, granules = counted(totals.baskets, "basket"), counted(totals.granules, "granule")
     log.info("Committed %s in %s, and rejected %d", baskets, granules, totals.rejects)
     if drain and stop.requested:
@@ -100,6 +99,8 @@ def worker(
     watching: WatchOptions,
     kafka: KafkaOptions,
     query: MiningOptions,
+    wanted: RuleOptions,
+    selecting: SelectionOptions,
     store: StoreOption = DEFAULT_STORE,
     interval: Annotated[str, option("--interval", "The pause between mining rounds.", metavar="TIME")] = "10s",
     retention: Annotated[
@@ -109,25 +110,33 @@ def worker(
     catalogue: CatalogueOption = None,
     output: FormatOption = Format.TABLE,
 ) -> None:
-    """Store the granule topic, mine the store at intervals, and publish each result."""
+    """Store the granule topic, mine the store at intervals, and publish its itemsets and top rules."""
     interval_s = parse_duration_s(interval, "--interval")
     retention_s = None if retention is None else parse_age_s(retention, "--retention")
     with stop_in_time(INTERRUPTED if drain else 0, _READ_AGAIN) as stop, progress_bar() as progress:
         from fifg_stream.cli.show import show
         from fifg_stream.consumers.vitals import WorkerVitals
         from fifg_stream.consumers.worker import WorkerSettings, open_worker
+        from fifg_stream.store.rounds import Job
 
+        job = Job(
+            arguments.query_of(query),
+            arguments.rule_query_of(wanted),
+            arguments.selection_of(selecting.given),
+            selecting.by_segment,
+        )
         settings, vitals = (
-            WorkerSettings(store, query, interval_s, retention_s, catalogue_names(catalogue)),
+            WorkerSettings(store, job, interval_s, retention_s, catalogue_names(catalogue)),
             WorkerVitals(store),
         )
         with open_worker(kafka, settings, stop, vitals, progress) as service, watching.endpoint(vitals):
             if not drain:
                 service.run()
                 return
-            result = service.drain()
-    if result is None:
+            rounds = service.drain()
+    if rounds is None:
         raise KeyboardInterrupt
     if watching.log_format is LogFormat.TEXT:
         start_logging()
-    show(result, output)
+    sheets = {segment: one.itemsets for segment, one in rounds.items() if segment is not None or len(rounds) == 1}
+    show(sheets, output, selecting, query["top"])

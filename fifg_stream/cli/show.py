@@ -1,69 +1,86 @@
-"""Printing a mining result."""
+"""Printing answers."""
 
+import json
 import logging
 import sys
-from collections.abc import Mapping
-from itertools import islice
+from collections.abc import Iterator, Mapping
+from datetime import tzinfo
 
+from fifg_stream.api.arguments import selection_of
+from fifg_stream.cli.asking import Selecting
 from fifg_stream.cli.options import Format
 from fifg_stream.cli.tables import TABLE_ROWS, print_table
-from fifg_stream.formats import results
-from fifg_stream.formats.text import counted, quoted
-from fifg_stream.mining.query import Measure
-from fifg_stream.mining.result import Result
+from fifg_stream.formats import wording
+from fifg_stream.formats.itemset_text import fimi_text
+from fifg_stream.formats.sheets import Sheet, csv_text, json_text
+from fifg_stream.formats.text import printable, quoted
 
-_WRITERS = {Format.JSON: results.json_text, Format.CSV: results.csv_text, Format.FIMI: results.fimi_text}
-_MAX_TOP_ROWS = 1000
+_MOST_TABLE_ROWS = 1000
 
 log = logging.getLogger(__name__)
 
 
-def show(result: Result, output: Format) -> None:
+def show(sheets: Mapping[str | None, Sheet], output: Format, selecting: Selecting, top: int | None = None) -> None:
+    """By segment, or one under None."""
     if output is Format.TABLE:
-        _table(result)
+        for number, sheet in enumerate(sheets.values()):
+            print(end="\n" * bool(number))
+            print_sheet(sheet, selection_of(selecting.given).zone, top)
     else:
-        sys.stdout.buffer.writelines(_WRITERS[output](result))
+        writers = {
+            Format.JSON: _json_by_segment if selecting.by_segment else _json,
+            Format.CSV: csv_text,
+            Format.FIMI: _fimi,
+        }
+        sys.stdout.buffer.writelines(writers[output](sheets))  # type: ignore[operator]
     sys.stdout.flush()
-    for note in results.notes(result):
+    said = [set(sheet.setting.notes) for sheet in sheets.values()]
+    notes = [
+        note if all(note in some for some in said) else f"{segment}: {note}"
+        for segment, sheet in sheets.items()
+        for note in sheet.setting.notes
+    ]
+    for note in dict.fromkeys(notes):
         log.info("%s", note)
 
 
-def _table(result: Result) -> None:
-    query = result.query
-    print(f"{_title(result)}, from {counted(result.baskets, 'basket')} in {counted(result.granules, 'granule')}")
-    if not result:
+def print_sheet(sheet: Sheet, zone: tzinfo, top: int | None = None) -> None:
+    print(sheet.title)
+    for word, side in (("Selected", sheet.setting.selection), ("Against ", sheet.header.get("against"))):
+        if side:
+            print(word, printable(wording.selected(side, zone)))
+    if not len(sheet):
         return
-    rows = list(islice(result.rows(), min(query.top or TABLE_ROWS, _MAX_TOP_ROWS)))
-    columns = {}
-    if query.measure is Measure.EXACT:
-        columns["count"] = [f"{row.count:,}" for row in rows]
-    columns["support" if query.measure is Measure.EXACT else query.measure.value] = [_share(r.support) for r in rows]
-    columns["gsup"] = [_share(row.gsup) for row in rows]
-    columns["items"] = [", ".join(_name(result.labels[item], result.names) for item in row.items) for row in rows]
+    shown, names = wording.shown_columns(sheet.key, sheet.header), sheet.setting.names
+    most = min(top or (_MOST_TABLE_ROWS if sheet.key == "periods" else TABLE_ROWS), _MOST_TABLE_ROWS)
+    rows = [
+        [wording.cell_text(column, row[column], figure, names, zone) for column, figure in shown.values()]
+        for row in sheet.head(most).rows()
+    ]
     print()
-    print_table(list(columns), list(zip(*columns.values(), strict=True)), ">" * (len(columns) - 1) + "<")
-    if len(result) > len(rows):
-        print(f"... and {len(result) - len(rows):,} more; --format csv or json lists them all")
+    print_table(list(map(str.strip, shown)), rows, "".join(">" if figure else "<" for _, figure in shown.values()))
+    if len(sheet) > len(rows):
+        print(f"... and {len(sheet) - len(rows):,} more; --format csv or json lists them all")
 
 
-def _title(result: Result) -> str:
-    query = result.query
-    title = f"{'Top ' if query.best and result else ''}{counted(len(result), 'itemset')}"
-    if query.shortest == query.longest:
-        title += f" of {counted(query.shortest, 'item')}"
-    elif query.longest:
-        title += f" of {query.shortest} to {query.longest} items"
-    elif query.shortest > 1:
-        title += f" of {query.shortest} or more items"
-    if query.measure is not Measure.EXACT:
-        return f"{title} by {query.measure.value}"
-    return f"{title} with a count of {least:,} or more" if (least := results.min_count(result)) else title
+def _json(sheets: Mapping[str | None, Sheet]) -> Iterator[bytes]:
+    yield from json_text(sheets[None])
+    yield b"\n"
 
 
-def _share(value: float) -> str:
-    return f"{value:.2%}" if value >= 0.001 else f"{value * 100:.2g}%"
+def _json_by_segment(sheets: Mapping[str | None, Sheet]) -> Iterator[bytes]:
+    baskets, notes = (
+        sum(sheet.header["baskets"] for sheet in sheets.values()),
+        sheets[None].setting.notes if None in sheets else [],
+    )
+    yield json.dumps({"baskets": baskets, "notes": notes, "segments": []}).removesuffix("]}").encode()
+    for number, (segment, sheet) in enumerate(() if None in sheets else sheets.items()):
+        yield b", " * bool(number)
+        yield from json_text(sheet, segment=segment)
+    yield b"]}\n"
 
 
-def _name(label: str, names: Mapping[str, str]) -> str:
-    shown = quoted(label) if "," in label or label[0] == '"' else label
-    return f"{shown} ({names[label]})" if label in names else shown
+def _fimi(sheets: Mapping[str | None, Sheet]) -> Iterator[bytes]:
+    for segment, sheet in sheets.items():
+        yield b"" if segment is None else f"# {quoted(segment)}\n".encode()
+        yield from fimi_text(sheet)

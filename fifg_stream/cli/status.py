@@ -16,10 +16,10 @@ from fifg_stream.cli.options import (
     ReportFormat,
     ReportFormatOption,
     StoreOption,
-    parse_duration_s,
 )
 from fifg_stream.cli.tables import TABLE_ROWS, json_fields, print_table
 from fifg_stream.errors import FifgError, NoStore
+from fifg_stream.formats.options import parse_duration_s
 from fifg_stream.formats.text import counted, iso_time, printable
 from fifg_stream.granulation.position import describe
 from fifg_stream.store.database import open_store

@@ -5,7 +5,7 @@ these kernels hold the interpreter's lock and call its stable C interface, with 
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import count
 from typing import Any
 
@@ -13,9 +13,11 @@ import numpy as np
 from numba import types
 
 from fifg_stream.arrays import Floats, Ids, Longs, offsets_of
-from fifg_stream.granulation.caps import MAX_BASKET_ITEMS
+from fifg_stream.errors import InputError
+from fifg_stream.formats.assemble import as_sets
+from fifg_stream.formats.text import number_text
+from fifg_stream.granulation.baskets import Baskets, Labels
 from fifg_stream.jit import locked_kernel, unsigned
-from fifg_stream.mining.collection import Rows
 from fifg_stream.mining.itemsets import NO_ITEM, Itemsets
 
 _RECENT = 1 << 14  # objects remembered by address, since most lists hold the same few again and again
@@ -38,20 +40,46 @@ _release = _python("Py_DecRef", types.void, 1)
 _clear_error = _python("PyErr_Clear", types.void, 0)
 
 
-def from_lists(baskets: Sequence[Sequence[Hashable]]) -> tuple[Rows, Longs, list[Hashable]]:
-    """The baskets as sets of ids, how many hold each id, and the item that each id stands for."""
-    lists = list(baskets) if set(map(type, baskets)) <= {list} else list(map(list, baskets))
+def from_lists(baskets: Sequence[Iterable[Any]], first: int = 0) -> Baskets:
+    """`first` is the number of the first, for messages."""
+    lists: list[Any] = list(baskets)
+    if not (kinds := set(map(type, lists))) <= {list}:
+        for kind in kinds:
+            if issubclass(kind, str | bytes) or not issubclass(kind, Iterable):
+                raise InputError(
+                    f"basket {first + list(map(type, lists)).index(kind)} is {kind.__name__}, not a list of items"
+                )
+        lists = list(map(list, lists))
     offsets = offsets_of(np.fromiter(map(len, lists), np.int64, len(lists)))
     ids, number = np.empty(offsets[-1], np.int32), defaultdict[Hashable, int](count().__next__)
-    counts, last = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int32)  # only their beginnings are touched
-    if (failed := _read(id(lists), id(number), offsets, ids, counts, last)) >= 0:
-        raise TypeError(f"basket {failed} holds something that cannot be an item")
-    if np.diff(offsets).max(initial=0) > MAX_BASKET_ITEMS:
-        raise ValueError(f"basket {np.diff(offsets).argmax()} has more than {MAX_BASKET_ITEMS:,} distinct items")
-    return Rows(offsets, ids[: offsets[-1]]), counts[: len(number)], list(number)
+    if (failed := _read(id(lists), id(number), offsets, ids)) >= 0:
+        raise InputError(f"basket {first + failed} holds something that cannot be an item")
+    kinds = set(map(type, number))
+    labels = list(map(str if kinds == {int} else str.strip if kinds == {str} else _label, number))
+    if kinds != {int} and len(distinct := dict.fromkeys(["", *labels])) <= len(labels):
+        places = dict(zip(distinct, range(-1, len(distinct) - 1), strict=True))
+        ids, labels = np.array(list(map(places.get, labels)), np.int32)[ids], list(distinct)[1:]
+    try:
+        offsets, items, problems = as_sets(offsets, Labels(labels, ids))
+    except UnicodeError:
+        raise InputError("an item is not valid Unicode") from None
+    if problems:
+        raise InputError(f"basket {first + min(problems)}: {problems[min(problems)]}")
+    return Baskets.numbered(offsets, items)
 
 
-def to_lists(itemsets: Itemsets, items: list[Hashable]) -> list[tuple[tuple[Hashable, ...], int]]:
+def _label(item: Any) -> str:
+    """Blank for what is missing, as None, NaN and pandas' NA are."""
+    if isinstance(item, float | np.floating):
+        return number_text(float(item))
+    if isinstance(item, str | int | np.integer) and not isinstance(item, bool):
+        return str(item).strip()
+    if item is None or type(item).__name__ == "NAType":
+        return ""
+    raise InputError(f"an item is text or a number, not {type(item).__name__}")
+
+
+def to_lists(itemsets: Itemsets, items: Sequence[str]) -> list[tuple[tuple[str, ...], int]]:
     """Each itemset as a tuple of items, with its count."""
     pairs: list[Any] = [None] * len(itemsets)
     singles = list(zip(items))
@@ -62,13 +90,12 @@ def to_lists(itemsets: Itemsets, items: list[Hashable]) -> list[tuple[tuple[Hash
 
 
 @locked_kernel
-def _read(lists: int, number: int, offsets: Longs, ids: Ids, counts: Longs, last: Ids) -> int:
-    """`offsets` is changed to leave out repeats. Returns the basket at which Python raised, or -1."""
+def _read(lists: int, number: int, offsets: Longs, ids: Ids) -> int:
+    """Returns the basket at which Python raised, or -1."""
     recent = np.zeros((_RECENT, 2), np.int64)
-    start = kept = 0
     for b in range(len(offsets) - 1):
         basket = _list_item(lists, b)
-        for j in range(offsets[b + 1] - start):
+        for j in range(offsets[b + 1] - offsets[b]):
             address = _list_item(basket, j)
             slot = unsigned((address >> 4 ^ address >> 18) & _RECENT - 1)
             if recent[slot, 0] != address or not address:
@@ -78,12 +105,7 @@ def _read(lists: int, number: int, offsets: Longs, ids: Ids, counts: Longs, last
                     return b
                 recent[slot, 0], recent[slot, 1] = address, _as_int(found)
                 _release(found)
-            item = unsigned(recent[slot, 1])
-            is_new = last[item] <= b
-            ids[unsigned(kept)], last[item] = item, b + 1
-            counts[item] += is_new
-            kept += is_new
-        start, offsets[b + 1] = offsets[b + 1], kept
+            ids[unsigned(offsets[b] + j)] = recent[slot, 1]
     return -1
 
 

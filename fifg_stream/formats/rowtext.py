@@ -47,13 +47,12 @@ class Figure:
         return Pieces.of([self.text(value).encode() for value in distinct.tolist()]), which
 
 
-def rows_text(first: Listed, *others: Listed | Figure) -> Iterator[bytes]:
-    parts = (first, *others)
+def rows_text(n_rows: int, parts: Sequence[Listed | Figure], ending: str) -> Iterator[bytes]:
     step = max(_BLOCK_PIECES // sum(part.items.shape[1] if isinstance(part, Listed) else 1 for part in parts), 1)
-    for start in range(0, len(first.items), step):
-        pieces, columns = Pieces.of([]), []
+    for start in range(0, n_rows, step):
+        pieces, columns = Pieces.of([ending.encode()]), []
         for part in parts:
             more, places = part.block(slice(start, start + step))
             columns.append(places + len(pieces))
             pieces = pieces.then(more)
-        yield pieces.joined(np.column_stack(columns).astype(np.int32).ravel())
+        yield pieces.joined(np.column_stack([*columns, np.zeros(len(columns[0]), np.int32)]).astype(np.int32).ravel())

@@ -1,6 +1,7 @@
 """Users' text made safe to print, and counts and times as text."""
 
 import json
+import math
 from datetime import UTC, datetime, tzinfo
 
 
@@ -16,6 +17,11 @@ def printable(text: str) -> str:
 def spreadsheet_text(text: str) -> str:
     """A CSV cell that a spreadsheet will not run as a formula."""
     return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(text)
+
+
+def number_text(number: float) -> str:
+    """As a label. One gap in a column of ids makes pandas turn them to floats, so 17.0 is 17, and NaN is missing."""
+    return "" if math.isnan(number) else str(int(number) if number.is_integer() else number)
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,7 +1,7 @@
 """A granule as bytes. docs/formats.md describes the format, and `caps` bounds its size."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import msgpack
@@ -67,11 +67,6 @@ def pack_items(baskets: Baskets) -> bytes:
     return _compress(np.concatenate([sizes, baskets.items.ids], dtype=UINT16, casting="unsafe").data)
 
 
-def unpack_items(data: bytes, n: int) -> tuple[Shorts, Shorts]:
-    numbers = np.frombuffer(_decompress(data), UINT16)
-    return numbers[:n], numbers[n:]
-
-
 def unpack_many(frames: Iterable[bytes], size: int) -> Shorts:
     """Several granules' `pack_items` in one go, given how many numbers they should hold together."""
     numbers = np.empty(size + 1, UINT16)
@@ -94,6 +89,32 @@ def pack_context(baskets: Baskets) -> bytes:
         "segments": ids,
     }
     return _compress(pack_map(context))
+
+
+class ContextReader:
+    """Reads some keys of `pack_context`, and makes no Python objects of the others."""
+
+    def __init__(self, keys: Collection[str] = ("ends", "times", "segment_labels", "segments")) -> None:
+        self._keys = keys
+        self._unpacker = msgpack.Unpacker(read_size=1 << 14)
+
+    def read(self, data: bytes) -> dict[str, Any]:
+        self._unpacker.feed(_decompress(data))
+        context = {}
+        try:
+            for _ in range(self._unpacker.read_map_header()):
+                if (key := self._unpacker.unpack()) in self._keys:
+                    context[key] = self._unpacker.unpack()
+                else:
+                    self._unpacker.skip()
+        except msgpack.OutOfData as error:
+            raise ValueError("its context is cut short") from error
+        steps = {
+            key: np.cumsum(np.array(context[key], np.int64))
+            for key in ("ends", "times")
+            if context.get(key) is not None
+        }
+        return context | steps | {"segments": np.frombuffer(context["segments"], UINT16)}
 
 
 def _compress(data: bytes | memoryview) -> bytes:
@@ -123,14 +144,15 @@ def _granule(fields: dict[str, Any]) -> Granule:
 
 
 def _baskets(packed: dict[str, bytes], labels: list[str], n: int) -> Baskets:
-    sizes, items = unpack_items(packed["items"], n)
-    context = msgpack.unpackb(_decompress(packed["context"]))
+    numbers = np.frombuffer(_decompress(packed["items"]), UINT16)
+    sizes, items = numbers[:n], numbers[n:]
+    context = ContextReader().read(packed["context"])
     return Baskets(
         offsets_of(sizes),
         Labels(labels, items.astype(np.int32)),
-        np.cumsum(np.array(context["ends"], np.int64)),
-        Labels(context["segment_labels"], np.frombuffer(context["segments"], UINT16).astype(np.int32)),
-        None if context["times"] is None else np.cumsum(np.array(context["times"], np.int64)),
+        context["ends"],
+        Labels(context["segment_labels"], context["segments"].astype(np.int32)),
+        context["times"],
     )
 
 
@@ -149,7 +171,7 @@ def _check(granule: Granule) -> None:
     if baskets is None:
         return
     columns = (baskets.offsets[1:], baskets.ends, baskets.segments.ids, baskets.times_ms)
-    if any(column is not None and column.shape != (n,) for column in columns):
+    if baskets.ends is None or any(column is not None and column.shape != (n,) for column in columns):
         raise ValueError("its baskets do not match its size")
     if baskets.offsets[-1] != len(baskets.items.ids) or not np.array_equal(np.bincount(baskets.items.ids), counts):
         raise ValueError("its baskets do not match its counts")

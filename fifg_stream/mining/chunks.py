@@ -6,20 +6,22 @@ mined at a little under its share, and whatever any of them gives is counted in 
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from fractions import Fraction
 
 import numpy as np
 
-from fifg_stream.arrays import Floats, Ids
+from fifg_stream.arrays import Bools, Floats, Ids
 from fifg_stream.errors import BudgetError
 from fifg_stream.mining.collection import Collection
 from fifg_stream.mining.counting import exact_count
-from fifg_stream.mining.exact import mine_exact
+from fifg_stream.mining.dominance import condensed
 from fifg_stream.mining.findings import WORKING_ROOM, Findings
 from fifg_stream.mining.gsup import Gsup
-from fifg_stream.mining.itemsets import Itemsets
-from fifg_stream.mining.query import Query
+from fifg_stream.mining.itemsets import NO_ITEM, Itemsets
+from fifg_stream.mining.query import Query, Target
+from fifg_stream.mining.search import mine_exact
 from fifg_stream.progress import Progress, silent
 
 _LEAST_SHARE = 40  # below this, chance alone gives a chunk far more itemsets than are frequent in the whole
@@ -43,15 +45,20 @@ class Shelf:
     n_chunks: int  # how many it takes for one to fit
     read: Callable[[int, int], Collection]  # chunk k of n, each taken evenly from the whole time range
 
+    @staticmethod
+    def of(whole: Collection) -> "Shelf":
+        return Shelf(whole.labels, whole.n_baskets, len(whole.sizes), 1, lambda k, n: whole)
+
 
 class Passes:
     """Mining and counting over a shelf. Itemsets are of the shelf's own ids."""
 
-    def __init__(self, shelf: Shelf, query: Query, progress: Progress) -> None:
+    def __init__(self, shelf: Shelf, strictness: Fraction = Fraction(1), progress: Progress = silent) -> None:
         self.shelf = shelf
-        self._query = query
-        self._progress = progress
+        self._strictness = strictness
+        self.progress = progress
         self._gsup: Gsup | None = None
+        self._whole: Collection | None = None
 
     @property
     def gsup(self) -> Gsup:
@@ -63,14 +70,14 @@ class Passes:
         return self._gsup
 
     def chunks(self, n: int | None = None) -> Iterator[Collection]:
-        n, gsup = n or self.shelf.n_chunks, Gsup(self._query.strictness)
+        n, gsup = n or (1 if self._whole else self.shelf.n_chunks), Gsup(self._strictness)
         for k in range(n):
-            chunk = self._whole if n == 1 else self.shelf.read(k, n)
+            chunk = self.whole() if n == 1 else self.shelf.read(k, n)
             if self._gsup is None:
-                gsup.add(chunk)
+                gsup = gsup.plus(chunk)
             yield chunk
             if n > 1:
-                self._progress("Mining in chunks", k + 1, n)
+                self.progress("Mining in chunks", k + 1, n)
         self._gsup = self._gsup or gsup
 
     def count(self, itemsets: Ids) -> Floats:
@@ -81,11 +88,16 @@ class Passes:
 
     def mine(self, query: Query, min_count: int) -> Itemsets:
         """What `query` asks for among the itemsets with that count. For a top K there may be more, as yet uncut."""
+        if query.target is not Target.ALL:
+            with suppress(BudgetError):  # what is closed in the whole need not be in a chunk, so those list all
+                if self.shelf.n_chunks > 1 and query.has_threshold:
+                    return condensed(self._mine(query.listing(query.max_results), min_count), query.target)
+            return mine_exact(self.whole(), query, min_count, self.progress)
         if not query.best or self.shelf.n_chunks == 1:
             return self._mine(query, min_count)
         n = self.shelf.n_chunks
         sample = mine_exact(self.shelf.read(0, n), query, 1, silent)
-        guess = int(_lowered(sample.values.min()) * n) if len(sample) == query.best else 0
+        guess = int(_lowered(sample.values.min()) * n) if len(sample) >= query.best else 0
         while guess > min_count:
             try:
                 found = self._mine(query.listing(query.best + WORKING_ROOM), guess)
@@ -94,7 +106,7 @@ class Passes:
             if len(found) >= query.best:
                 return found
             guess //= 2
-        return mine_exact(self._whole, query, min_count, self._progress)
+        return mine_exact(self.whole(), query, min_count, self.progress)
 
     def _mine(self, query: Query, min_count: int) -> Itemsets:
         """A burst of like baskets can flood a chunk and yet be rare in the whole. Larger chunks have larger shares."""
@@ -109,7 +121,7 @@ class Passes:
                     except BudgetError:
                         raise Findings(query).too_wide() from None
             n //= 2
-        return mine_exact(self._whole, query, min_count, self._progress)
+        return mine_exact(self.whole(), query, min_count, self.progress)
 
     def _candidates(self, chunk: Collection, query: Query, min_count: int) -> tuple[Itemsets, int]:
         """And the count that they needed in the chunk."""
@@ -132,17 +144,24 @@ class Passes:
         for k in range(first_seen[doubtful].max(initial=0)):
             rows = doubtful & (first_seen > k)
             known.values[rows] += count_in(self.shelf.read(k, n), known.items[rows])
-            self._progress("Counting in chunks", k + 1, n)
+            self.progress("Counting in chunks", k + 1, n)
         findings.add(known[doubtful & (known.values >= min_count)])
         return findings.unranked()
 
-    @cached_property
-    def _whole(self) -> Collection:
-        return self.shelf.read(0, 1)
+    def whole(self) -> Collection:
+        self._whole = self._whole or self.shelf.read(0, 1)
+        return self._whole
 
 
 def count_in(collection: Collection, itemsets: Ids) -> Floats:
-    return exact_count(collection.with_baskets(), len(collection.labels), itemsets)
+    baskets, is_single = collection.with_baskets(), are_single(itemsets)
+    counts = collection.item_counts[itemsets[:, 0]].astype(np.float64)
+    counts[~is_single] = exact_count(baskets, len(collection.labels), itemsets[~is_single])
+    return counts
+
+
+def are_single(itemsets: Ids) -> Bools:
+    return itemsets[:, 1] == NO_ITEM if itemsets.shape[1] > 1 else np.ones(len(itemsets), np.bool_)
 
 
 def _with_chunk(known: Itemsets, chunk: Collection, found: Itemsets) -> Itemsets:

@@ -1,7 +1,7 @@
 """The granules that a query adds up, as flat arrays over one list of items."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,9 +19,13 @@ class Rows:
     ids: Ids
 
     @staticmethod
+    def of(sizes: Longs, ids: Ids) -> "Rows":
+        return Rows(offsets_of(sizes), ids)
+
+    @staticmethod
     def joined(parts: Sequence["Rows"]) -> "Rows":
         sizes = np.concatenate([np.zeros(0, np.int64), *(np.diff(part.offsets) for part in parts)])
-        return Rows(offsets_of(sizes), np.concatenate([np.zeros(0, np.int32), *(part.ids for part in parts)]))
+        return Rows.of(sizes, np.concatenate([np.zeros(0, np.int32), *(part.ids for part in parts)]))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -29,6 +33,10 @@ class Rows:
     @property
     def entries(self) -> int:
         return int(self.offsets[-1] - self.offsets[0])
+
+    def taken(self, rows: Longs) -> "Rows":
+        offsets = offsets_of(self.offsets[rows + 1] - self.offsets[rows])
+        return Rows(offsets, _taken(self.offsets, self.ids, rows, offsets[-1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +48,23 @@ class Collection:
     baskets: Rows | None
 
     @staticmethod
+    def of(labels: Sequence[str], sizes: Longs, baskets: Rows) -> "Collection":
+        """The baskets, cut into granules of these sizes."""
+        offsets, members, counts = _fuzzy_sets(baskets.offsets[offsets_of(sizes)], baskets.ids, len(labels))
+        return Collection(labels, sizes, Rows(offsets, members), counts, baskets)
+
+    @staticmethod
     def joined(parts: Sequence["Collection"]) -> "Collection":
-        """Of parts that have their baskets, and whose labels each begin with those of the one before."""
+        """Of parts whose labels each begin with those of the one before."""
+        if len(filled := [part for part in parts if len(part.sizes)]) == 1:
+            return replace(filled[0], labels=parts[-1].labels)
+        baskets = [part.baskets for part in filled if part.baskets is not None]
         return Collection(
             parts[-1].labels if parts else [],
             np.concatenate([np.zeros(0, np.int64), *(part.sizes for part in parts)]),
             Rows.joined([part.members for part in parts]),
             np.concatenate([np.zeros(0, np.uint16), *(part.counts for part in parts)]),
-            Rows.joined([part.with_baskets() for part in parts]),
+            Rows.joined(baskets) if len(baskets) == len(filled) else None,
         )
 
     @property
@@ -72,6 +89,11 @@ class Collection:
             )
         return self.baskets
 
+    def taken(self, baskets: Longs) -> "Collection":
+        """Those baskets, by their rising numbers. Each granule's fuzzy set is then of just its share of them."""
+        sizes = np.diff(np.searchsorted(baskets, offsets_of(self.sizes)))
+        return Collection.of(self.labels, sizes[sizes > 0], self.with_baskets().taken(baskets))
+
     def restricted(self, items: Ids) -> "Collection":
         """The fuzzy sets of just these items, numbered in the order given."""
         number = np.full(len(self.labels), -1, np.int32)
@@ -84,6 +106,32 @@ class Collection:
 
 def in_text_order(chosen: Bools, labels: Sequence[str]) -> Ids:
     return np.array(sorted(np.flatnonzero(chosen).tolist(), key=labels.__getitem__), np.int32)
+
+
+@kernel
+def _taken(offsets: Longs, ids: Ids, rows: Longs, size: int) -> Ids:
+    taken, at = np.empty(size, np.int32), 0
+    for row in rows:
+        for j in range(unsigned(offsets[row]), unsigned(offsets[row + 1])):
+            taken[unsigned(at)] = ids[j]
+            at += 1
+    return taken
+
+
+@kernel
+def _fuzzy_sets(bounds: Longs, ids: Ids, n_items: int) -> tuple[Longs, Ids, Shorts]:
+    """Granule g's baskets have `ids[bounds[g]:bounds[g + 1]]`."""
+    offsets, tally, n = np.zeros(len(bounds), np.int64), np.zeros(n_items, np.uint16), 0
+    members, counts = np.empty(len(ids) + 1, np.int32), np.empty(len(ids), np.uint16)
+    for g in range(len(bounds) - 1):
+        for j in range(unsigned(bounds[g]), unsigned(bounds[g + 1])):
+            members[unsigned(n)] = item = unsigned(ids[j])
+            n += tally[item] == 0
+            tally[item] += 1
+        for m in range(offsets[g], n):
+            counts[m], tally[members[m]] = tally[members[m]], 0
+        offsets[g + 1] = n
+    return offsets, members[:n].copy(), counts[:n].copy()
 
 
 @kernel

@@ -18,7 +18,7 @@ from fifg_stream.mining.index import LENGTH_BITS, Index
 _PAST_EVERY_ITEM = 1 << 31
 _AHEAD = 24  # a root's baskets are scattered, so each is asked for this many baskets before it is read
 _MOST_LENGTH = 256
-_ITEM, _COUNT, _BITS = range(3)  # of an extension: the item, the count with it, and where its bitset starts
+ITEM, COUNT, BITS = range(3)  # of an extension: the item, the count with it, and where its bitset starts
 
 
 class Goal(NamedTuple):
@@ -60,23 +60,29 @@ def search(
     searched = listed = signed(0)
     extensions = room.extensions
     while searched < len(roots) and listed < goal.enough and listed <= goal.most:
-        root, partners = signed(roots[searched]), signed(0)
-        words = (index.counts[root] + 511) // 512 * LINE_WORDS if goal.longest > 2 else 0
-        if goal.longest > 1 and len(index.bits):
-            words = index.bits.shape[1]
-            partners = _partners_by_bits(index.bits, root, goal.min_count, extensions, room.bits)
-        elif goal.longest > 1:
-            holders = index.holders[index.holder_offsets[root] : index.holder_offsets[root + 1]]
-            partners = _partners_by_baskets(holders, index.ranks, root, goal.min_count, words, room)
+        root = signed(roots[searched])
+        partners, words = partners_of(index, root, goal.min_count, goal.longest, room)
         if partners < 0:
             break
         for p in range(partners):
-            extensions[p, _ITEM] = names[extensions[p, _ITEM]]
+            extensions[p, ITEM] = names[extensions[p, ITEM]]
         end, more = _descend(names[root], index.counts[root], partners, words, goal, bar, room, tree, nodes, listed)
         if end < 0 or (end == len(tree.items) and more <= goal.most):
             return searched, nodes, listed, end >= 0
         searched, nodes, listed = searched + 1, end, more
     return searched, nodes, listed, False
+
+
+@step
+def partners_of(index: Index, root: int, min_count: int, longest: int, room: Room) -> tuple[int, int]:
+    """Stack them as extensions. Returns how many there are, or -1 if `room` is too small; and a bitset's words."""
+    if longest < 2:
+        return 0, 0
+    if len(index.bits):
+        return _partners_by_bits(index.bits, root, min_count, room.extensions, room.bits), index.bits.shape[1]
+    words = (index.counts[root] + 511) // 512 * LINE_WORDS if longest > 2 else 0
+    holders = index.holders[index.holder_offsets[root] : index.holder_offsets[root + 1]]
+    return _partners_by_baskets(holders, index.ranks, root, min_count, words, room), words
 
 
 @step
@@ -86,7 +92,7 @@ def _partners_by_bits(rows: Words, root: int, min_count: int, extensions: Longs,
         return -1
     for other in range(root - 1, -1, -1):
         count = intersect(rows, (root + 1) * words, rows, (other + 1) * words, bits, kept * words, words)
-        extensions[kept, _ITEM], extensions[kept, _COUNT], extensions[kept, _BITS] = other, count, kept * words
+        extensions[kept, ITEM], extensions[kept, COUNT], extensions[kept, BITS] = other, count, kept * words
         kept += count >= min_count
     return kept
 
@@ -109,7 +115,7 @@ def _partners_by_baskets(holders: Longs, ranks: Ids, root: int, min_count: int, 
     tally[root] = kept = 0
     for j in range(min(root, size)):  # whichever is fewer: the ranks that there are, or those that were met
         other = root - 1 - j if root <= size else gathered[j]
-        extensions[kept, _ITEM], extensions[kept, _COUNT] = other, tally[unsigned(other)]
+        extensions[kept, ITEM], extensions[kept, COUNT] = other, tally[unsigned(other)]
         kept += tally[unsigned(other)] >= min_count
         tally[unsigned(other)] = 0
     if kept < 2 or not words:
@@ -119,14 +125,14 @@ def _partners_by_baskets(holders: Longs, ranks: Ids, root: int, min_count: int, 
     for w in range((kept + 1) * words):
         bits[w] = 0
     for p in range(kept):  # `tally` now says where a partner's bitset starts; the first takes the other items
-        tally[extensions[p, _ITEM]] = p + 1
-        extensions[p, _BITS] = (p + 1) * words
+        tally[extensions[p, ITEM]] = p + 1
+        extensions[p, BITS] = (p + 1) * words
     h = 0
     for j in range(size):
         bits[unsigned(tally[unsigned(gathered[j])] * words + (h >> 6))] |= np.uint64(1) << np.uint64(h & 63)
         h += gathered[j] == root
     for p in range(kept):
-        tally[extensions[p, _ITEM]] = 0
+        tally[extensions[p, ITEM]] = 0
     return kept
 
 
@@ -142,20 +148,8 @@ def _descend(
     length, top, bits_top = 1, size, (size + 1) * words
     while True:
         path[length - 1], first, n_free = item, end[length - 1], free_end[length - 1]
-        last = first
-        for e in range(first, top):  # set the perfect extensions aside, and sort the rest rarest first
-            more, shared, start = extensions[e, _ITEM], extensions[e, _COUNT], extensions[e, _BITS]
-            if shared == count and goal.bar_count < 0:
-                free[n_free] = more
-                n_free += 1
-                continue
-            to = last
-            while to > first and extensions[to - 1, _COUNT] > shared and length < goal.longest - 1:
-                for field in range(3):
-                    extensions[to, field] = extensions[to - 1, field]
-                to -= 1
-            extensions[to, _ITEM], extensions[to, _COUNT], extensions[to, _BITS] = more, shared, start
-            last += 1
+        perfect = count if goal.bar_count < 0 else -1
+        last, n_free = set_aside(extensions, first, top, perfect, free, n_free, length < goal.longest - 1)
         cursor[length], end[length], bits_end[length], free_end[length] = first, last, bits_top, n_free
         if length > 1 or _may_pass_bar(count, path, length, extensions, first, last, goal, bar):
             nodes, listed = _add(item, count, length, free, n_free, goal, tree, nodes, listed)
@@ -169,21 +163,58 @@ def _descend(
                 length -= 1
                 continue
             cursor[length] += 1
-            item, count = extensions[e, _ITEM], extensions[e, _COUNT]
+            item, count = extensions[e, ITEM], extensions[e, COUNT]
             path[length] = item
             if count != goal.bar_count or _may_pass_bar(count, path, length + 1, extensions, e + 1, last, goal, bar):
                 break
         top, bits_top = last, bits_end[length]
         length += 1
-        if length < goal.longest and e + 1 < last:
-            if top + last - e > len(extensions) or bits_top + (last - e) * words > len(bits):
+        if length < goal.longest:
+            top, bits_top = extend(e, last, bits_top, words, goal.min_count, extensions, bits)
+            if top < 0:
                 return -1, listed
-            for other in range(e + 1, last):
-                shared = intersect(bits, extensions[e, _BITS], bits, extensions[other, _BITS], bits, bits_top, words)
-                if shared >= goal.min_count:
-                    extensions[top, _ITEM], extensions[top, _COUNT] = extensions[other, _ITEM], shared
-                    extensions[top, _BITS] = bits_top
-                    top, bits_top = top + 1, bits_top + words
+
+
+@step
+def set_aside(
+    extensions: Longs, first: int, top: int, count: int, free: Ids, n_free: int, sort: bool
+) -> tuple[int, int]:
+    """Move the extensions that have this count to `free`, and the rest down, rarest first. Returns where both end."""
+    last = first
+    for e in range(first, top):
+        more, shared, start = extensions[e, ITEM], extensions[e, COUNT], extensions[e, BITS]
+        if shared == count:
+            free[n_free] = more
+            n_free += 1
+            continue
+        to = last
+        while sort and to > first and extensions[to - 1, COUNT] > shared:
+            for field in range(3):
+                extensions[to, field] = extensions[to - 1, field]
+            to -= 1
+        extensions[to, ITEM], extensions[to, COUNT], extensions[to, BITS] = more, shared, start
+        last += 1
+    return last, n_free
+
+
+@step
+def extend(
+    e: int, last: int, bits_top: int, words: int, min_count: int, extensions: Longs, bits: Words
+) -> tuple[int, int]:
+    """Stack, after `last`, the later extensions that are frequent with e. Returns where the two stacks end, or -1."""
+    top = last
+    if e + 1 < last and (top + last - e > len(extensions) or bits_top + (last - e) * words > len(bits)):
+        return -1, bits_top
+    for other in range(e + 1, last):
+        shared = intersect(bits, extensions[e, BITS], bits, extensions[other, BITS], bits, bits_top, words)
+        if shared >= min_count:
+            extensions[top, ITEM], extensions[top, COUNT], extensions[top, BITS] = (
+                extensions[other, ITEM],
+                shared,
+                bits_top,
+            )
+            top, bits_top = top + 1, bits_top + words
+    return top, bits_top
 
 
 @step
@@ -221,7 +252,7 @@ def _may_pass_bar(
         for p in range(length):
             item = path[p] if previous < path[p] < item else item
         for e in range(first, last if spare else first):
-            other = extensions[e, _ITEM] if previous < extensions[e, _ITEM] < other else other
+            other = extensions[e, ITEM] if previous < extensions[e, ITEM] < other else other
         if other < item:
             item, spare = other, spare - 1
         if item != rival:

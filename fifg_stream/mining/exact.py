@@ -5,13 +5,13 @@ That leaves the order of the search free, and depth first never lists the candid
 """
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from fifg_stream.arrays import Floats, Ids, Longs, offsets_of
 from fifg_stream.jit import kernel, unsigned
-from fifg_stream.mining.collection import Collection, Rows, in_text_order
+from fifg_stream.mining.collection import Rows, in_text_order
 from fifg_stream.mining.depth_first import Goal, Room, Tree, search
 from fifg_stream.mining.findings import WORKING_ROOM, Findings
 from fifg_stream.mining.index import Index, aligned_words, build_index
@@ -21,22 +21,16 @@ from fifg_stream.parallel import CORES, across
 from fifg_stream.progress import Progress, silent
 
 _STEPS = 24  # returns from the kernel: to share out the work, to show progress and to notice Ctrl-C
-_FIRST_ROOM = 1 << 18
-_GROWTH = 4
+FIRST_ROOM = 1 << 18
+GROWTH = 4
 _FIRST_WIDTH = 128
 _NO_BAR = np.zeros(0, np.int32)
-
-
-def mine_exact(collection: Collection, query: Query, min_count: int, progress: Progress = silent) -> Itemsets:
-    """The itemsets of the query's lengths that at least `min_count` baskets hold, or its top K of them."""
-    return mine_baskets(
-        collection.with_baskets(), collection.item_counts, collection.labels, query, min_count, progress
-    )
 
 
 def mine_baskets(
     baskets: Rows, counts: Longs, labels: Sequence[str], query: Query, min_count: int, progress: Progress = silent
 ) -> Itemsets:
+    """The itemsets of the query's lengths that at least `min_count` baskets hold, or its top K of them."""
     if not query.best:
         return _search(baskets, counts, np.flatnonzero(counts >= min_count), min_count, query, progress)
     # The best K are usually among the few commonest items, which are much quicker to search.
@@ -56,11 +50,7 @@ def _search(
     """For a top K, `chosen` is in text order, and the search knows each item by its place there."""
     if not len(chosen):
         return Itemsets.joined([])
-    places = np.argsort(-counts[chosen], kind="stable").astype(np.int32)
-    items = chosen[places].astype(np.int32)
-    slots = np.zeros(len(counts), np.int32)
-    slots[items] = np.arange(1, len(items) + 1)
-    index, findings = build_index(baskets, slots, counts[items], min_count), Findings(query)
+    (index, places, items), findings = ranked_index(baskets, counts, chosen, min_count), Findings(query)
     if query.best:
         _best(index, places, min_count, findings, progress)
         return findings.ranked().renumbered(chosen.astype(np.int32))
@@ -68,26 +58,48 @@ def _search(
     return findings.unranked()
 
 
+def ranked_index(baskets: Rows, counts: Longs, chosen: Ids | Longs, min_count: int) -> tuple[Index, Ids, Ids]:
+    """Of the chosen items; and by rank, each one's place among them and its id."""
+    places = np.argsort(-counts[chosen], kind="stable").astype(np.int32)
+    items = chosen[places].astype(np.int32)
+    slots = np.zeros(len(counts), np.int32)
+    slots[items] = np.arange(1, len(items) + 1)
+    return build_index(baskets, slots, counts[items], min_count), places, items
+
+
+def over_roots(take: Callable[[Ids], None], n_roots: int, progress: Progress) -> None:
+    """Share the roots out between threads. Each step has some rare and some common, the rarest first."""
+    steps, done, caller = min(4 * CORES + n_roots // 64, _STEPS * CORES, n_roots), [], threading.get_ident()
+
+    def one(step: int) -> None:
+        take(np.arange(n_roots - 1 - step, -1, -steps, dtype=np.int32))
+        done.append(step)
+        if threading.get_ident() == caller:
+            progress("Mining", len(done), steps)
+
+    across(one, range(steps))
+
+
+def new_room(size: int, n_items: int) -> Room:
+    extensions = np.empty((n_items + size // 8, 3), np.int64)
+    return Room(np.empty(size, np.int32), np.zeros(n_items, np.int32), extensions, aligned_words(size))
+
+
 def _all(index: Index, names: Ids, min_count: int, findings: Findings, progress: Progress) -> None:
     query, limit = findings.query, findings.limit
     possible = findings.longest_possible()  # one itemset longer than this proves at once that the budget is passed
     longest = min(query.longest or possible + 1, possible + 1)
     searchers: dict[int, _Searcher] = {}
-    steps, done, caller = min(4 * CORES + len(names) // 64, _STEPS * CORES, len(names)), [], threading.get_ident()
 
-    def take(step: int) -> None:
+    def take(roots: Ids) -> None:
         if (thread := threading.get_ident()) not in searchers:
             searchers[thread] = _Searcher(index, names, findings)
-        roots = np.arange(len(names) - 1 - step, -1, -steps, dtype=np.int32)  # some rare and some common
         while len(roots):
             most = limit - sum(searcher.listed for searcher in list(searchers.values()))
             goal = Goal(min_count, query.shortest, longest, possible, most, most + 1, -1)
             roots = roots[searchers[thread].search(roots, goal, _NO_BAR) :]
-        done.append(step)
-        if thread == caller:
-            progress("Mining", len(done), steps)
 
-    across(take, range(steps))
+    over_roots(take, len(names), progress)
     findings.add(_listed(list(searchers.values()), names, query.shortest))
 
 
@@ -120,8 +132,8 @@ class _Searcher:
         self._findings = findings
         self.capacity = findings.limit + WORKING_ROOM
         self.nodes = self.listed = 0
-        self.tree = _new_tree(_FIRST_ROOM)
-        self._make_room(_FIRST_ROOM)
+        self.tree = _new_tree(FIRST_ROOM)
+        self._room = new_room(FIRST_ROOM, len(names))
 
     def search(self, roots: Ids, goal: Goal, bar: Ids) -> int:
         """Returns how many of the roots are done."""
@@ -136,21 +148,15 @@ class _Searcher:
         if is_full:
             self._grow_tree()
         elif done < len(roots) and listed < goal.enough:
-            self._make_room(_GROWTH * len(self._room.bits))
+            self._room = new_room(GROWTH * len(self._room.bits), len(self._names))
         return done
 
     def _grow_tree(self) -> None:
         if len(self.tree.items) >= self.capacity:
             raise self._findings.too_wide()
-        full, self.tree = self.tree, _new_tree(min(_GROWTH**2 * len(self.tree.items), self.capacity))
+        full, self.tree = self.tree, _new_tree(min(GROWTH**2 * len(self.tree.items), self.capacity))
         for column in range(len(full)):
             self.tree[column][: self.nodes] = full[column][: self.nodes]
-
-    def _make_room(self, size: int) -> None:
-        extensions = np.empty((len(self._names) + size // 8, 3), np.int64)
-        self._room = Room(
-            np.empty(size, np.int32), np.zeros(len(self._names), np.int32), extensions, aligned_words(size)
-        )
 
 
 def _new_tree(size: int) -> Tree:

@@ -11,9 +11,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from fifg_stream.arrays import Floats, Ids
+from fifg_stream.arrays import Floats, Ids, Longs
 from fifg_stream.mining.collection import Collection
-from fifg_stream.mining.itemsets import NO_ITEM, Itemsets
+from fifg_stream.mining.itemsets import NO_ITEM
 
 
 class Gsup:
@@ -23,14 +23,20 @@ class Gsup:
         self._strictness = strictness
         self._p = strictness.numerator
         self._mass = np.zeros(1, np.int64)  # for each item, and then a 0 for NO_ITEM
+        self.item_counts: Longs = np.zeros(0, np.int64)
 
-    def add(self, collection: Collection, sign: int = 1) -> "Gsup":
-        """Count some granules in, or with a sign of -1 out again."""
-        strictness = self._strictness
-        mass = collection.item_counts if strictness == 1 else collection.capped_counts(self._p, strictness.denominator)
-        self._mass = np.append(self._mass, np.zeros(max(len(mass) + 1 - len(self._mass), 0), np.int64))
-        self._mass[: len(mass)] += sign * mass
-        return self
+    def plus(self, collection: Collection, sign: int = 1) -> "Gsup":
+        """With some granules counted in, or with a sign of -1 out again."""
+
+        def added(totals: Longs, more: Longs, padding: int) -> Longs:
+            totals = np.append(totals, np.zeros(max(len(more) + padding - len(totals), 0), np.int64))
+            totals[: len(more)] += sign * more
+            return totals
+
+        strictness, counts, other = self._strictness, collection.item_counts, Gsup(self._strictness)
+        mass = counts if strictness == 1 else collection.capped_counts(self._p, strictness.denominator)
+        other._mass, other.item_counts = added(self._mass, mass, 1), added(self.item_counts, counts, 0)
+        return other
 
     def restricted(self, items: Ids) -> "Gsup":
         """For just these items, numbered in the order given."""
@@ -50,7 +56,7 @@ class Gsup:
             length += column != NO_ITEM
         return mass / (self._p * length)
 
-    def best(self, k: int, length: int) -> Itemsets:
+    def best(self, k: int, length: int) -> Ids:
         """The k best itemsets of one length, in result order, without listing the others.
 
         With the items in result order, swapping one for the next can only rank an itemset later. Each itemset is
@@ -72,5 +78,4 @@ class Gsup:
             for slot in range(max(moving - 1, 0), moving + 1):
                 if places[slot] + 1 < limits[slot]:
                     heapq.heappush(heap, entry((*places[:slot], places[slot] + 1, *places[slot + 1 :]), slot))
-        found = np.array(rows, np.int32).reshape(-1, length)
-        return Itemsets(found, self(found))
+        return np.array(rows, np.int32).reshape(-1, length)

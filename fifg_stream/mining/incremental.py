@@ -11,16 +11,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fifg_stream.arrays import Floats, Ids
 from fifg_stream.errors import BudgetError
-from fifg_stream.mining.chunks import Passes, Shelf, count_in
+from fifg_stream.mining.chunks import Passes, are_single, count_in
 from fifg_stream.mining.collection import Collection
-from fifg_stream.mining.exact import mine_exact
-from fifg_stream.mining.findings import Findings
+from fifg_stream.mining.dominance import condensed
 from fifg_stream.mining.gsup import Gsup
 from fifg_stream.mining.itemsets import Itemsets
 from fifg_stream.mining.miner import exact_itemsets, exact_result
-from fifg_stream.mining.query import Query
+from fifg_stream.mining.query import Query, Target
 from fifg_stream.mining.result import Result
+from fifg_stream.mining.search import mine_exact
 from fifg_stream.progress import silent
 
 _MARGINS = (0.2, 0.04, 0.01)  # dense baskets have far more itemsets just under a threshold than over it
@@ -36,13 +37,15 @@ class _Tally:
     floor: int
     gsup: Gsup
     recent: Collection  # all that came since the full mine
+    watched: Itemsets  # others that have been asked about
 
 
 class Tracker:
-    """For a query under the exact measure with no gamma."""
+    """For a query under the exact measure."""
 
     def __init__(self, query: Query) -> None:
         self._query = query
+        self._best = query.best if query.target is Target.ALL else None  # closed ones are picked from all
         self._tally: _Tally | None = None
 
     def forget(self) -> None:
@@ -54,19 +57,32 @@ class Tracker:
 
     def change(self, came: Collection, left: Collection) -> None:
         if tally := self._tally:
-            items = tally.itemsets.items
-            tally.itemsets = Itemsets(items, tally.itemsets.values + count_in(came, items) - count_in(left, items))
-            tally.gsup.add(came)
-            tally.gsup.add(left, sign=-1)
+            tally.itemsets, tally.watched = (
+                Itemsets(some.items, some.values + count_in(came, some.items) - count_in(left, some.items))
+                for some in (tally.itemsets, tally.watched)
+            )
+            tally.gsup = tally.gsup.plus(came).plus(left, sign=-1)
             tally.recent = Collection.joined([tally.recent, came])
 
-    def result(self, shelf: Shelf) -> Result:
-        """`shelf` is all the granules as they now are."""
-        passes = Passes(shelf, self._query, silent)
+    def count(self, passes: Passes, rows: Ids) -> Floats:
+        """Of any itemsets. History is read for each just once."""
+        if not (tally := self._tally):
+            return passes.count(rows)
+        asked = Itemsets(rows, tally.gsup.item_counts[rows[:, 0]].astype(np.float64))
+        is_unknown = ~are_single(rows)
+        for known in (tally.watched, tally.itemsets) if is_unknown.any() else ():
+            is_here = (places := asked.places_in(known)) >= 0
+            asked.values[is_here], is_unknown[is_here] = known.values[places[is_here]], False
+        asked.values[is_unknown] = passes.count(rows[is_unknown])
+        tally.watched = Itemsets.joined([tally.watched, asked[is_unknown]])
+        return asked.values
+
+    def result(self, passes: Passes) -> Result:
+        """The passes are over all the granules as they now are."""
         if (tally := self._tally) and (found := self._updated(tally, passes)) is not None:
             return exact_result(self._query, passes, found, tally.gsup)
         self._tally = None
-        return exact_result(self._query, passes, self._afresh(passes), passes.gsup)
+        return exact_result(self._query, passes, self._afresh(passes))
 
     def _updated(self, tally: _Tally, passes: Passes) -> Itemsets | None:
         """None if starting afresh would be quicker."""
@@ -89,12 +105,14 @@ class Tracker:
 
     def _afresh(self, passes: Passes) -> Itemsets:
         n_baskets = passes.shelf.n_baskets
-        best = exact_itemsets(self._query, passes) if self._query.best else None
+        if self._query.gamma or not (self._best or self._query.has_threshold):
+            return exact_itemsets(self._query, passes)
+        best = exact_itemsets(self._query, passes) if self._best else None
         least = self._least(best or Itemsets.joined([]), n_baskets)
         for floor in sorted({math.floor(least * (1 - margin)) for margin in _MARGINS} - {*range(_LEAST_FLOOR)}):
             with suppress(BudgetError):
                 tracked = passes.mine(self._query.listing(_MOST_TRACKED), floor).in_id_order()
-                self._tally = _Tally(tracked, floor, passes.gsup, Collection.joined([]))
+                self._tally = _Tally(tracked, floor, passes.gsup, Collection.joined([]), Itemsets.joined([]))
                 break
         if self._tally:
             return self._at_least(self._tally.itemsets, least)
@@ -102,11 +120,8 @@ class Tracker:
 
     def _least(self, itemsets: Itemsets, n_baskets: int) -> int:
         """The count that the answer needs: the threshold, or for a top K at least what K of these have."""
-        least, k = int(self._query.floor(n_baskets, 1)), self._query.best
+        least, k = int(self._query.floor(n_baskets, 1)), self._best
         return max(least, int(np.partition(itemsets.values, -k)[-k])) if k and len(itemsets) >= k else least
 
     def _at_least(self, itemsets: Itemsets, least: int) -> Itemsets:
-        found = itemsets[itemsets.values >= least]
-        if not self._query.best and len(found) > self._query.max_results:
-            raise Findings(self._query).too_many()
-        return found
+        return condensed(itemsets[itemsets.values >= least], self._query.target)

@@ -56,7 +56,7 @@ class Itemsets:
     def ranked(self) -> "Itemsets":
         """Value falling, then shorter first, then items as text. Each row's ids then rise."""
         tidy = self._with_rising_ids()
-        keys: list[NDArray[Any]] = [*tidy._text_keys(), tidy.lengths.astype(np.uint8), -tidy.values]
+        keys: list[NDArray[Any]] = [*tidy._text_keys(), tidy.lengths.astype(np.uint16), -tidy.values]
         return tidy._in_order(np.lexsort(keys))
 
     def in_id_order(self) -> "Itemsets":

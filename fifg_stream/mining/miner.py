@@ -12,82 +12,97 @@ from fifg_stream.errors import BudgetError
 from fifg_stream.mining.apriori import apriori
 from fifg_stream.mining.chunks import Passes, Shelf
 from fifg_stream.mining.collection import Collection, in_text_order
+from fifg_stream.mining.constraints import allowed, around, ids_of, with_items
 from fifg_stream.mining.findings import Findings
 from fifg_stream.mining.gsup import Gsup
-from fifg_stream.mining.itemsets import NO_ITEM, Itemsets
+from fifg_stream.mining.itemsets import Itemsets
 from fifg_stream.mining.measures import Product, min_measure
 from fifg_stream.mining.query import Measure, Query
 from fifg_stream.mining.result import Result
-from fifg_stream.progress import Progress, silent
+from fifg_stream.progress import Progress
 
 _LONGEST_HINT = 3  # past this, finding the hint can cost far more than the query did
 
 
-def mine(shelf: Shelf, query: Query, progress: Progress = silent) -> Result:
+def mine(passes: Passes, query: Query) -> Result:
+    """The passes have the query's strictness."""
     if query.measure is not Measure.EXACT:
-        return _fuzzy_result(shelf.read(0, 1), query, progress)
-    passes = Passes(shelf, query, progress)
-    return exact_result(query, passes, exact_itemsets(query, passes, progress), passes.gsup)
+        return _fuzzy_result(passes, query)
+    return exact_result(query, passes, exact_itemsets(query, passes))
 
 
-def exact_itemsets(query: Query, passes: Passes, progress: Progress = silent) -> Itemsets:
+def exact_itemsets(query: Query, passes: Passes) -> Itemsets:
     shelf = passes.shelf
     floor = partial(query.floor, shelf.n_baskets)
     if not query.gamma:
         return passes.mine(query, int(floor(1)))
     # What is dropped then depends on Apriori's pruning, so the order of the search is not free.
-    counts = sum((chunk.item_counts for chunk in passes.chunks()), np.zeros(len(shelf.labels), np.int64))
-    chosen = in_text_order(counts >= floor(1), shelf.labels)
+    chosen = in_text_order((passes.gsup.item_counts >= floor(1)) & allowed(query, shelf.labels), shelf.labels)
     findings = Findings(query)
-    apriori(_singles(chosen), lambda rows: passes.count(chosen[rows]), floor, findings, progress)
+    apriori(_singles(chosen), lambda rows: passes.count(chosen[rows]), floor, findings, passes.progress)
     return findings.unranked().renumbered(chosen)
 
 
-def exact_result(query: Query, passes: Passes, itemsets: Itemsets, gsup: Gsup) -> Result:
+def exact_result(query: Query, passes: Passes, itemsets: Itemsets, gsup: Gsup | None = None) -> Result:
     """From itemsets of the shelf's own ids, in any order."""
-    shelf = passes.shelf
-    used = np.zeros(len(shelf.labels) + 1, np.bool_)
-    used[itemsets.items] = True
-    chosen = in_text_order(used[:NO_ITEM], shelf.labels)
-    number = np.zeros(len(shelf.labels), np.int32)
-    number[chosen] = np.arange(len(chosen))
-    ranked = itemsets.renumbered(number).ranked()[: query.best]
-    labels = list(map(shelf.labels.__getitem__, chosen.tolist()))
-    result = Result(query, shelf.n_baskets, shelf.n_granules, labels, ranked, gsup.restricted(chosen)(ranked.items))
-    return result if ranked else replace(result, best_missed=_best_count(query, passes))
+    shelf, best_missed = passes.shelf, None if itemsets else _best_count(query, passes)
+    return _result(query, shelf, itemsets, gsup or passes.gsup, best_missed)
+
+
+def _result(query: Query, shelf: Shelf, itemsets: Itemsets, gsup: Gsup, best_missed: int | None = None) -> Result:
+    if not query.best:
+        Findings(query).add(itemsets)  # which checks the budget
+    return Result(query, shelf.n_baskets, shelf.n_granules, shelf.labels, itemsets, gsup, best_missed)
 
 
 def _best_count(query: Query, passes: Passes) -> int | None:
     """A hint for a threshold that nothing met: one that would give a result. It is not worth a refusal."""
-    if not query.has_threshold or query.gamma or query.shortest > _LONGEST_HINT:
+    length = max(query.shortest, len(query.containing))
+    if not query.has_threshold or query.gamma or length > min(_LONGEST_HINT, query.longest or length):
         return None
     with suppress(BudgetError):
-        if best := passes.mine(Query(top=1, length=query.shortest), 1):
+        if best := passes.mine(Query(top=1, length=length, ignore=query.ignore, containing=query.containing), 1):
             return int(best.values.max())
     return None
 
 
-def _fuzzy_result(collection: Collection, query: Query, progress: Progress) -> Result:
-    floor = partial(query.floor, collection.n_baskets)
-    gsup = Gsup(query.strictness).add(collection)
+def _fuzzy_result(passes: Passes, query: Query) -> Result:
+    shelf, progress, collection = passes.shelf, passes.progress, passes.whole()
+    labels, floor, gsup = shelf.labels, partial(query.floor, shelf.n_baskets), passes.gsup
     # At strictness 1 an item's Gsup is its true support, and so are its min and its product.
-    values = gsup.of_items if query.measure is Measure.GSUP else collection.item_counts
-    chosen = in_text_order(values >= floor(1), collection.labels)
-    gsup, findings = gsup.restricted(chosen), Findings(query)
-    if not len(chosen):
-        pass
-    elif query.measure is Measure.GSUP and query.best:
-        # A mean of frequent items is frequent, so Apriori would pass every combination of them.
-        for length in range(query.shortest, (query.longest or 0) + 1):
-            findings.add(gsup.best(query.best, length))
-    elif query.measure is Measure.GSUP:
-        apriori(_singles(chosen), gsup, floor, findings, progress)
-    elif query.best and not query.gamma:
-        findings = _best_by_widening(_singles(chosen), _measure(collection, chosen, query), floor(1), query, progress)
+    is_frequent = (gsup.of_items if query.measure is Measure.GSUP else collection.item_counts) >= floor(1)
+    others, required = in_text_order(is_frequent & allowed(query, labels), labels), ids_of(query.containing, labels)
+    if not is_frequent.any() or is_frequent[required].sum() < len(query.containing):
+        return _result(query, shelf, Itemsets.joined([]), gsup)
+    chosen = np.concatenate([others, required])
+    places = np.arange(len(others), len(chosen), dtype=np.int32)
+    whole = gsup.restricted(chosen) if query.measure is Measure.GSUP else _measure(collection, chosen, query)
+
+    def measure(rows: Ids) -> Floats:
+        return whole(with_items(places, rows) if len(places) else rows)
+
+    def search(rest: Query) -> Itemsets:
+        findings = Findings(rest)
+        if rest.measure is Measure.GSUP and rest.best:
+            # A mean of frequent items is frequent, so Apriori would pass every combination of them.
+            for length in range(rest.shortest, (rest.longest or 0) + 1):
+                rows = gsup.restricted(others).best(rest.best, length)
+                findings.add(Itemsets(rows, measure(rows)))
+        elif rest.best and not rest.gamma:
+            findings = _best_by_widening(_singles(others), measure, floor(1), rest, progress)
+        else:
+            apriori(_singles(others), measure, floor, findings, progress)
+        return findings.unranked()
+
+    if not len(required):
+        found = search(query)
+    elif (value := whole(places.reshape(1, -1))[0]) >= floor(1):
+        found = around(
+            replace(query, max_length=query.longest, min_length=query.shortest, length=None), places, value, search
+        )
     else:
-        apriori(_singles(chosen), _measure(collection, chosen, query), floor, findings, progress)
-    itemsets, labels = findings.ranked(), list(map(collection.labels.__getitem__, chosen.tolist()))
-    return Result(query, collection.n_baskets, len(collection.sizes), labels, itemsets, gsup(itemsets.items))
+        found = Itemsets.joined([])
+    return _result(query, shelf, found.renumbered(chosen), gsup)
 
 
 def _singles(chosen: Ids) -> Ids:

@@ -10,7 +10,11 @@ from fifg_stream.errors import InputError
 
 DEFAULT_TOP = 100
 DEFAULT_GSUP_LENGTH = 3
+COUNT_FLOOR = 5  # with no threshold, the fewest baskets that a rule or a change may rest on
 DEFAULT_MAX_RESULTS = 5_000_000
+DEFAULT_SIGNIFICANCE = 0.05
+DEFAULT_SUGGESTIONS = 10
+SUGGESTION_FLOOR = 3
 MAX_LENGTH_OPTION = 100
 MAX_RESULTS_OPTION = 500_000_000
 _STRICTNESS_STEPS = 1_000_000  # keeps Gsup's integer sums inside 64 bits
@@ -23,8 +27,24 @@ class Measure(StrEnum):
     PRODUCT = "product"
 
 
+class Target(StrEnum):
+    ALL = "all"
+    CLOSED = "closed"  # no superset is as common
+    MAXIMAL = "maximal"  # no superset is frequent
+
+
+class Sort(StrEnum):
+    SUPPORT = "support"
+    CONFIDENCE = "confidence"
+    LIFT = "lift"
+    LEVERAGE = "leverage"
+    P_VALUE = "p-value"
+
+
 def parse_share(text: str, option: str) -> Fraction:
     """`0.07` or `7%` as exactly 7/100. In floats, 7 baskets of 100 would fall short of it."""
+    if re.fullmatch(r"\d{1,30}/[1-9]\d{0,30}", text):
+        return Fraction(text)
     match = re.fullmatch(r"\s*(\d{0,30}\.?\d{1,30}(?:[eE][-+]?\d{1,2})?)\s*(%?)\s*", text)
     if not match:
         raise InputError(f"{option} must be a share such as 0.01 or 1%, not {text!r}")
@@ -45,9 +65,21 @@ class Query:
     strictness: Fraction = Fraction(1)
     gamma: float = 0.0
     max_results: int = DEFAULT_MAX_RESULTS
+    target: Target = Target.ALL
+    ignore: tuple[str, ...] = ()
+    containing: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "containing", tuple(dict.fromkeys(self.containing)))
         self._check_ranges()
+        if self.target is not Target.ALL and (self.measure is not Measure.EXACT or self.gamma):
+            raise InputError(f"--target {self.target} needs the exact measure, with no --gamma")
+        if self.target is Target.MAXIMAL and not self.has_threshold:
+            raise InputError("--target maximal needs --min-support or --min-count, to say what is frequent")
+        if self.gamma and self.containing:
+            raise InputError("give --gamma or --containing, not both")
+        if both := set(self.ignore) & set(self.containing):
+            raise InputError(f"{min(both)!r} cannot be both ignored and asked for")
         if self.min_support is not None and self.min_count is not None:
             raise InputError("give --min-support or --min-count, not both")
         if self.length is not None and (self.min_length is not None or self.max_length is not None):
@@ -105,7 +137,8 @@ class Query:
     def listing(self, most: int) -> "Query":
         """For every itemset of these lengths at a threshold yet to be given, if there are no more than `most`."""
         most = min(most, MAX_RESULTS_OPTION)
-        return Query(min_count=1, min_length=self.shortest, max_length=self.longest, max_results=most)
+        lengths = {"min_length": self.shortest, "max_length": self.longest}
+        return Query(min_count=1, max_results=most, ignore=self.ignore, containing=self.containing, **lengths)  # type: ignore[arg-type]
 
     def floor(self, n_baskets: int, level: int) -> float:
         """The least value, in baskets, that an itemset of `level` items needs. Nothing with a value of 0 is listed."""
@@ -122,3 +155,21 @@ class Query:
             return min_sup
         power = float(min_sup) ** ((level / self.shortest) ** self.gamma)
         return Fraction(f"{power:.12g}")  # so that 0.01 ** 0.5 is 1/10, and not the float just above it
+
+
+@dataclass(frozen=True)
+class RuleQuery:
+    min_confidence: Fraction = Fraction(1, 10)
+    min_lift: Fraction = Fraction(0)
+    consequent: tuple[str, ...] = ()
+    max_consequent: int | None = None
+    keep_redundant: bool = False
+    sort: Sort | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.min_confidence <= 1:
+            raise InputError(
+                f"--min-confidence must be from 0 to 1, or a percentage, not {float(self.min_confidence):g}"
+            )
+        if self.max_consequent is not None and not 1 <= self.max_consequent <= MAX_LENGTH_OPTION:
+            raise InputError(f"--max-consequent must be from 1 to {MAX_LENGTH_OPTION}, not {self.max_consequent}")

@@ -1,45 +1,61 @@
-"""The answer to a query."""
+"""The answer to a query for itemsets."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from fifg_stream.arrays import Floats
-from fifg_stream.mining.itemsets import Itemsets
-from fifg_stream.mining.query import Measure, Query
+import numpy as np
 
-_ROWS_AT_ONCE = 1 << 14
+from fifg_stream.arrays import Floats, Ids
+from fifg_stream.mining.collection import in_text_order
+from fifg_stream.mining.gsup import Gsup
+from fifg_stream.mining.itemsets import NO_ITEM, Itemsets
+from fifg_stream.mining.query import Query
 
 
-class Row(NamedTuple):
-    items: list[int]  # into `Result.labels`, in text order
-    count: int | None  # type: ignore[assignment]  # None under a fuzzy measure
-    support: float
-    gsup: float
+def in_result_order(itemsets: Itemsets, labels: Sequence[str]) -> tuple[Ids, Itemsets]:
+    """The ids that are used, in text order; and the itemsets, ranked, with each item as its place among those."""
+    used = np.zeros(len(labels) + 1, np.bool_)
+    used[itemsets.items] = True
+    ids, number = in_text_order(used[:NO_ITEM], labels), np.zeros(len(labels), np.int32)
+    number[ids] = np.arange(len(ids))
+    return ids, itemsets.renumbered(number).ranked()
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
+    """It is put in order when that is first needed, since sorting can take longer than mining did."""
+
     query: Query
     baskets: int
     granules: int
-    labels: Sequence[str]
-    itemsets: Itemsets  # in result order
-    gsup_values: Floats  # beside `itemsets.values`, and like them times the number of baskets
+    all_labels: Sequence[str]
+    found: Itemsets  # of ids into `all_labels`, in any order; for a top K there may be more
+    gsup: Gsup
     best_missed: int | None = None  # when nothing met the threshold, the best count that there is
-    omissions: Sequence[str] = ()  # sentences on what the store leaves out
-    names: Mapping[str, str] = field(default_factory=dict)  # of the products that have one, by label
 
     def __len__(self) -> int:
-        return len(self.itemsets)
+        return min(len(self.found), self.query.best or len(self.found))
 
-    def count_and_support(self, value: float) -> tuple[int | None, float]:
-        return int(value) if self.query.measure is Measure.EXACT else None, value / self.baskets
+    @cached_property
+    def _ordered(self) -> tuple[Ids, Itemsets]:
+        return in_result_order(self.found, self.all_labels)
 
-    def rows(self) -> Iterator[Row]:
-        for start in range(0, len(self), _ROWS_AT_ONCE):
-            block = slice(start, start + _ROWS_AT_ONCE)
-            part = self.itemsets[block]
-            columns = (part.items, part.lengths, part.values, self.gsup_values[block])
-            for items, length, value, gsup in zip(*(column.tolist() for column in columns), strict=True):
-                yield Row(items[:length], *self.count_and_support(value), gsup / self.baskets)
+    @property
+    def ids(self) -> Ids:
+        """Beside `labels`: their places in `all_labels`."""
+        return self._ordered[0]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return list(map(self.all_labels.__getitem__, self.ids.tolist()))
+
+    @property
+    def itemsets(self) -> Itemsets:
+        """Of ids into `labels`, in result order."""
+        return self._ordered[1][: len(self)]
+
+    @property
+    def gsup_values(self) -> Floats:
+        """Beside `itemsets.values`, and like them times the number of baskets."""
+        return self.gsup.restricted(self.ids)(self.itemsets.items)

@@ -24,22 +24,27 @@ def open_store(path: Path | None, *, write: bool = False, create: bool = False) 
     missing = NoStore(f"no store at {path}: fill one with `fifg worker` or `fifg run FILE --store {path}`")
     if path is not None and not create and not path.exists():
         raise missing
+    with store_errors(path), closing(sqlite3.connect(path or "", timeout=_BUSY_TIMEOUT_S, isolation_level=None)) as db:
+        if not (version := _format(db, path)):
+            if not create:
+                raise missing
+            # Neither can be set later. Large pages are faster, but can make a store half as large again.
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL" if path else "PRAGMA page_size = 16384")
+            _switch_to_wal(db)
+        if version < FORMAT and (write or create):
+            _upgrade(db, path)
+        else:
+            for statement in statements_after(version):
+                db.execute(statement.replace("CREATE TABLE", "CREATE TEMP TABLE"))
+        db.execute(f"PRAGMA journal_size_limit = {_MAX_IDLE_WAL_BYTES}")
+        db.execute(f"PRAGMA cache_size = -{_WRITERS_CACHE_KB if write or create else 2000}")
+        yield db
+
+
+@contextmanager
+def store_errors(path: Path | None) -> Iterator[None]:
     try:
-        with closing(sqlite3.connect(path or "", timeout=_BUSY_TIMEOUT_S, isolation_level=None)) as db:
-            if not (version := _format(db, path)):
-                if not create:
-                    raise missing
-                # Neither can be set later. Large pages are faster, but can make a store half as large again.
-                db.execute("PRAGMA auto_vacuum = INCREMENTAL" if path else "PRAGMA page_size = 16384")
-                _switch_to_wal(db)
-            if version < FORMAT and (write or create):
-                _upgrade(db, path)
-            else:
-                for statement in statements_after(version):
-                    db.execute(statement.replace("CREATE TABLE", "CREATE TEMP TABLE"))
-            db.execute(f"PRAGMA journal_size_limit = {_MAX_IDLE_WAL_BYTES}")
-            db.execute(f"PRAGMA cache_size = -{_WRITERS_CACHE_KB if write or create else 2000}")
-            yield db
+        yield
     except sqlite3.Error as error:
         unreadable = getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CANTOPEN")
         raise (InputError if unreadable else FifgError)(f"store {path or '(temporary)'}: {error}") from error

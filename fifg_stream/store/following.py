@@ -1,10 +1,11 @@
 """A worker's own state in its store: how far it has read, what stopped it, and how its last round went."""
 
 import sqlite3
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 from fifg_stream.store.database import transaction
 from fifg_stream.store.pruning import preview
+from fifg_stream.store.scope import Scope
 
 NEVER_FILLED: tuple[int, ...] = (0, 0, 0, 0)  # the contents version of a new store
 
@@ -62,6 +63,14 @@ def contents_version(db: sqlite3.Connection, before_ms: int | None) -> tuple[int
     ).fetchone()
     pruned = (pruned or 0) + (0 if before_ms is None else preview(db, before_ms).granules)
     return newest or 0, pruned, accepted_ms or 0, (newest and named) or 0
+
+
+def window_version(db: sqlite3.Connection, scope: Scope) -> tuple[int, ...]:
+    """Changes as a period moves over baskets. While it cuts a granule, that may be at any moment."""
+    is_cut = f"NOT ({replace(scope, segments=None).whole})"
+    query = f"SELECT count(*), total(id), total({is_cut}) FROM granules WHERE {scope.overlapping}"
+    granules, ids, cut = db.execute(query).fetchone()
+    return granules, int(ids), (scope.until_ms or 0) if cut else 0
 
 
 def set_result(db: sqlite3.Connection, mined_ms: int, record: str) -> None:

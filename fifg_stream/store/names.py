@@ -18,3 +18,12 @@ def names_of(db: sqlite3.Connection, labels: Iterable[str]) -> dict[str, str]:
         return {}
     query = "SELECT label, name FROM names WHERE name != '' AND label IN (SELECT value FROM json_each(?))"
     return dict(db.execute(query, [json.dumps(list(labels))]))
+
+
+def labels_named(db: sqlite3.Connection, name: str) -> list[str]:
+    return [
+        label
+        for (label,) in db.execute(
+            "SELECT label FROM names WHERE name = ? COLLATE NOCASE", [name.encode(errors="replace").decode()]
+        )
+    ]

@@ -1,160 +1,180 @@
-"""A store's granules, read into the arrays that mining takes."""
+"""The baskets of a scope, as the shelves and collections that mining takes. For use inside a transaction."""
 
 import sqlite3
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from zlib import crc32
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
-import zstandard
 
-from fifg_stream.arrays import Ids, Longs, Shorts, offsets_of
-from fifg_stream.errors import GranuleError
-from fifg_stream.granulation.codec import UINT16, unpack_many
-from fifg_stream.jit import kernel, unsigned
+from fifg_stream.arrays import Bools, Ids, Longs, offsets_of
+from fifg_stream.errors import InputError
+from fifg_stream.granulation.codec import UINT16
 from fifg_stream.mining.chunks import Shelf
-from fifg_stream.mining.collection import Collection, Rows
-from fifg_stream.mining.miner import mine
-from fifg_stream.mining.query import Measure, Query
-from fifg_stream.mining.result import Result
-from fifg_stream.parallel import across, spans
-from fifg_stream.progress import Progress, silent
-from fifg_stream.store.database import transaction
-from fifg_stream.store.names import names_of
-from fifg_stream.store.summary import omissions
-from fifg_stream.store.writer import ITEM_ID
+from fifg_stream.mining.collection import Collection
+from fifg_stream.mining.counting import exact_count
+from fifg_stream.store.pruning import timeless_baskets
+from fifg_stream.store.scope import Scope
+from fifg_stream.store.unpacking import Context, read_context, read_granules
 
 CHUNK_ENTRIES = 20_000_000  # items in baskets, with each basket as one more; mining takes about 30 bytes for each
-_PART_ENTRIES = 1 << 18
+_SLICE_BASKETS = 500_000
 _SAMPLE = 64
 _SCATTERED = "(id * 2654435761 >> 16)"  # or a chunk could hold every granule of one partition
 
 
-def mine_store(db: sqlite3.Connection, query: Query, progress: Progress = silent) -> Result:
-    progress("Reading the store", 0, None)
-    with transaction(db):
-        reader = Reader(db, read_labels(db), with_baskets=query.measure is Measure.EXACT)
-        result = mine(reader.shelf(), query, progress)
-        return replace(result, omissions=omissions(db), names=names_of(db, result.labels))
+Key = TypeVar("Key")
 
 
-def read_labels(db: sqlite3.Connection, first: int = 0) -> list[str]:
-    return [label for (label,) in db.execute("SELECT label FROM items WHERE id >= ? ORDER BY id", [first])]
-
-
-@dataclass(frozen=True)
 class Reader:
-    """For use inside a transaction. A `where` is SQL of our own, on the table of granules."""
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        self.labels: list[str] = []
 
-    db: sqlite3.Connection
-    labels: Sequence[str]
-    with_baskets: bool
+    def catch_up(self) -> "Reader":
+        """Belongs at the start of each transaction. Labels are only ever added."""
+        new = self.db.execute("SELECT label FROM items WHERE id >= ? ORDER BY id", [len(self.labels)])
+        self.labels += [label for (label,) in new]
+        return self
 
-    def totals(self, where: str = "1") -> tuple[int, int]:
+    def totals(self, where: str) -> tuple[int, int]:
         """Baskets and granules."""
         baskets, granules = self.db.execute(f"SELECT total(n), count(*) FROM granules WHERE {where}").fetchone()
         return int(baskets), granules
 
-    def shelf(self, where: str = "1") -> Shelf:
-        baskets, granules = self.totals(where)
+    def check_timed(self) -> None:
+        if timeless := timeless_baskets(self.db):
+            raise InputError(
+                f"{timeless:,} of the baskets have no time, so they cannot be chosen by it: "
+                "they came from a file with no --time-column"
+            )
+
+    def shelf(self, scope: Scope, n_baskets: int | None = None, *, with_baskets: bool = True) -> Shelf:
+        """`n_baskets` spares it counting them."""
+        if scope.is_timed:
+            self.check_timed()
+        if n_baskets is None:
+            cut = sum(int(chosen.sum()) for _, _, chosen in self._slices(scope, scope.cut))
+            n_baskets = self.totals(scope.whole)[0] + cut
+        granules, room = self._room(scope)
+
+        def chunk(k: int, n: int) -> Collection:
+            return self.read(scope.among(f"{_SCATTERED} % {n} = {k}"), with_baskets=with_baskets)
+
+        return Shelf(
+            self.labels,
+            n_baskets,
+            granules if n_baskets or scope.cut == "0" else 0,
+            max(-(-n_baskets // room), 1),
+            chunk,
+        )
+
+    def read(self, scope: Scope, *, with_baskets: bool = True) -> Collection:
+        """The baskets may be left out unless asked for, and are if some granule has none."""
+        whole = read_granules(self.db, self.labels, scope.whole, with_baskets)
+        cut = [
+            self._granules(where).taken(np.flatnonzero(chosen)) for where, _, chosen in self._slices(scope, scope.cut)
+        ]
+        return Collection.joined([whole, *cut]) if cut else whole
+
+    def segment_sizes(self, scope: Scope) -> Counter[str]:
+        sizes = Counter[str]()
+        for _, context, chosen in self._slices(scope, scope.overlapping):
+            sizes += dict(zip(context.segments.names, np.bincount(context.segments.ids[chosen]).tolist(), strict=False))  # type: ignore[arg-type]
+        return sizes
+
+    def read_by_segment(self, scope: Scope) -> dict[str, Collection]:
+        parts = defaultdict(list)
+        for where, context, chosen in self._slices(scope, scope.overlapping):
+            granules = self._granules(where)
+            for segment, baskets in _grouped(context.segments.ids, chosen):
+                parts[context.segments.names[segment]].append(granules.taken(baskets))
+        return {segment: Collection.joined(some) for segment, some in parts.items()}
+
+    def shelves_by_segment(self, scope: Scope, sizes: Mapping[str, int]) -> Iterator[tuple[str, Shelf]]:
+        """In text order. Small segments are read together, as many as fit in memory, when the first is wanted."""
+        granules, room = self._room(scope)
+        read_group = lru_cache(1)(lambda group: self.read_by_segment(scope.of_segments(*group)))
+
+        def read(group: tuple[str, ...], segment: str, k: int, n: int) -> Collection:
+            return read_group(group).get(segment) or replace(Collection.joined([]), labels=self.labels)
+
+        for group in _runs_within(dict(sorted(sizes.items())), room):
+            for segment in group:
+                if sizes[segment] > room:
+                    yield segment, self.shelf(scope.of_segments(segment), sizes[segment])
+                else:
+                    yield (
+                        segment,
+                        Shelf(
+                            self.labels, sizes[segment], sizes[segment] and granules, 1, partial(read, group, segment)
+                        ),
+                    )
+
+    def count_by_period(self, scope: Scope, itemsets: Ids, bounds_ms: Longs) -> tuple[Longs, Longs]:
+        """For each period between two bounds, which must cover the scope: its baskets, and each itemset's count."""
+        baskets, counts = (
+            np.zeros(len(bounds_ms) - 1, np.int64),
+            np.zeros((len(bounds_ms) - 1, len(itemsets)), np.int64),
+        )
+        for where, context, chosen in self._slices(replace(scope, since_ms=scope.since_ms or 0), scope.overlapping):
+            rows = self._granules(where).with_baskets()
+            for period, some in _grouped(np.searchsorted(bounds_ms, context.times_ms, "right") - 1, chosen):
+                baskets[period] += len(some)
+                counts[period] += exact_count(rows.taken(some), len(self.labels), itemsets).astype(np.int64)
+        return baskets, counts
+
+    def _granules(self, where: str) -> Collection:
+        return read_granules(self.db, self.labels, where, with_baskets=True)
+
+    def _slices(self, scope: Scope, where: str) -> Iterator[tuple[str, Context, Bools]]:
+        """A few of those granules at a time: SQL for them, their context, and which baskets are in the scope."""
+        sizes = dict(self.db.execute(f"SELECT id, n FROM granules WHERE {where} AND n ORDER BY id"))
+        for ids in _runs_within(sizes, _SLICE_BASKETS):
+            some = f"id BETWEEN {ids[0]} AND {ids[-1]} AND {where} AND n"
+            context = read_context(self.db, some, with_times=scope.is_timed)
+            chosen = np.array(list(map(scope.has_segment, context.segments.names)))[context.segments.ids]
+            if scope.since_ms is not None:
+                chosen &= context.times_ms >= scope.since_ms
+            if scope.until_ms is not None:
+                chosen &= context.times_ms < scope.until_ms
+            if chosen.any():
+                yield some, context, chosen
+
+    def _room(self, scope: Scope) -> tuple[int, int]:
+        """How many granules it overlaps, and about how many of their baskets make a chunk."""
+        _, granules = self.totals(scope.overlapping)
         sample = self.db.execute(
-            f"SELECT n, counts FROM granules JOIN fuzzy_sets ON granule = id"
-            f" WHERE {where} AND {_SCATTERED} % {max(granules // _SAMPLE, 1)} = 0"
+            f"SELECT n, counts FROM granules CROSS JOIN fuzzy_sets ON granule = id"
+            f" WHERE {scope.overlapping} AND {_SCATTERED} % {max(granules // _SAMPLE, 1)} = 0"
         ).fetchall()
         entries = sum(n + int(np.frombuffer(counts, UINT16, len(counts) // 2).sum()) for n, counts in sample)
-        chunks = -(-entries * baskets // (max(sum(n for n, _ in sample), 1) * CHUNK_ENTRIES))
-        return Shelf(self.labels, baskets, granules, max(chunks, 1), partial(self._chunk, where))
-
-    def read(self, where: str = "1") -> Collection:
-        """The baskets are left out unless asked for and all there."""
-        packed = "b.items" if self.with_baskets else "NULL"
-        rows = self.db.execute(
-            f"SELECT n, coalesce(f.items, x''), coalesce(counts, x''), crc32, {packed} FROM granules"
-            f" LEFT JOIN fuzzy_sets f ON f.granule = id {'LEFT JOIN baskets b ON b.granule = id' * self.with_baskets}"
-            f" WHERE {where} ORDER BY id"
-        ).fetchall()
-        n, ids, counts, checksums, frames = zip(*rows, strict=True) if rows else [()] * 5
-        del rows
-        if tuple(map(crc32, counts, map(crc32, ids))) != checksums:
-            raise _damaged("a fuzzy set fails its checksum")
-        lengths = np.fromiter(map(len, counts), np.int64, len(counts)) // UINT16.itemsize
-        members = Rows(offsets_of(lengths), np.frombuffer(bytearray().join(ids), ITEM_ID))
-        if members.ids.max(initial=-1) >= len(self.labels):
-            raise _damaged("an item has no label")
-        found = Collection(
-            self.labels, np.array(n, np.int64), members, np.frombuffer(bytearray().join(counts), UINT16), None
-        )
-        del ids, counts
-        if not self.with_baskets or (None in frames and any(size and not f for size, f in zip(n, frames, strict=True))):
-            return found
-        return replace(found, baskets=_unpacked(found, frames))
-
-    def _chunk(self, where: str, k: int, n: int) -> Collection:
-        return self.read(f"{where} AND {_SCATTERED} % {n} = {k}")
+        return granules, max(CHUNK_ENTRIES * max(sum(n for n, _ in sample), 1) // max(entries, 1), 1)
 
 
-def _unpacked(found: Collection, frames: Sequence[bytes | None]) -> Rows:
-    members = found.members
-    first_baskets, first_entries = offsets_of(found.sizes), _entry_offsets(members.offsets, found.counts)
-    baskets = Rows(np.zeros(first_baskets[-1] + 1, np.int64), np.empty(first_entries[-1], np.int32))
-
-    def unpack(part: tuple[int, int]) -> None:
-        first, last = part
-        size = first_baskets[last] - first_baskets[first] + first_entries[last] - first_entries[first]
-        try:
-            numbers = unpack_many(filter(None, frames[first:last]), int(size))
-        except (zstandard.ZstdError, ValueError) as error:
-            raise _damaged(f"some baskets cannot be read ({error})") from error
-        some = slice(first, last + 1)
-        arrays = (first_baskets[some], first_entries[some], members.offsets[some], members.ids)
-        if not _spread(numbers, *arrays, baskets.offsets, baskets.ids):
-            raise _damaged("its baskets do not match its fuzzy sets")
-
-    across(unpack, spans(len(frames), len(baskets.ids) // _PART_ENTRIES))
-    return baskets
+def _runs_within(sizes: Mapping[Key, int], room: int) -> Iterator[tuple[Key, ...]]:
+    """Neighbours whose sizes add up to no more than `room`, or one alone that is larger."""
+    run: list[Key] = []
+    total = 0
+    for key, size in sizes.items():
+        if run and total + size > room:
+            yield tuple(run)
+            run, total = [], 0
+        run.append(key)
+        total += size
+    if run:
+        yield tuple(run)
 
 
-@kernel
-def _entry_offsets(offsets: Longs, counts: Shorts) -> Longs:
-    """Where each granule's baskets' items start, were they laid end to end."""
-    totals = np.zeros(len(offsets), np.int64)
-    for g in range(len(offsets) - 1):
-        total = totals[g]
-        for j in range(unsigned(offsets[g]), unsigned(offsets[g + 1])):
-            total += counts[j]
-        totals[g + 1] = total
-    return totals
-
-
-@kernel
-def _spread(
-    numbers: Shorts,
-    first_baskets: Longs,
-    first_entries: Longs,
-    first_members: Longs,
-    members: Ids,
-    offsets: Longs,
-    ids: Ids,
-) -> bool:
-    """Each granule's basket sizes and items into `offsets` and `ids`. False if they do not fit its fuzzy set."""
-    at = 0
-    for g in range(len(first_baskets) - 1):
-        entry, own = first_entries[g], members[first_members[g] : first_members[g + 1]]
-        for b in range(first_baskets[g], first_baskets[g + 1]):
-            entry += numbers[at]
-            offsets[b + 1] = entry
-            at += 1
-        if entry != first_entries[g + 1]:
-            return False
-        for j in range(unsigned(first_entries[g]), unsigned(entry)):
-            if numbers[unsigned(at)] >= len(own):
-                return False
-            ids[j] = own[numbers[unsigned(at)]]
-            at += 1
-    return True
-
-
-def _damaged(cause: str) -> GranuleError:
-    """Kernels do not check their bounds, so nothing inconsistent may reach them."""
-    return GranuleError(f"the store is damaged: {cause}")
+def _grouped(keys: Ids | Longs, chosen: Bools) -> Iterator[tuple[int, Longs]]:
+    """Each key of the chosen baskets, with their rising numbers."""
+    baskets = np.flatnonzero(chosen)
+    keys = keys[baskets]
+    baskets, sizes = baskets[np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")], np.bincount(keys)
+    bounds = pairwise(offsets_of(sizes[sizes > 0]).tolist())
+    return (
+        (key, baskets[start:stop]) for key, (start, stop) in zip(np.flatnonzero(sizes).tolist(), bounds, strict=True)
+    )

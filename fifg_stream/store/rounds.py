@@ -1,61 +1,126 @@
-"""Mining one store again and again, reading only the granules that came or left in between."""
+"""Mining one store again and again, reading only the baskets that came or left in between."""
 
 import sqlite3
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
-from fifg_stream.mining.chunks import Shelf
+from fifg_stream.formats.results import itemset_sheet, rule_sheet
+from fifg_stream.formats.sheets import Sheet
+from fifg_stream.mining.chunks import Passes, Shelf
+from fifg_stream.mining.collection import Collection
 from fifg_stream.mining.incremental import Tracker
 from fifg_stream.mining.miner import mine
-from fifg_stream.mining.query import Measure, Query
-from fifg_stream.mining.result import Result
+from fifg_stream.mining.query import Measure, Query, RuleQuery
+from fifg_stream.mining.rules import top_rules
+from fifg_stream.progress import Progress, silent
 from fifg_stream.store.database import transaction
-from fifg_stream.store.names import names_of
 from fifg_stream.store.pruning import prunable
-from fifg_stream.store.reader import Reader, read_labels
-from fifg_stream.store.summary import omissions
+from fifg_stream.store.reader import Reader
+from fifg_stream.store.remarks import setting_of
+from fifg_stream.store.scope import Scope, Selection
+
+
+@dataclass(frozen=True)
+class Job:
+    query: Query
+    rules: RuleQuery = field(default_factory=RuleQuery)
+    selection: Selection = field(default_factory=Selection)
+    by_segment: bool = False
+
+
+class Round(NamedTuple):
+    itemsets: Sheet
+    rules: Sheet | None  # they need exact counts
 
 
 @dataclass(frozen=True)
 class _Counted:
-    where: str
+    scope: Scope
     newest_granule: int
-    baskets: int
+    stored: int  # all the baskets of the granules that it could draw on, to tell when another process has pruned
 
 
 class Rounds:
-    """To be thrown away after a round that fails."""
+    """To be thrown away after a round that fails. With `once`, nothing is kept for a next one."""
 
-    def __init__(self, db: sqlite3.Connection, query: Query) -> None:
-        self._db = db
-        self._query = query
-        self._labels: list[str] = []
+    def __init__(self, db: sqlite3.Connection, job: Job, progress: Progress = silent, *, once: bool = False) -> None:
+        self._reader = Reader(db)
+        self._job = job
+        self._progress = progress
+        self._is_exact = job.query.measure is Measure.EXACT
+        # Below a strictness of 1, a granule's Gsup is not the sum of its parts'.
+        self._tracks = self._is_exact and not once and (job.query.strictness == 1 or not job.selection.slides)
         self._counted: _Counted | None = None
-        self._tracker = Tracker(query)
+        self._trackers: dict[str | None, Tracker] = {}  # None is the whole selection
+        self._sizes = Counter[str | None]()
 
-    def mine(self, before_ms: int | None = None) -> Result:
+    def mine(self, now_ms: int, before_ms: int | None = None) -> dict[str | None, Round]:
         """As if the store were pruned to `before_ms`. Prune it afterwards: what leaves is read, to be subtracted."""
-        with transaction(self._db):
-            self._labels += read_labels(self._db, len(self._labels))
-            reader = Reader(self._db, self._labels, with_baskets=self._query.measure is Measure.EXACT)
+        reader = self._reader
+        with transaction(reader.db):
             where = "1" if before_ms is None else f"NOT {prunable(before_ms)}"
-            shelf = reader.shelf(where)
-            if self._query.measure is not Measure.EXACT or self._query.gamma:
-                result = mine(shelf, self._query)
-            else:
-                self._catch_up(reader, self._counted, where, shelf)
-                result = self._tracker.result(shelf)
-            (newest,) = self._db.execute("SELECT coalesce(max(id), 0) FROM granules").fetchone()
-            self._counted = _Counted(f"id <= {newest} AND {where}", newest, shelf.n_baskets)
-            left_out = where != "1" and reader.totals(f"NOT {where}")[1]
-            said = omissions(self._db, before_ms if left_out else None)
-            return replace(result, omissions=said, names=names_of(self._db, result.labels))
+            scope, before = replace(self._job.selection.scope(now_ms), where=where), self._segments()
+            if not (self._counted and self._caught_up(reader.catch_up(), self._counted, scope)):
+                self._trackers = {}
+                self._sizes = Counter({None: reader.catch_up().shelf(scope).n_baskets})
+                self._sizes.update(reader.segment_sizes(scope) if self._job.by_segment else {})
+            sizes = dict.fromkeys(before, 0) | self._segments()  # one that has emptied is said to be, once
+            whole = reader.shelf(scope, self._sizes[None], with_baskets=self._is_exact)
+            shelves = chain(reader.shelves_by_segment(scope, sizes) if sizes else (), [(None, whole)])
+            before_ms = before_ms if where != "1" and reader.totals(f"NOT {where}")[1] else None
+            rounds = {key: self._round(key, scope, shelf, before_ms) for key, shelf in shelves}
+            (newest,) = reader.db.execute("SELECT coalesce(max(id), 0) FROM granules").fetchone()
+            self._counted = _Counted(scope, newest, reader.totals(where)[0]) if self._tracks else None
+            self._trackers = {key: tracker for key, tracker in self._trackers.items() if self._sizes[key]}
+            return rounds
 
-    def _catch_up(self, reader: Reader, counted: _Counted | None, where: str, shelf: Shelf) -> None:
-        if counted and self._tracker.is_tracking:
-            came, left = f"id > {counted.newest_granule} AND {where}", f"{counted.where} AND NOT {where}"
-            n_came, n_left, n_counted = (reader.totals(some)[0] for some in (came, left, counted.where))
-            adds_up = counted.baskets == n_counted == shelf.n_baskets - n_came + n_left  # not if another has pruned
-            if adds_up and n_came + n_left <= shelf.n_baskets / max(shelf.n_chunks, 2):
-                self._tracker.change(reader.read(came), reader.read(left))
-                return
-        self._tracker.forget()
+    def _segments(self) -> dict[str, int]:
+        return {segment: size for segment, size in self._sizes.items() if segment is not None and size}
+
+    def _round(self, segment: str | None, scope: Scope, shelf: Shelf, before_ms: int | None) -> Round:
+        query, passes = self._job.query, Passes(shelf, self._job.query.strictness, self._progress)
+        if self._tracks:
+            tracker = self._trackers.setdefault(segment, Tracker(query))
+            result, count = tracker.result(passes), partial(tracker.count, passes)
+        else:
+            result, count = mine(passes, query), partial(passes.count)
+        scope = scope if segment is None else scope.of_segments(segment)
+        asked = (*query.ignore, *query.containing)
+        setting = setting_of(self._reader, scope, shelf.n_baskets, result.labels, asked, before_ms)
+        rules = rule_sheet(top_rules(result, count, self._job.rules), setting) if self._is_exact else None
+        return Round(itemset_sheet(result, setting), rules)
+
+    def _caught_up(self, reader: Reader, counted: _Counted, scope: Scope) -> bool:
+        """Tell the trackers what came and left. False if they must start afresh."""
+        old, is_old = counted.scope, f"id <= {counted.newest_granule}"
+        if (
+            reader.totals(f"{is_old} AND {old.where}")[0] != counted.stored
+            or reader.totals(f"{is_old} AND {scope.where} AND NOT {old.where}")[1]
+        ):
+            return False
+        came, left = [scope.among(f"NOT {is_old}")], [old.among(f"{is_old} AND NOT {scope.where}")]
+        if (old.since_ms, old.until_ms) != (scope.since_ms, scope.until_ms):
+            if not (old.since_ms or 0) <= (scope.since_ms or 0) <= (old.until_ms or 0) <= (scope.until_ms or 0):
+                return False
+            came.append(replace(scope.among(is_old), since_ms=old.until_ms))
+            left.append(replace(scope.among(is_old), since_ms=old.since_ms, until_ms=scope.since_ms))
+        changed = sum(reader.shelf(part).n_baskets for part in (*came, *left))
+        if changed > self._sizes[None] / max(reader.shelf(scope, self._sizes[None]).n_chunks, 2):
+            return False
+        new, gone = self._read(came), self._read(left)
+        nothing = replace(Collection.joined([]), labels=reader.labels)
+        for key in {*self._trackers, *new, *gone}:
+            self._sizes[key] += new.get(key, nothing).n_baskets - gone.get(key, nothing).n_baskets
+            if key in self._trackers:
+                self._trackers[key].change(new.get(key, nothing), gone.get(key, nothing))
+        return True
+
+    def _read(self, scopes: list[Scope]) -> dict[str | None, Collection]:
+        parts: dict[str | None, list[Collection]] = {None: list(map(self._reader.read, scopes))}
+        for scope in scopes if self._job.by_segment else ():
+            for segment, part in self._reader.read_by_segment(scope).items():
+                parts.setdefault(segment, []).append(part)
+        return {key: Collection.joined(some) for key, some in parts.items()}

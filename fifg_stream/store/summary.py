@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from fifg_stream.formats.text import iso_time
 from fifg_stream.granulation.rule import MAX_SIZE, MIN_SIZE
-from fifg_stream.granulation.source import GRANULE_TOPIC_ID
 from fifg_stream.store.database import transaction
 from fifg_stream.store.following import Cursor, Stopped, cursors, last_stop
 from fifg_stream.store.pruning import Pruned, pruned_so_far
@@ -134,18 +132,6 @@ def size_in_bytes(db: sqlite3.Connection) -> int:
 def place(db: sqlite3.Connection) -> Place:
     with transaction(db):
         return Place(cursors(db), dict(db.execute("SELECT id, mark FROM sources")))
-
-
-def omissions(db: sqlite3.Connection, about_to_prune_ms: int | None = None) -> list[str]:
-    """What a reader of any result must know is left out of it."""
-    said = []
-    if (pruned := pruned_so_far(db)) or about_to_prune_ms:
-        before_ms = max(pruned.before_ms if pruned else 0, about_to_prune_ms or 0)
-        said.append(f"Granules that ended before {iso_time(before_ms)} were pruned, and are not counted.")
-    gaps = "SELECT count(accepted_ms) AND max(source NOT LIKE ?) FROM gaps"  # lost granules may have been made again
-    if db.execute(gaps, [f"{GRANULE_TOPIC_ID}%"]).fetchone()[0]:
-        said.append("Some records are not counted: `fifg status` lists the gaps that were accepted.")
-    return said
 
 
 def _suggested_size(db: sqlite3.Connection) -> int | None:

@@ -11,14 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from fifg_stream.formats.results import result_record
+from fifg_stream import mine
+from fifg_stream.formats.itemset_text import result_record
 from fifg_stream.granulation.source import Source
-from fifg_stream.mining.miner import mine
-from fifg_stream.mining.query import Query
 from fifg_stream.store.database import open_store
 from fifg_stream.store.writer import StoreWriter
 from tests.support import process
-from tests.support.build import counts, granule, random_baskets, shelf
+from tests.support.build import counts, granule, random_baskets
 
 AWKWARD = sorted(["=1+1", "[bold]tea[/bold]", "\x1b[2Jjam", "\x9b2J", 'nuts, "mixed"', "a\nb", "crème", "'); DROP--"])
 
@@ -65,12 +64,27 @@ def test_json_and_csv_load_back_whatever_the_labels(fifg):
 @pytest.mark.usefixtures("awkward")
 @pytest.mark.parametrize(
     "call",
-    ["status", "granules", "granules --format csv", *(f"itemsets --format {f}" for f in ("table", "csv", "fimi"))],
+    [
+        "status",
+        "granules",
+        "granules --format csv",
+        "itemsets --format fimi",
+        *(
+            f"{call} --format {f}"
+            for call in (
+                "itemsets",
+                "rules --min-count 1 --length 2 --top 99",
+                "recommend crème",
+                "support =1+1 [bold]tea[/bold]",
+            )
+            for f in ("table", "csv")
+        ),
+    ],
 )
 def test_users_text_stays_text(fifg, call):
     out = fifg.ok(*call.split()).out
     assert all(line.isprintable() for line in out.split("\n"))
-    assert ("[bold]tea[/bold]" if "itemsets" in call else "=cmd") in out
+    assert ("=cmd" if call.startswith(("status", "granules")) else "[bold]tea[/bold]") in out
     if "csv" in call:
         assert not any(cell.startswith("=") for row in csv.reader(io.StringIO(out)) for cell in row)
 
@@ -85,8 +99,7 @@ def test_version(fifg):
 
 
 def test_a_result_too_large_for_a_record_says_so():
-    result = mine(shelf([[[f"item {i}" for i in range(14)]]]), Query(min_count=1))
-    record = result_record(result, 0)
+    record = result_record(mine([[f"item {i}" for i in range(14)]], min_count=1).sheet, None, 0)
     fields = json.loads(record)
     assert len(record.encode()) < 1_000_000
     assert (fields["truncated"], fields["total"]) == (True, 2**14 - 1)

@@ -5,13 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fifg_stream.api.answers import Itemsets
 from fifg_stream.errors import BudgetError
-from fifg_stream.formats.results import fimi_text
+from fifg_stream.formats.itemset_text import fimi_text
+from fifg_stream.formats.sheets import Setting
 from fifg_stream.mining import apriori, counting, exact, index, measures
-from fifg_stream.mining.miner import mine
 from fifg_stream.mining.query import Measure, Query
 from tests.support import oracle
-from tests.support.build import random_baskets, shelf
+from tests.support.build import mine_granules, random_baskets
 
 ITEMS = ["10", "9", "B", "a", "b", "tea", "é"]  # their order as text is not their order as numbers or words
 granule_lists = st.lists(
@@ -23,8 +24,7 @@ every_measure = pytest.mark.parametrize("measure", Measure)
 
 
 def mined(granules, **options):
-    result = mine(shelf(granules), Query(**options))
-    return [(tuple(result.labels[item] for item in row.items), row) for row in result.rows()]
+    return [(row.items, row) for row in Itemsets(mine_granules(granules, Query(**options)), Setting())]
 
 
 def check(found, expected, granules, measure, strictness=1):
@@ -87,7 +87,7 @@ def test_baskets_with_items_that_always_go_together_in_many_parts_and_little_roo
     ]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(index, "_PART_ENTRIES", 64)
-        patch.setattr(exact, "_FIRST_ROOM", 32)
+        patch.setattr(exact, "FIRST_ROOM", 32)
         patch.setattr(exact, "_FIRST_WIDTH", 2)
         found = mined([baskets], min_count=min_count, min_length=lengths[0], max_length=lengths[1], top=top)
     assert [(items, row.count) for items, row in found] == expected[:top]
@@ -123,6 +123,24 @@ def test_blocks_of_granules_and_candidates_add_up(measure, monkeypatch):
 
 
 @every_measure
+@given(
+    granule_lists,
+    st.none() | shares,
+    st.none() | st.integers(1, 9),
+    lengths,
+    st.permutations([*ITEMS, "x"]),
+    st.integers(0, 3),
+)
+def test_constraints_give_what_a_filter_would(measure, granules, min_support, top, length_range, order, size):
+    options = {"measure": measure, "min_length": length_range[0], "max_length": length_range[1]}
+    everything = mined(granules, min_support=min_support or Fraction(1, 10**12), **options)
+    containing, ignore = tuple(order[:size]), tuple(order[-1:])
+    expected = [(items, row) for items, row in everything if {*containing} <= {*items} and ignore[0] not in items]
+    found = mined(granules, min_support=min_support, top=top, containing=containing, ignore=ignore, **options)
+    assert found == expected[: top or (None if min_support else 100)]
+
+
+@every_measure
 @given(granule_lists, lengths)
 def test_the_budget_refuses_just_the_results_that_pass_it(measure, granules, length_range):
     options = {"measure": measure, "min_count": 1, "min_length": length_range[0], "max_length": length_range[1]}
@@ -144,5 +162,5 @@ def test_more_items_than_fifteen_or_sixteen_bits_can_number_stay_in_text_order(n
     names = [f"{number:05}" for number in range(n)]
     granules = [[[name] for name in reversed(names[start : start + n // 2])] for start in (n // 2, 0)]
     assert [items for items, _ in mined(granules, min_count=1)] == [(name,) for name in names]
-    result = mine(shelf([*granules, [names[-2:]]]), Query(min_count=1, length=2))
-    assert b"".join(fimi_text(result)) == f"{names[-2]} {names[-1]} (1)\n".encode()
+    result = mine_granules([*granules, [names[-2:]]], Query(min_count=1, length=2))
+    assert b"".join(fimi_text(Itemsets(result, Setting()).sheet)) == f"{names[-2]} {names[-1]} (1)\n".encode()

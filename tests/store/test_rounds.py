@@ -9,17 +9,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fifg_stream.errors import BudgetError
-from fifg_stream.formats.results import json_text
+from fifg_stream.formats.results import itemset_sheet
+from fifg_stream.formats.sheets import Setting, json_rows
 from fifg_stream.mining import chunks
 from fifg_stream.mining.incremental import Tracker
-from fifg_stream.mining.query import Measure, Query
+from fifg_stream.mining.query import Measure, Query, Target
 from fifg_stream.store import reader
 from fifg_stream.store.database import open_store
 from fifg_stream.store.pruning import prune
-from fifg_stream.store.reader import mine_store
-from fifg_stream.store.rounds import Rounds
+from fifg_stream.store.rounds import Job, Rounds
+from fifg_stream.store.scope import Scope, Selection
 from tests.support import oracle
-from tests.support.build import add_timed, random_baskets
+from tests.support.build import add_timed, mine_store, random_baskets
 
 queries = st.builds(
     lambda threshold, lengths, strictness: Query(**threshold, **lengths, strictness=strictness),
@@ -28,6 +29,10 @@ queries = st.builds(
             *({"min_support": Fraction(percent, 100)} for percent in (1, 3, 10, 99)),
             *({"min_count": count} for count in (3, 40, 150)),
             *({"top": k} for k in (1, 10, 60, 5000)),
+            *({"target": target, "min_count": 30} for target in (Target.CLOSED, Target.MAXIMAL)),
+            {"target": Target.CLOSED, "top": 20},
+            {"containing": ("p1",), "ignore": ("p2",), "min_count": 12},
+            {"containing": ("p1", "p3"), "top": 5},
             {"top": 30, "min_support": Fraction(4, 100)},
         ]
     ),
@@ -59,31 +64,32 @@ class Feed:
         self.granules = [granule for granule in self.granules if granule[0] >= time]
 
     def brute_force(self, query):
-        baskets = [basket for _, some in self.granules for basket in some]
-        counted = oracle.in_result_order(oracle.count_all(baskets, query.longest))
-        least = query.floor(len(baskets), 1)
-        return [pair for pair in counted if pair[1] >= least and len(pair[0]) >= query.shortest][: query.best]
+        return oracle.answer([basket for _, some in self.granules for basket in some], query)
 
 
 def pairs(result):
-    return [(tuple(result.labels[item] for item in row.items), row.count) for row in result.rows()]
+    return [(row["items"], row["count"]) for row in sheet_of(result).rows()]
+
+
+def sheet_of(found):
+    return found[None].itemsets if isinstance(found, dict) else itemset_sheet(found, Setting())
 
 
 def text(result):
-    return b"".join(json_text(result))
+    return b"".join(json_rows(sheet_of(result)))
 
 
 @settings(max_examples=100)
 @given(st.integers(0, 10**6), queries, st.sampled_from([300, 1500, 4000]), st.booleans())
 def test_chunks_give_what_one_piece_does(seed, query, entries, with_gamma):
-    if with_gamma and query.length and query.has_threshold:
+    if with_gamma and query.length and query.has_threshold and query.target is Target.ALL and not query.containing:
         query = replace(query, gamma=0.5)
     with open_store(None, create=True) as db, pytest.MonkeyPatch.context() as patch:
         (feed := Feed(db, seed)).add(60)
         whole = mine_store(db, query)
         patch.setattr(reader, "CHUNK_ENTRIES", entries)
         patch.setattr(chunks, "_LEAST_SHARE", 3)
-        assert reader.Reader(db, [], with_baskets=True).shelf().n_chunks > 1
+        assert reader.Reader(db).shelf(Scope()).n_chunks > 1
         assert text(mine_store(db, query)) == text(whole)
     assert query.gamma or pairs(whole) == feed.brute_force(query)
 
@@ -95,16 +101,16 @@ def test_each_round_gives_what_mining_from_scratch_does(seed, query, retention, 
     with open_store(None, create=True) as db, pytest.MonkeyPatch.context() as patch:
         patch.setattr(reader, "CHUNK_ENTRIES", entries)
         patch.setattr(chunks, "_LEAST_SHARE", 3)
-        feed, rounds = Feed(db, seed), Rounds(db, query)
+        feed, rounds = Feed(db, seed), Rounds(db, Job(query))
         feed.add(50)
         for _ in range(15):
             before = retention and feed.now - retention
-            result = rounds.mine(before)
+            result = rounds.mine(0, before)
             if before:
                 prune(db, before)
                 feed.forget_before(before)
             scratch = mine_store(db, query)
-            assert text(replace(result, omissions=scratch.omissions)) == text(scratch)
+            assert text(result) == text(scratch)
             assert pairs(result) == feed.brute_force(query)
             if rng.random() < 0.1:  # as `fifg prune` would, behind the worker's back
                 prune(db, cut := feed.now - rng.randint(20, 60))
@@ -114,22 +120,22 @@ def test_each_round_gives_what_mining_from_scratch_does(seed, query, retention, 
 
 @pytest.mark.parametrize("query", [Query(min_support=Fraction(2, 100)), Query()], ids=["threshold", "top"])
 @pytest.mark.parametrize("retention", [None, 300])
-def test_a_round_reads_only_what_came_or_left_until_a_new_itemset_needs_its_history(query, retention, monkeypatch):
-    read, plain_read = [], reader.Reader.read
-    monkeypatch.setattr(reader.Reader, "read", lambda *call: read.append(plain_read(*call)) or read[-1])
+def test_a_round_reads_only_what_came_or_left_until_a_new_itemset_needs_its_history(
+    query, retention, monkeypatch, read
+):
     with open_store(None, create=True) as db:
-        rounds = Rounds(db, query)
+        rounds = Rounds(db, Job(query))
 
         def granules_read(time, baskets):
             add_timed(db, baskets, [time] * len(baskets))
             read.clear()
-            result = rounds.mine(before := retention and time - retention)
+            result = rounds.mine(0, before := retention and time - retention)
             prune(db, before or 0)
             return sum(len(collection.sizes) for collection in read), dict(pairs(result))
 
         for time in range(1000, 1300):
             add_timed(db, random_baskets(100, time), [time] * 100)
-        rounds.mine()
+        rounds.mine(0)
         monkeypatch.setattr(Tracker, "_afresh", None)
         for time in range(1301, 1311):
             assert granules_read(time, random_baskets(100, time))[0] == (2 if retention else 1)
@@ -143,10 +149,10 @@ def test_the_budget_holds_in_chunks_and_in_later_rounds(monkeypatch):
     with open_store(None, create=True) as db:
         Feed(db, 1).add(60)
         query = Query(min_count=50, max_results=len(mine_store(db, Query(min_count=50))))
-        rounds = Rounds(db, query)
-        assert len(rounds.mine()) == len(mine_store(db, query)) == query.max_results
+        rounds = Rounds(db, Job(query))
+        assert len(pairs(rounds.mine(0))) == len(mine_store(db, query)) == query.max_results
         add_timed(db, [["gin"]] * 50, [1] * 50)
-        for again in (rounds.mine, lambda: mine_store(db, query)):
+        for again in (lambda: rounds.mine(0), lambda: mine_store(db, query)):
             with pytest.raises(BudgetError, match=f"more than {query.max_results} itemsets"):
                 again()
 
@@ -159,12 +165,12 @@ def test_a_burst_that_floods_one_chunk_is_no_reason_to_refuse(monkeypatch, entri
         add_timed(db, [[f"bulk{item}" for item in range(25)]] * 150, [1] * 150)
         whole = mine_store(db, query := Query(min_count=200, max_results=1000))
         monkeypatch.setattr(reader, "CHUNK_ENTRIES", entries)
-        assert text(mine_store(db, query)) == text(Rounds(db, query).mine()) == text(whole)
+        assert text(mine_store(db, query)) == text(Rounds(db, Job(query)).mine(0)) == text(whole)
 
 
 def test_a_result_that_floods_every_chunk_is_refused_without_reading_the_store_whole(monkeypatch):
     monkeypatch.setattr(reader, "CHUNK_ENTRIES", 5000)
-    monkeypatch.setattr(chunks.Passes, "_whole", None)
+    monkeypatch.setattr(chunks.Passes, "whole", None)
     with open_store(None, create=True) as db:
         for _ in range(100):
             add_timed(db, [list(map(str, range(30)))] * 30, [1] * 30)
@@ -176,5 +182,57 @@ def test_a_fuzzy_round_leaves_out_what_is_about_to_be_pruned():
     with open_store(None, create=True) as db:
         for time, item in ((1, "old"), (9, "new")):
             add_timed(db, [[item]], [time])
-        result = Rounds(db, Query(Measure.MIN, min_count=1)).mine(5)
-    assert (pairs(result), "pruned" in result.omissions[0]) == ([(("new",), None)], True)
+        result = Rounds(db, Job(Query(Measure.MIN, min_count=1))).mine(0, 5)
+    assert (pairs(result), "pruned" in sheet_of(result).setting.notes[-1]) == ([(("new",), None)], True)
+
+
+def rows(rounds):
+    return {key: [list(sheet.rows()) for sheet in one] for key, one in rounds.items() if one.itemsets.header["baskets"]}
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), queries, st.sampled_from([(), ("a", "b")]), st.booleans(), st.sampled_from([None, 350]))
+def test_rounds_over_a_sliding_window_give_what_brute_force_does(seed, query, segments, by_segment, retention):
+    rng, job, now, sent = (
+        random.Random(seed),
+        Job(query, selection=Selection(None, None, 400, segments), by_segment=by_segment),
+        1000,
+        [],
+    )
+    with open_store(None, create=True) as db:
+        rounds = Rounds(db, job)
+        for granules in (40, *rng.choices([0, 1, 2], k=8)):
+            for _ in range(granules):
+                baskets, now = random_baskets(rng.randint(1, 50), rng.random(), items=10, longest=4), now + 10
+                times = [now + rng.choice([0, 3, 9, 25, -90]) for _ in baskets]
+                add_timed(db, baskets, times, shops := rng.choices("aabc" if now < 1100 else "aab", k=len(baskets)))
+                sent.append(list(zip(baskets, times, shops, strict=True)))
+            now += rng.choice([0, 7, 7, -3, 60])
+            found = rounds.mine(now, before := retention and now - retention)
+            prune(db, before or 0)
+            sent = [granule for granule in sent if max(time for _, time, _ in granule) >= (before or 0)]
+            assert rows(found) == rows(Rounds(db, job, once=True).mine(now))
+            chosen = [
+                (b, shop)
+                for one in sent
+                for b, time, shop in one
+                if now - 400 <= time < now and shop in (segments or "abc")
+            ]
+            assert found.keys() >= {None, *(shop for _, shop in chosen if by_segment)}
+            for key, one in found.items():
+                assert pairs({None: one}) == oracle.answer([b for b, shop in chosen if key in (None, shop)], query)
+
+
+@pytest.mark.parametrize("by_segment", [False, True])
+def test_a_sliding_round_reads_only_the_granules_at_the_windows_ends(monkeypatch, read, by_segment):
+    with open_store(None, create=True) as db:
+        rounds = Rounds(
+            db, Job(Query(min_support=Fraction(2, 100)), selection=Selection(last_ms=30_000), by_segment=by_segment)
+        )
+        for number in range(420):
+            add_timed(db, random_baskets(100, number), range(100 * number, 100 * number + 100), "ab" * 50)
+            if number >= 410:
+                read.clear()
+                assert len(rounds.mine(100 * number + 50)[None].rules) > 0
+                assert number == 410 or sum(len(collection.sizes) for collection in read) <= 8
+                monkeypatch.setattr(Tracker, "_afresh", None)

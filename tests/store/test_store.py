@@ -122,8 +122,8 @@ def test_many_can_create_one_store_at_once():
 
 
 def test_a_newer_format_is_refused(db):
-    db.execute("PRAGMA user_version = 3")
-    with pytest.raises(InputError, match="store format 3"), open_store(PATH, create=True):
+    db.execute("PRAGMA user_version = 99")
+    with pytest.raises(InputError, match="store format 99"), open_store(PATH, create=True):
         pass
 
 

@@ -13,9 +13,11 @@ from fifg_stream.granulation.position import offset_and_index, position
 from fifg_stream.granulation.rule import ColRule
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.granulation.source import Source
-from fifg_stream.mining.chunks import Shelf
-from fifg_stream.store.database import open_store
-from fifg_stream.store.reader import Reader, read_labels
+from fifg_stream.mining.chunks import Passes, Shelf
+from fifg_stream.mining.miner import mine
+from fifg_stream.store.database import open_store, transaction
+from fifg_stream.store.reader import Reader
+from fifg_stream.store.scope import Scope
 from fifg_stream.store.writer import StoreWriter
 
 SOURCE = Source("test:1", "test")
@@ -35,12 +37,13 @@ def granule(baskets, first=0, source=SOURCE):
     return Granule.of(batch(baskets, first), source, position(first), position(first + len(baskets)), ClosedBy.END)
 
 
-def add_timed(db, baskets, times_ms):
+def add_timed(db, baskets, times_ms, segments=None):
     """As the store's next granule."""
     writer = StoreWriter(db)
     with writer.transaction():
         first, _ = offset_and_index(writer.ledger.mark(SOURCE) or 0)
         timed = replace(batch(baskets, first), times_ms=np.array(times_ms, np.int64))
+        timed = replace(timed, segments=labels(segments)) if segments else timed
         writer.add([Granule.of(timed, SOURCE, position(first), position(first + max(len(baskets), 1)), ClosedBy.COL)])
 
 
@@ -50,10 +53,16 @@ def granulate(batches, rule=None, start=0):
 
 
 def read_collection(db, *, with_baskets):
-    return Reader(db, read_labels(db), with_baskets).read()
+    return Reader(db).catch_up().read(Scope(), with_baskets=with_baskets)
 
 
-def shelf(granules):
+def mine_store(db, query):
+    with transaction(db):
+        shelf = Reader(db).catch_up().shelf(Scope(), with_baskets=query.measure == "exact")
+        return mine(Passes(shelf, query.strictness), query)
+
+
+def mine_granules(granules, query):
     """Lists of baskets, each made one granule, by way of a store."""
     with open_store(None, create=True) as db:
         writer, first = StoreWriter(db), 0
@@ -61,7 +70,7 @@ def shelf(granules):
             for baskets in granules:
                 first += writer.add([granule(baskets, first)])
         whole = read_collection(db, with_baskets=True)
-    return Shelf(whole.labels, whole.n_baskets, len(whole.sizes), 1, lambda k, n: whole)
+    return mine(Passes(Shelf.of(whole), query.strictness), query)
 
 
 def random_baskets(n, seed, items=30, longest=6):

@@ -53,8 +53,11 @@ class Cluster:
                 sent.get(30)
 
     def read(self, suffix):
-        """Every committed value now in the topic's first partition."""
-        tp, values = TopicPartition(self.topic + suffix, 0), []
+        return [record.value for record in self.records(suffix)]
+
+    def records(self, suffix):
+        """Every committed record now in the topic's first partition."""
+        tp, records = TopicPartition(self.topic + suffix, 0), []
         config = {"isolation_level": "read_committed", "allow_auto_create_topics": False, "fetch_max_wait_ms": 50}
         with closing(KafkaConsumer(bootstrap_servers=self.servers, **config)) as consumer:
             if tp.topic not in consumer.topics():
@@ -64,8 +67,8 @@ class Cluster:
             end, deadline = consumer.end_offsets([tp])[tp], time.monotonic() + 30
             while consumer.position(tp) < end:
                 assert time.monotonic() < deadline
-                values += [record.value for record in consumer.poll(100).get(tp, [])]
-        return values
+                records += consumer.poll(100).get(tp, [])
+        return records
 
     def wait_for_open_transaction(self, seconds):
         """One that has written to the granule topic. Gives up without a word."""

@@ -65,3 +65,39 @@ def apriori(items, value, threshold, longest):
 
 def in_result_order(values):
     return sorted(values.items(), key=lambda pair: (-pair[1], len(pair[0]), pair[0]))
+
+
+def answer(baskets, query):
+    """An exact query's itemsets with their counts, in result order."""
+    counts = count_all([set(basket) - set(query.ignore) for basket in baskets], query.longest)
+    least = max(query.min_count or (query.min_support or 0) * len(baskets), 1)
+    frequent = {items: count for items, count in counts.items() if count >= least}
+    outdone = {
+        part
+        for items, count in frequent.items()
+        for part in combinations(items, len(items) - 1)
+        if query.target == "maximal" or (query.target == "closed" and count == frequent.get(part))
+    }
+    wanted = [pair for pair in in_result_order(frequent) if len(pair[0]) >= query.shortest and pair[0] not in outdone]
+    return [pair for pair in wanted if set(query.containing) <= set(pair[0])][: query.best]
+
+
+def rules(baskets, min_count, min_confidence, keep_redundant):
+    """As (antecedent, consequent, count) in result order, and those that are redundant."""
+    counts, kept, redundant = count_all(baskets), [], []
+
+    def confidence(antecedent, consequent):
+        return Fraction(counts[tuple(sorted(antecedent + consequent))], counts[antecedent])
+
+    def parts(items):
+        return sorted(part for size in range(1, len(items)) for part in combinations(items, size))
+
+    for items, count in in_result_order(counts):
+        for consequent in parts(items) if count >= min_count else ():
+            antecedent = tuple(item for item in items if item not in consequent)
+            if (own := confidence(antecedent, consequent)) >= min_confidence:
+                is_beaten = not keep_redundant and any(
+                    confidence(part, consequent) >= own for part in parts(antecedent)
+                )
+                (redundant if is_beaten else kept).append((antecedent, consequent, count))
+    return kept, redundant

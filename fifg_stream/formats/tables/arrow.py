@@ -1,6 +1,5 @@
 """The only code that imports pyarrow: CSV, Parquet and frames to blocks."""
 
-import math
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from fifg_stream.formats.compression import peeked
 from fifg_stream.formats.report import ReadReport
 from fifg_stream.formats.tables.blocks import Block, trimmed
 from fifg_stream.formats.tables.layout import MAX_COLUMNS, Head, Plan
+from fifg_stream.formats.text import number_text
 from fifg_stream.granulation.baskets import Labels
 
 _HEAD_CELLS = 200_000
@@ -99,6 +99,41 @@ def open_parquet(path: Path | None, content: Iterable[bytes], report: ReadReport
     return ArrowTable(schema, batches, report)
 
 
+def open_frame(frame: Any, report: ReadReport) -> ArrowTable:
+    """A pandas frame's columns are converted only as they are wanted. Any other frame gives Arrow itself."""
+    if hasattr(frame, "iloc"):
+        names = list(map(str, frame.columns))
+
+        def column(c: int, rows: slice) -> Any:
+            return _from_pandas(frame.iloc[rows, c])
+    else:
+        table = pa.table(frame)
+        names = table.column_names
+
+        def column(c: int, rows: slice) -> Any:
+            return table.column(c)[rows].combine_chunks()
+
+    def batches(columns: list[int], rows: int) -> Iterator[list[Any]]:
+        rows = max(rows, 1)
+        return ([column(c, slice(start, start + rows)) for c in columns] for start in range(0, len(frame), rows))
+
+    return ArrowTable(pa.schema((name, column(c, slice(0, 100)).type) for c, name in enumerate(names)), batches, report)
+
+
+def _from_pandas(series: Any) -> Any:
+    def text(value: Any) -> Any:
+        if isinstance(value, list | tuple | set | frozenset | np.ndarray):
+            return list(map(text, value))
+        return number_text(value) if isinstance(value, float) else None if value is None else str(value)
+
+    series = series.sparse.to_dense() if hasattr(series, "sparse") else series
+    try:
+        array = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # of mixed types
+        array = pa.array(series.astype(object).map(text, na_action="ignore"), from_pandas=True)
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
 def _block(arrays: Sequence[Any], plan: Plan, first_line: int) -> Block:
     """The arrays are the plan's columns, and then its cells."""
     columns, cells, n = arrays[: len(plan.columns)], arrays[len(plan.columns) :], len(arrays[0])
@@ -133,10 +168,11 @@ def _labels(arrays: Sequence[Any]) -> Labels:
 
 
 def _text(array: Any) -> Any:
-    """One gap in a column of ids makes pandas turn them all to floats, so 17.0 is 17, and NaN is missing."""
-    if pa.types.is_floating(array.type):
+    if pa.types.is_dictionary(array.type):
+        array = _text(array.dictionary).take(array.indices)
+    elif pa.types.is_floating(array.type):
         encoded = array.cast(pa.float64()).dictionary_encode()
-        texts = ["" if math.isnan(x) else str(int(x) if x.is_integer() else x) for x in encoded.dictionary.to_pylist()]
+        texts = list(map(number_text, encoded.dictionary.to_pylist()))
         array = pa.array(texts, pa.string()).take(encoded.indices)
     elif pa.types.is_timestamp(array.type) and array.type.tz:
         array = array.cast(pa.timestamp(array.type.unit, "UTC"))

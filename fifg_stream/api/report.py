@@ -1,0 +1,72 @@
+"""Asking what the report shows, and writing it."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from fifg_stream.api import arguments
+from fifg_stream.api.periods import WEEK_MS
+from fifg_stream.api.sales import Sales
+from fifg_stream.errors import InputError
+from fifg_stream.formats.page.page import OPENING, Contents, page
+from fifg_stream.formats.sheets import Sheet
+from fifg_stream.mining.query import Sort
+from fifg_stream.store.pruning import timeless_baskets
+from fifg_stream.store.remarks import time_range
+from fifg_stream.store.scope import Scope, Selection
+from fifg_stream.times import DAY_MS, now_ms
+
+_ROWS = 200
+_RULES_WEIGHED = 5000
+_TRENDS = 12
+
+
+def write_report(sales: Sales, path: Path, given: Mapping[str, Any]) -> None:
+    if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+        with path.open("rb") as file:
+            if (start := file.read(len(OPENING))) and start != OPENING.encode():
+                raise InputError(f"{path} is there already, and is not a report: choose another --output")
+    with sales.session.looking():
+        text = page(_contents(sales, given))
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _contents(sales: Sales, given: Mapping[str, Any]) -> Contents:
+    reader, scope, query = sales.session.reader, sales.selection.scope(now_ms()), arguments.query_of(given)
+    fixed = Selection(scope.since_ms, scope.until_ms, None, sales.selection.segments, sales.selection.zone)
+    sales, rows = Sales(sales.session, fixed), query.top or _ROWS
+    exact: Any = {key: value for key, value in given.items() if key in arguments.ExactArgs.__annotations__}
+    itemsets = sales.itemsets(
+        **exact | {"top": rows} | ({"min_length": 2} if query.shortest < 2 and (query.longest or 2) > 1 else {})
+    ).sheet
+    best: Any = {
+        "top": rows if query.has_threshold else max(rows, _RULES_WEIGHED),
+        "sort": given.get("sort") or Sort.LEVERAGE,
+    }
+    rules = sales.rules(**{**given, **best, "min_lift": given.get("min_lift") or 1}).sheet.head(rows)
+    changes, trends = None, list[Sheet]()
+    if not timeless_baskets(reader.db) and (held := time_range(reader, scope)):
+        changes = _compared(sales, scope, held).compare(**exact | {"top": rows}).sheet
+        followed = [row["items"] for row in changes.rows() if row["change"].startswith("link")][: _TRENDS // 2]
+        followed += [tuple(sorted(row["antecedent"] + row["consequent"])) for row in rules.rows()]
+        span_ms = held[1] - held[0]
+        every = timedelta(
+            milliseconds=DAY_MS / 24 if span_ms < 3 * DAY_MS else DAY_MS if span_ms < 120 * DAY_MS else WEEK_MS
+        )
+        trends = [trend.sheet for trend in sales.trends(list(dict.fromkeys(followed))[:_TRENDS], every)]
+    granules = reader.db.execute(
+        f"SELECT n, closed_by FROM granules WHERE {scope.overlapping} AND n ORDER BY id"
+    ).fetchall()
+    return Contents(itemsets, rules, changes, trends, granules, time_range(reader, scope), fixed.zone, now_ms())
+
+
+def _compared(sales: Sales, scope: Scope, held: tuple[int, int]) -> Sales:
+    """The selection, if the store goes back before it; otherwise its last week, or its later half."""
+    if scope.since_ms and time_range(sales.session.reader, Scope(until_ms=scope.since_ms)):
+        return sales
+    length_ms = max(min(WEEK_MS, (held[1] - held[0]) // 2), 1)
+    return Sales(sales.session, Selection(held[1] - length_ms, held[1], None, sales.selection.segments))

@@ -1,0 +1,164 @@
+"""Commands that ask a store."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fifg_stream.cli.asking import (
+    ExactOptions,
+    IgnoreOption,
+    MiningOptions,
+    OnlyExact,
+    RuleOptions,
+    Selecting,
+    SelectionOptions,
+)
+from fifg_stream.cli.groups import Group, option
+from fifg_stream.cli.options import DEFAULT_STORE, Format, FormatOption, ListFormat, ListFormatOption, StoreOption
+from fifg_stream.cli.reading import CatalogueOption, catalogue_names
+from fifg_stream.cli.terminal import progress_bar
+from fifg_stream.mining.query import DEFAULT_SIGNIFICANCE, DEFAULT_SUGGESTIONS, SUGGESTION_FLOOR
+
+if TYPE_CHECKING:
+    from fifg_stream.api.answers import Answer
+    from fifg_stream.api.sales import Sales
+    from fifg_stream.formats.sheets import Sheet
+
+Question = Callable[["Sales"], "Answer[Any]"]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A store, and which of its baskets."""
+
+    selecting: Selecting
+    store: Path
+    catalogue: Path | None
+
+    @contextmanager
+    def opened(self) -> Iterator["Sales"]:
+        from fifg_stream.api.sales import Sales
+        from fifg_stream.api.session import Session
+
+        with (
+            progress_bar() as progress,
+            Sales(Session(self.store, write=False, progress=progress, names=catalogue_names(self.catalogue))) as sales,
+        ):
+            yield sales
+
+    def show(self, question: Question, output: Format | ListFormat, top: int | None = None) -> None:
+        from fifg_stream.cli.show import show
+
+        with self.opened() as sales:
+            sheets = answers(sales, self.selecting, question)
+        show(sheets, Format(output), self.selecting, top)
+
+
+def _asked(selecting: SelectionOptions, store: StoreOption = DEFAULT_STORE, catalogue: CatalogueOption = None) -> Asked:
+    return Asked(selecting, store, catalogue)
+
+
+AskedOptions = Annotated[Asked, Group(_asked)]
+Items = Annotated[list[str], typer.Argument(help="Items, as the store has them.", metavar="ITEM", show_default=False)]
+
+
+def answers(sales: "Sales", selecting: Selecting, question: Question) -> dict[str | None, "Sheet"]:
+    """By segment, or one under None, as when no segment has a basket."""
+    sales = sales.select(**selecting.given)
+    each: dict[str | None, Sheet] = (
+        {name: question(one).sheet for name, one in sales.by_segment()} if selecting.by_segment else {}
+    )
+    return each or {None: question(sales).sheet}
+
+
+def itemsets(query: MiningOptions, asked: AskedOptions, output: FormatOption = Format.TABLE) -> None:
+    """List what sells together in a store as it is now, also while a worker writes to it."""
+    asked.show(lambda sales: sales.itemsets(**query), output, query["top"])
+
+
+def rules(
+    query: ExactOptions, wanted: RuleOptions, asked: AskedOptions, output: ListFormatOption = ListFormat.TABLE
+) -> None:
+    """List rules: with these items in a basket, how often those come too."""
+    asked.show(lambda sales: sales.rules(**query, **wanted), output, query["top"])
+
+
+def support(
+    items: Items,
+    asked: AskedOptions,
+    every: Annotated[
+        str | None, option("--every", "Give the count for each period this long: 1d, say.", metavar="TIME")
+    ] = None,
+    output: ListFormatOption = ListFormat.TABLE,
+) -> None:
+    """Count the baskets that hold all of some items, frequent or not, or show their trend."""
+    asked.show(lambda sales: sales.support(items) if every is None else sales.trend(items, every), output)
+
+
+def compare(
+    query: ExactOptions,
+    asked: AskedOptions,
+    against_since: Annotated[
+        str | None, option("--against-since", "The other period's start.", "Against", metavar="TIME")
+    ] = None,
+    against_until: Annotated[
+        str | None, option("--against-until", "The other period's end.", "Against", metavar="TIME")
+    ] = None,
+    against_segment: Annotated[
+        list[str] | None, option("--against-segment", "The other segment. Can be repeated.", "Against", metavar="NAME")
+    ] = None,
+    significance: Annotated[
+        float, option("--significance", "The accepted chance of any false alarm.")
+    ] = DEFAULT_SIGNIFICANCE,
+    output: ListFormatOption = ListFormat.TABLE,
+) -> None:
+    """Show what changed: a period against the one before, or a segment against the others.
+
+    With no selection, it takes the store's last 7 days. With no threshold, it tests items and pairs, and lists all that
+    changed.
+    """
+    against: Any = {"against_since": against_since, "against_until": against_until, "against_segment": against_segment}
+    asked.show(lambda sales: sales.compare(significance=significance, **against, **query), output, query["top"])
+
+
+def recommend(
+    items: Items,
+    asked: AskedOptions,
+    _: OnlyExact,
+    top: Annotated[int, option("--top", "How many to suggest, at most.", metavar="K")] = DEFAULT_SUGGESTIONS,
+    min_count: Annotated[int, option("--min-count", "The fewest baskets that a rule may rest on.")] = SUGGESTION_FLOOR,
+    ignore: IgnoreOption = None,
+    output: ListFormatOption = ListFormat.TABLE,
+) -> None:
+    """Suggest what to offer with a cart, each with the rule behind it."""
+    asked.show(lambda sales: sales.recommend(items, top=top, min_count=min_count, ignore=ignore), output, top)
+
+
+def report(
+    query: ExactOptions,
+    wanted: RuleOptions,
+    asked: AskedOptions,
+    output: Annotated[
+        Path, option("--output", "The file. By segment, each has a name like it.", metavar="FILE")
+    ] = Path("fifg-report.html"),
+) -> None:
+    """Write one HTML file, which works offline: links, changes, trends, rules, itemsets and granules."""
+    with asked.opened() as sales:
+        sales = sales.select(**asked.selecting.given)
+        for number, (name, some) in enumerate(sales.by_segment() if asked.selecting.by_segment else [("", sales)], 1):
+            word = "-".join(re.findall(r"\w+", name, re.ASCII))[:40]
+            path = (
+                output.with_name(f"{output.stem}-{number}-{word}{output.suffix}")
+                if asked.selecting.by_segment
+                else output
+            )
+            some.report(path, **query, **wanted)
+            log.info("Wrote %s", path)

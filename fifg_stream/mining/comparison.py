@@ -1,0 +1,151 @@
+"""What changed between two sets of baskets, and whether it is the items that did or the link between them.
+
+A link is an odds ratio, which stays the same when an item only sells more. Lift does not: it can even fall as a pair
+that is always bought together takes off.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+
+from fifg_stream.arrays import Bools, Floats, Ids, Longs
+from fifg_stream.mining.chunks import Passes
+from fifg_stream.mining.constraints import allowed, ids_of
+from fifg_stream.mining.findings import Findings
+from fifg_stream.mining.itemsets import NO_ITEM, Itemsets
+from fifg_stream.mining.query import COUNT_FLOOR, Query
+from fifg_stream.mining.result import in_result_order
+from fifg_stream.mining.significance import benjamini_hochberg, normal_two_sided, two_sided
+
+CANDIDATE_PAIRS = 10_000
+
+
+class Kind(StrEnum):
+    LINK_GREW = "link grew"
+    LINK_WEAKENED = "link weakened"
+    SOLD_MORE = "sold more"
+    SOLD_LESS = "sold less"
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The itemsets that changed: the surest first, and single items after all the others.
+
+    In each pair of arrays the first is of the selection, and the second of what it is set against.
+    """
+
+    baskets: tuple[int, int]
+    tests: int
+    labels: Sequence[str]
+    items: Ids
+    kinds: list[Kind]
+    counts: tuple[Longs, Longs]
+    lifts: tuple[Floats, Floats]
+    p_values: Floats  # that the support changed, corrected
+    link_p_values: Floats  # that the link did, corrected; NaN for one item
+
+
+def compare(sides: tuple[Passes, Passes], query: Query, significance: float) -> Comparison:
+    n, m = (side.shelf.n_baskets for side in sides)
+    ids, found = in_result_order(_candidates(sides, query) if n and m else Itemsets.joined([]), sides[0].shelf.labels)
+    rows, lengths = np.append(ids, NO_ITEM)[found.items], found.lengths
+    these, those = (_Counted(side, rows, lengths) for side in sides)
+    both, tests = these.counts + those.counts, len(found) + int(np.count_nonzero(lengths > 1))
+    p_values = np.minimum(tests * two_sided(these.counts, both, np.full(len(found), n), n + m), 1)
+    has_moved = p_values <= significance
+    link_z = _weakest_link_change(these, those, found.items != NO_ITEM)
+    # Asking why the itemsets moved is a few tests. Any other link is one of them all.
+    chances, is_asked = normal_two_sided(link_z), has_moved & (lengths > 1)
+    link_p_values = np.where(lengths > 1, np.minimum(tests * chances, 1), np.nan)
+    link_p_values[is_asked] = benjamini_hochberg(chances[is_asked])
+    is_link = link_p_values <= significance
+    gain = these.counts / max(n, 1) - those.counts / max(m, 1)
+    pooled = both / max(n + m, 1)  # ranked by z, since the smallest p-values all round to 0
+    gain_z = gain / np.sqrt(np.maximum(pooled * (1 - pooled), 1e-300) * (1 / max(n, 1) + 1 / max(m, 1)))
+    order = np.lexsort([-np.maximum(np.abs(gain_z), np.abs(link_z)), lengths == 1])
+    order = order[(has_moved | is_link)[order]][: query.top]
+    kinds = np.where(is_link, link_z < 0, 2 + (gain < 0))[order]
+    return Comparison(
+        (n, m),
+        tests,
+        list(map(sides[0].shelf.labels.__getitem__, ids.tolist())),
+        found.items[order],
+        list(map(list(Kind).__getitem__, kinds.tolist())),
+        (these.counts[order], those.counts[order]),
+        (these.lifts()[order], those.lifts()[order]),
+        p_values[order],
+        link_p_values[order],
+    )
+
+
+def _candidates(sides: tuple[Passes, Passes], query: Query) -> Itemsets:
+    """What is frequent on either side. With no threshold: each side's commonest pairs, and the items."""
+    listing = replace(query, top=None)
+    if not query.has_threshold:
+        longest = query.longest or max(query.shortest, len(query.containing) + 1)
+        lengths = {"length": None, "min_length": query.shortest, "max_length": longest}
+        listing = replace(query, top=min(CANDIDATE_PAIRS, query.max_results), min_count=COUNT_FLOOR, **lengths)  # type: ignore[arg-type]
+    found = Itemsets.joined([])
+    for side in sides:
+        labels, more = side.shelf.labels, [side.mine(listing, int(listing.floor(side.shelf.n_baskets, 1)))]
+        if not query.has_threshold and query.shortest > 1 and not (query.min_length or query.length):
+            is_wanted = allowed(query, labels) & (not query.containing)
+            is_wanted[ids_of(query.containing, labels)] = len(query.containing) == 1
+            items = np.flatnonzero(is_wanted & (side.gsup.item_counts >= COUNT_FLOOR)).astype(np.int32)
+            more.append(Itemsets(items.reshape(-1, 1), np.zeros(len(items))))
+        new = Itemsets.joined(more)
+        found = Itemsets.joined([found, new[new.places_in(found) < 0]])
+    if query.has_threshold and len(found) > query.max_results:
+        raise Findings(listing).too_many()
+    return Itemsets(found.items, np.zeros(len(found)))
+
+
+class _Counted:
+    """On one side: each itemset's count, and for each of its items, that item's count and the count of the rest."""
+
+    def __init__(self, side: Passes, rows: Ids, lengths: Longs) -> None:
+        self.n, width = side.shelf.n_baskets, rows.shape[1]
+        is_split = (rows != NO_ITEM) & (lengths > 1)[:, None]
+        rests = [
+            np.column_stack([np.delete(rows[is_split[:, c]], c, 1), np.full(is_split[:, c].sum(), NO_ITEM)])
+            for c in range(width)
+        ]
+        counts = side.count(np.concatenate([rows, *rests]).astype(np.int32)).astype(np.int64)
+        self.counts, self.singles = counts[: len(rows)], np.append(side.gsup.item_counts, self.n)[rows]
+        self.rests = np.full(rows.shape, self.n)
+        self.rests.T[is_split.T] = counts[len(rows) :]
+
+    def lifts(self) -> Floats:
+        """Against all of the items selling independently."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            lifts: Floats = self.counts / self.n / (self.singles / self.n).prod(axis=1)
+        return lifts
+
+    def log_odds(self) -> tuple[Floats, Floats]:
+        """Of each item against the rest, and its variance (Woolf's, with half a basket added to each cell)."""
+        both = self.counts[:, None]
+        cells = (
+            np.maximum(
+                [
+                    both + 0 * self.rests,
+                    self.n - self.singles - self.rests + both,
+                    self.singles - both,
+                    self.rests - both,
+                ],
+                0,
+            )
+            + 0.5
+        )
+        return np.log(cells[0] * cells[1] / (cells[2] * cells[3])), (1 / cells).sum(axis=0)
+
+
+def _weakest_link_change(these: _Counted, those: _Counted, is_item: Bools) -> Floats:
+    """As a z. It is 0 unless every item's link with the rest moved the same way, so a bystander gets no credit."""
+    (now, now_variance), (then, then_variance) = these.log_odds(), those.log_odds()
+    z = (now - then) / np.sqrt(now_variance + then_variance)
+    # An item that one side never sold has no link there.
+    z[(these.singles * these.rests == 0) | (those.singles * those.rests == 0)] = 0
+    weakest: Floats = np.maximum(np.where(is_item, z, np.inf).min(axis=1), 0)
+    return weakest + np.minimum(np.where(is_item, z, -np.inf).max(axis=1), 0)

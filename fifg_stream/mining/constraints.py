@@ -1,0 +1,69 @@
+"""`--ignore` and `--containing`, which narrow a search and are not applied to its result."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fifg_stream.arrays import Bools, Bytes, Ids, Longs
+from fifg_stream.jit import kernel, unsigned
+from fifg_stream.mining.collection import Rows
+from fifg_stream.mining.itemsets import Itemsets
+from fifg_stream.mining.query import Query, Target
+
+_FEW = 8
+
+
+def ids_of(wanted: Iterable[str], labels: Sequence[str]) -> Ids:
+    """Of those that there are."""
+    if len(wanted := list(wanted)) < _FEW:
+        return np.array([labels.index(label) for label in wanted if label in labels], np.int32)
+    number = dict(zip(labels, range(len(labels)), strict=True))
+    return np.array([number[label] for label in wanted if label in number], np.int32)
+
+
+def allowed(query: Query, labels: Sequence[str]) -> Bools:
+    """The items that a search may add."""
+    is_allowed = np.ones(len(labels), np.bool_)
+    is_allowed[ids_of((*query.ignore, *query.containing), labels)] = False
+    return is_allowed
+
+
+def overlaps(baskets: Rows, items: Ids, n_items: int) -> Longs:
+    """How many of the items each basket holds."""
+    is_wanted = np.zeros(n_items, np.uint8)
+    is_wanted[items] = 1
+    return _overlaps(baskets.offsets, baskets.ids, is_wanted)
+
+
+def holding(baskets: Rows, items: Ids, n_items: int) -> Rows:
+    return baskets.taken(np.flatnonzero(overlaps(baskets, items, n_items) == len(items)))
+
+
+def around(query: Query, required: Ids, value: float, search: Callable[[Query], Itemsets]) -> Itemsets:
+    """The itemsets that hold the required items, which are frequent with this value. For a top K there may be one more.
+
+    `search` finds what can be added to them.
+    """
+    size, longest = len(required), query.longest
+    more = Itemsets.joined([])
+    if longest is None or longest > size:
+        lengths = {"min_length": max(query.shortest - size, 1), "max_length": longest and longest - size}
+        more = search(replace(query, containing=(), length=None, top=query.best, **lengths))  # type: ignore[arg-type]
+    is_outdone = {Target.ALL: False, Target.CLOSED: value in more.values, Target.MAXIMAL: bool(more)}[query.target]
+    is_listed = query.shortest <= size <= (longest or size) and not is_outdone
+    alone = Itemsets(required.reshape(1, -1), np.array([value], np.float64))[: int(is_listed)]
+    return Itemsets.joined([alone, Itemsets(with_items(required, more.items), more.values)])
+
+
+def with_items(required: Ids, rows: Ids) -> Ids:
+    return np.column_stack([np.broadcast_to(required, (len(rows), len(required))), rows])
+
+
+@kernel
+def _overlaps(offsets: Longs, ids: Ids, is_wanted: Bytes) -> Longs:
+    found = np.zeros(len(offsets) - 1, np.int64)
+    for b in range(len(found)):
+        for j in range(unsigned(offsets[b]), unsigned(offsets[b + 1])):
+            found[b] += is_wanted[unsigned(ids[j])]
+    return found

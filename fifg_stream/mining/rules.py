@@ -1,0 +1,149 @@
+"""Association rules. A rule is four counts, and every measure follows from them."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fifg_stream.arrays import Floats, Ids, Longs
+from fifg_stream.errors import BudgetError
+from fifg_stream.mining.chunks import Passes
+from fifg_stream.mining.constraints import ids_of
+from fifg_stream.mining.findings import WORKING_ROOM
+from fifg_stream.mining.itemsets import Itemsets
+from fifg_stream.mining.lattice import Lattice, lattice_of
+from fifg_stream.mining.miner import exact_result
+from fifg_stream.mining.query import COUNT_FLOOR, DEFAULT_TOP, Query, RuleQuery, Sort
+from fifg_stream.mining.result import Result
+from fifg_stream.mining.significance import fisher
+from fifg_stream.mining.splitting import Wanted, split
+from fifg_stream.parallel import CORES, across, spans
+
+_FIRST_ROOM = 1 << 16
+_REDUNDANT_PER_RULE = 5  # that the budget allows for
+_WIDEST_TOP = 100_000
+_ROUND_ITEMSETS, _ROUND_LENGTH = 10_000, 6
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    query: RuleQuery
+    source: Result
+    lattice: Lattice  # of ids into `source.labels`
+    rows: Ids  # for each rule, those of its itemset, antecedent and consequent
+    redundant: int  # how many were left out
+    is_floored: bool = False  # there would be more but for the count floor
+    is_cut_short: bool = False  # a top K gave up before it had K
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def counts(self, column: int) -> Longs:
+        return self.lattice.counts.take(self.rows[:, column])
+
+    def measures(self) -> dict[str, Floats]:
+        """NaN or infinite where a measure has no value."""
+        n, (both, x, y) = self.source.baskets, map(self.counts, range(3))
+        excess = (both * n - x * y).astype(np.float64)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return {
+                "support": both / n,
+                "confidence": both / x,
+                "lift": both * n / (x * y),
+                "leverage": excess / n**2,
+                "conviction": x * (n - y) / ((x - both) * n),
+                "jaccard": both / (x + y - both),
+                "kulczynski": (both / x + both / y) / 2,
+                "zhang": excess / np.maximum(both * (n - x), x * (y - both)),
+            }
+
+    def p_values(self) -> Floats:
+        counts, n = list(map(self.counts, range(3))), self.source.baskets
+        parts = [slice(*span) for span in spans(len(self), min(CORES, len(self) // 1000))]
+        return np.concatenate(
+            [np.zeros(0), *across(lambda part: fisher(counts[0][part], counts[1][part], counts[2][part], n), parts)]
+        )
+
+    def best(self, sort: Sort, k: int | None) -> "Rules":
+        """They come with support falling, which also settles ties under any other order."""
+        if sort is Sort.SUPPORT:
+            return replace(self, rows=self.rows[:k])
+        keys = self.p_values() if sort is Sort.P_VALUE else -self.measures()[sort]
+        return replace(self, rows=self.rows[np.argsort(keys, kind="stable")[:k]])
+
+
+def mine_rules(passes: Passes, query: Query, wanted: RuleQuery) -> Rules:
+    """With a threshold, from all that is frequent. With none, the K best supported, down to the count floor."""
+    containing, shortest = (*query.containing, *wanted.consequent), max(query.shortest, 2)
+
+    def rules_among(itemsets: Query) -> Rules:
+        result = exact_result(itemsets, passes, passes.mine(itemsets, int(itemsets.floor(passes.shelf.n_baskets, 1))))
+        return rules_of(result, result.itemsets, passes.count, wanted, shortest, query.max_results)
+
+    if query.has_threshold:
+        return rules_among(replace(query, top=None, containing=containing)).best(wanted.sort or Sort.SUPPORT, query.top)
+    k = width = query.top or DEFAULT_TOP
+    floored = replace(query, containing=containing, min_count=COUNT_FLOOR, length=None, max_length=query.longest)
+    while True:
+        rules = rules_among(
+            replace(floored, top=min(width, query.max_results), min_length=min(shortest, query.longest or shortest))
+        )
+        is_exhausted = len(rules.source) < width
+        if len(rules) >= k or is_exhausted or width >= _WIDEST_TOP:
+            is_short = len(rules) < k
+            rules = replace(rules, is_floored=is_short and is_exhausted, is_cut_short=is_short and not is_exhausted)
+            return rules.best(Sort.SUPPORT, k).best(wanted.sort or Sort.SUPPORT, k)
+        width *= 8
+
+
+def top_rules(result: Result, count: Callable[[Ids], Floats], wanted: RuleQuery) -> Rules:
+    """The best of those that a result's leading itemsets give, at a cost that does not grow with the result."""
+    leading = result.itemsets[:_ROUND_ITEMSETS]
+    leading = leading[
+        (leading.lengths <= _ROUND_LENGTH) & (result.query.has_threshold | (leading.values >= COUNT_FLOOR))
+    ]
+    narrow = Itemsets(leading.items[:, :_ROUND_LENGTH], leading.values)
+    rules = rules_of(result, narrow, count, wanted, 2, _ROUND_ITEMSETS << _ROUND_LENGTH)
+    return rules.best(wanted.sort or Sort.LEVERAGE, DEFAULT_TOP)
+
+
+def rules_of(
+    result: Result, itemsets: Itemsets, count: Callable[[Ids], Floats], query: RuleQuery, shortest: int, most: int
+) -> Rules:
+    """From the result's itemsets, or some of them. `count` takes the shelf's own ids, and `most` is the budget."""
+    lattice = lattice_of(itemsets, lambda rows: count(np.append(result.ids, -1)[rows]), most + WORKING_ROOM)
+    consequent = ids_of(query.consequent, result.labels)
+    wanted = Wanted(
+        float(result.baskets),
+        float(query.min_confidence),
+        float(query.min_lift),
+        query.max_consequent or lattice.items.shape[1],
+        query.keep_redundant,
+        consequent,
+    )
+    sources = np.flatnonzero(
+        (lattice.lengths[: len(itemsets)] >= shortest) & (len(consequent) == len(query.consequent))
+    )
+    totals, lock = {"rules": 0, "redundant": 0}, threading.Lock()
+    most_redundant = _REDUNDANT_PER_RULE * (most + WORKING_ROOM)
+
+    def take(span: tuple[int, int]) -> list[Ids]:
+        some, room, blocks = sources[slice(*span)], _FIRST_ROOM, []
+        while len(some):
+            done, n, redundant = split(lattice, some, wanted, block := np.empty((room, 3), np.int32), WORKING_ROOM)
+            blocks.append(block[:n])
+            with lock:
+                totals["rules"] += n
+                totals["redundant"] += redundant
+            if totals["rules"] > most or totals["redundant"] > most_redundant or (room > most and not done):
+                raise BudgetError(
+                    f"there are too many rules to list or weigh within --max-results {most:,}: raise --min-support, "
+                    "--min-count or --min-confidence, or lower --max-length or --max-consequent"
+                )
+            some, room = some[done:], room if done else 4 * room
+        return blocks
+
+    blocks = across(take, spans(len(sources), min(8 * CORES, len(sources) // 1000)))
+    rows = np.concatenate([np.zeros((0, 3), np.int32), *(block for part in blocks for block in part)])
+    return Rules(query, result, lattice, rows, totals["redundant"])
