@@ -97,7 +97,7 @@ def test_counts_of_maximal_sets(fifg, fimi):
 
 
 class TestAnAnalystsFortnight:
-    """Thresholds crossed and items that only sell more are in api/test_compare.py, and carts in api/test_recommend.py."""
+    """Thresholds crossed and items that only sell more are in api/test_compare.py."""
 
     @pytest.fixture(autouse=True)
     def _sales(self, fifg, fimi):

@@ -119,7 +119,8 @@ def rule_query_of(given: Mapping[str, Any]) -> RuleQuery:
     fields |= {
         key: parse_share(str(fields[key]), _option(key)) for key in ("min_confidence", "min_lift") if key in fields
     }
-    return RuleQuery(**fields | {"consequent": labels(fields.get("consequent"))} | _choices(fields, sort=Sort))
+    fields["consequent"] = labels(fields.get("consequent"))
+    return RuleQuery(**fields | _choices(fields, sort=Sort))
 
 
 def selection_of(given: Mapping[str, Any]) -> Selection:

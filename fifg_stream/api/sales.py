@@ -171,7 +171,10 @@ class Sales:
             labels, chain = session.reader.labels, replace(scope, segments=None)
             is_allowed = np.ones(len(labels), np.bool_)
             is_allowed[ids_of((*items, *ignored), labels)] = False
-            ids, found = ids_of([item for item in items if item not in ignored], labels), []
+            ids, found = (
+                ids_of([item for item in items if item not in ignored], labels),
+                list[tuple[str, suggestions.Suggestion]](),
+            )
             scopes = {results.SEGMENT: scope, results.CHAIN: chain} if scope.segments else {results.CHAIN: chain}
             for source, some in scopes.items():
                 if len(found) < top:

@@ -32,7 +32,7 @@ def show(sheets: Mapping[str | None, Sheet], output: Format, selecting: Selectin
             Format.CSV: csv_text,
             Format.FIMI: _fimi,
         }
-        sys.stdout.buffer.writelines(writers[output](sheets))  # type: ignore[operator]
+        sys.stdout.buffer.writelines(writers[output](sheets))
     sys.stdout.flush()
     said = [set(sheet.setting.notes) for sheet in sheets.values()]
     notes = [

@@ -55,7 +55,8 @@ def from_lists(baskets: Sequence[Iterable[Any]], first: int = 0) -> Baskets:
     if (failed := _read(id(lists), id(number), offsets, ids)) >= 0:
         raise InputError(f"basket {first + failed} holds something that cannot be an item")
     kinds = set(map(type, number))
-    labels = list(map(str if kinds == {int} else str.strip if kinds == {str} else _label, number))
+    label: Any = str if kinds == {int} else str.strip if kinds == {str} else _label
+    labels = list(map(label, number))
     if kinds != {int} and len(distinct := dict.fromkeys(["", *labels])) <= len(labels):
         places = dict(zip(distinct, range(-1, len(distinct) - 1), strict=True))
         ids, labels = np.array(list(map(places.get, labels)), np.int32)[ids], list(distinct)[1:]

@@ -61,11 +61,7 @@ def rule_sheet(rules: Rules, setting: Setting, *, has_threshold: bool = True) ->
     columns: dict[str, Column] = {
         "antecedent": _rule_items(rules, 1),
         "consequent": _rule_items(rules, 2),
-        "count": rules.counts(0),
         **rules.measures(),
-        "p_value": rules.p_values(),
-        "antecedent_count": rules.counts(1),
-        "consequent_count": rules.counts(2),
     }
     least = f"{float(100 * query.min_confidence):.4g}%"
     title = (
@@ -75,8 +71,9 @@ def rule_sheet(rules: Rules, setting: Setting, *, has_threshold: bool = True) ->
 
 
 def _rule_items(rules: Rules, column: int) -> Items:
-    rows, lattice = rules.rows[:, column], rules.lattice
-    return Items(lattice.items[:, : lattice.lengths.take(rows).max(initial=1)].take(rows, axis=0), rules.source.labels)
+    rows, lattice = rules.rows[:, column].astype(np.intp), rules.lattice
+    narrow = lattice.items[:, : lattice.lengths.take(rows).max(initial=1)].astype(rules.source.itemsets.items.dtype)
+    return Items(narrow.take(rows, axis=0), rules.source.labels)
 
 
 def change_sheet(found: Comparison, setting: Setting, against: Setting, significance: float) -> Sheet:
@@ -232,10 +229,9 @@ def _common_item(rules: Rules) -> list[str]:
     source = rules.source
     if len(rules) < 10 or (counts := source.gsup.item_counts[source.ids]).max() < _COMMON_SHARE * source.baskets:
         return []
-    label, held = (
-        source.labels[item := int(counts.argmax())],
-        (rules.lattice.items == item).any(axis=1)[rules.rows[:, 0]].sum(),
-    )
+    label, is_holder = source.labels[item := int(counts.argmax())], np.zeros(len(rules.lattice.items), np.bool_)
+    is_holder[np.flatnonzero(rules.lattice.items == item) // rules.lattice.items.shape[1]] = True
+    held = np.count_nonzero(is_holder.take(rules.rows[:, 0]))
     if 3 * held < len(rules) or label in source.query.containing:
         return []
     return [

@@ -147,5 +147,6 @@ def _weakest_link_change(these: _Counted, those: _Counted, is_item: Bools) -> Fl
     z = (now - then) / np.sqrt(now_variance + then_variance)
     # An item that one side never sold has no link there.
     z[(these.singles * these.rests == 0) | (those.singles * those.rests == 0)] = 0
-    weakest: Floats = np.maximum(np.where(is_item, z, np.inf).min(axis=1), 0)
-    return weakest + np.minimum(np.where(is_item, z, -np.inf).max(axis=1), 0)
+    least, most = np.where(is_item, z, np.inf).min(axis=1), np.where(is_item, z, -np.inf).max(axis=1)
+    weakest: Floats = np.where(least > 0, least, np.minimum(most, 0))
+    return weakest

@@ -26,7 +26,7 @@ def mine_condensed(baskets: Rows, counts: Longs, query: Query, min_count: int, p
         np.flatnonzero(counts >= min_count),
         Findings(replace(query, top=None, min_count=1, min_support=None)),
     )
-    parts: list[tuple[Rows, Floats | Ids]] = []
+    parts: list[tuple[Rows, Floats]] = []
     if query.longest:
         longest = Query(min_count=1, length=query.longest, max_results=query.max_results)
         found = mine_baskets(baskets, counts, [], longest, min_count, progress)
@@ -37,7 +37,8 @@ def mine_condensed(baskets: Rows, counts: Longs, query: Query, min_count: int, p
             min_count, query.shortest, (query.longest or MAX_BASKET_ITEMS + 1) - 1, query.target is Target.MAXIMAL
         )
         parts += [
-            (Rows(ranks.offsets, items[ranks.ids]), some) for ranks, some in _candidates(index, aim, findings, progress)
+            (Rows(ranks.offsets, items[ranks.ids]), some.astype(np.float64))
+            for ranks, some in _candidates(index, aim, findings, progress)
         ]
     sets, values = Rows.joined([rows for rows, _ in parts]), np.concatenate([np.zeros(0), *(some for _, some in parts)])
     kept = np.flatnonzero(undominated(sets, values, query.target))
@@ -89,7 +90,7 @@ class _Searcher:
     def _grow(self, size: int) -> None:
         rows, counts = self.found()
         self._found = Found(np.empty(size + 1, np.int64), np.empty(8 * size, np.int32), np.empty(size, np.int32))
-        for new, old in zip(self._found, (rows.offsets, rows.ids, counts), strict=True):
-            new[: len(old)] = old  # type: ignore[index]
+        ends, ranks, new_counts = self._found
+        ends[: len(rows) + 1], ranks[: rows.entries], new_counts[: len(rows)] = rows.offsets, rows.ids, counts
         self._room = new_room(size, len(self._given[0].counts))
         self._focus = Focus(np.empty(size, np.uint64), np.empty(size, np.int32))

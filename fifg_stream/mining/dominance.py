@@ -21,11 +21,11 @@ def condensed(itemsets: Itemsets, target: Target) -> Itemsets:
     return itemsets if target is Target.ALL else itemsets[undominated(as_rows(itemsets), itemsets.values, target)]
 
 
-def undominated(sets: Rows, counts: Floats | Ids, target: Target) -> Bools:
+def undominated(sets: Rows, values: Floats, target: Target) -> Bools:
     """The sets are distinct. Each is looked for among the holders of its rarest item, which are kept in count order."""
     if not sets:
         return np.zeros(0, np.bool_)
-    counts = counts.astype(np.int64)
+    counts = values.astype(np.int64)
     order = np.argsort((counts - counts.min()).astype(np.min_scalar_type(int(np.ptp(counts)))), kind="stable")
     starts, holders, keys = _holders(sets.offsets, sets.ids, int(sets.ids.max()) + 1, order)
     is_kept, parts = np.ones(len(sets), np.bool_), min(CORES, 1 + sets.entries // _PART_ENTRIES)

@@ -16,7 +16,7 @@ from fifg_stream.mining.lattice import Lattice, lattice_of
 from fifg_stream.mining.miner import exact_result
 from fifg_stream.mining.query import COUNT_FLOOR, DEFAULT_TOP, Query, RuleQuery, Sort
 from fifg_stream.mining.result import Result
-from fifg_stream.mining.significance import fisher
+from fifg_stream.mining.rule_measures import measures_of
 from fifg_stream.mining.splitting import Wanted, split
 from fifg_stream.parallel import CORES, across, spans
 
@@ -39,37 +39,14 @@ class Rules:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def counts(self, column: int) -> Longs:
-        return self.lattice.counts.take(self.rows[:, column])
-
-    def measures(self) -> dict[str, Floats]:
-        """NaN or infinite where a measure has no value."""
-        n, (both, x, y) = self.source.baskets, map(self.counts, range(3))
-        excess = (both * n - x * y).astype(np.float64)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return {
-                "support": both / n,
-                "confidence": both / x,
-                "lift": both * n / (x * y),
-                "leverage": excess / n**2,
-                "conviction": x * (n - y) / ((x - both) * n),
-                "jaccard": both / (x + y - both),
-                "kulczynski": (both / x + both / y) / 2,
-                "zhang": excess / np.maximum(both * (n - x), x * (y - both)),
-            }
-
-    def p_values(self) -> Floats:
-        counts, n = list(map(self.counts, range(3))), self.source.baskets
-        parts = [slice(*span) for span in spans(len(self), min(CORES, len(self) // 1000))]
-        return np.concatenate(
-            [np.zeros(0), *across(lambda part: fisher(counts[0][part], counts[1][part], counts[2][part], n), parts)]
-        )
+    def measures(self) -> dict[str, Floats | Longs]:
+        return measures_of(self.rows, self.lattice.counts, self.source.baskets)
 
     def best(self, sort: Sort, k: int | None) -> "Rules":
         """They come with support falling, which also settles ties under any other order."""
         if sort is Sort.SUPPORT:
             return replace(self, rows=self.rows[:k])
-        keys = self.p_values() if sort is Sort.P_VALUE else -self.measures()[sort]
+        keys = self.measures()["p_value"] if sort is Sort.P_VALUE else -self.measures()[sort]
         return replace(self, rows=self.rows[np.argsort(keys, kind="stable")[:k]])
 
 
@@ -144,6 +121,6 @@ def rules_of(
             some, room = some[done:], room if done else 4 * room
         return blocks
 
-    blocks = across(take, spans(len(sources), min(8 * CORES, len(sources) // 1000)))
+    blocks = across(take, spans(len(sources), min(4 * CORES, len(sources) // 2000)))
     rows = np.concatenate([np.zeros((0, 3), np.int32), *(block for part in blocks for block in part)])
     return Rules(query, result, lattice, rows, totals["redundant"])

@@ -70,7 +70,7 @@ def by_rules(passes: Passes, cart: Ids, is_allowed: Bools, min_count: int, k: in
 def best_sellers(passes: Passes, is_allowed: Bools, k: int) -> list[Suggestion]:
     """What most baskets hold anyway comes last."""
     counts, n = passes.gsup.item_counts, passes.shelf.n_baskets
-    keys = is_allowed * np.where(counts > _STAPLE_SHARE * n, counts / (n + 1), counts)
+    keys = np.where(counts > _STAPLE_SHARE * n, counts / (n + 1), counts) * is_allowed.astype(np.float64)
     return [
         Suggestion(passes.shelf.labels[y], None, int(counts[y]), int(counts[y]) / n, 1.0, 0.0)
         for y in _best(keys, passes.shelf.labels, k)

@@ -83,7 +83,7 @@ class Reader:
     def segment_sizes(self, scope: Scope) -> Counter[str]:
         sizes = Counter[str]()
         for _, context, chosen in self._slices(scope, scope.overlapping):
-            sizes += dict(zip(context.segments.names, np.bincount(context.segments.ids[chosen]).tolist(), strict=False))  # type: ignore[arg-type]
+            sizes += dict(zip(context.segments.names, np.bincount(context.segments.ids[chosen]).tolist(), strict=False))
         return sizes
 
     def read_by_segment(self, scope: Scope) -> dict[str, Collection]:

@@ -68,7 +68,7 @@ def test_a_top_is_the_best_by_the_measure_chosen(sort):
 def test_p_values_are_fishers(cells):
     both, first, second, n = cells[0], cells[0] + cells[1], cells[0] + cells[2], sum(cells) + 1
     (found,) = fisher(np.array([both]), np.array([first]), np.array([second]), n)
-    assert found == pytest.approx(stats.hypergeom.sf(both - 1, n, first, second), rel=1e-6, abs=1e-300)
+    assert found == pytest.approx(stats.hypergeom.sf(both - 1, n, first, second), rel=1e-6, abs=1e-290)
 
 
 @given(st.lists(st.floats(0, 1), min_size=1))

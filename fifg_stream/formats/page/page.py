@@ -117,7 +117,7 @@ def _together(rules: Sheet) -> str:
         ):
             figures = f"{counted(rule['count'], 'basket')}, lift {rule['lift']:.1f}"
             tip = f"{wording.named(pair, rules.setting.names)}: {figures}"
-            links[pair] = charts.Link(*pair, rule["count"], tip)
+            links[pair] = charts.Link(pair[0], pair[1], rule["count"], tip)
     if not links:
         return "<p class=note>No two products sell together much more often than chance would have them.</p>"
     lead = f"Pairs that sell together at least {_LEAST_LIFT} times as often as chance. A thicker line is more baskets."
