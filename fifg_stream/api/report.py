@@ -52,7 +52,9 @@ def _contents(sales: Sales, given: Mapping[str, Any]) -> Contents:
     if not timeless_baskets(reader.db) and (held := time_range(reader, scope)):
         changes = _compared(sales, scope, held).compare(**exact | {"top": rows}).sheet
         followed = [row["items"] for row in changes.rows() if row["change"].startswith("link")][: _TRENDS // 2]
-        followed += [tuple(sorted(row["antecedent"] + row["consequent"])) for row in rules.rows()]
+        followed += [
+            tuple(sorted(pair)) for row in rules.rows() if len(pair := row["antecedent"] + row["consequent"]) == 2
+        ]
         span_ms = held[1] - held[0]
         every = timedelta(
             milliseconds=DAY_MS / 24 if span_ms < 3 * DAY_MS else DAY_MS if span_ms < 120 * DAY_MS else WEEK_MS

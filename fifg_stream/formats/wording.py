@@ -71,8 +71,8 @@ def shown_columns(key: str, header: Mapping[str, Any]) -> dict[str, tuple[str, C
             "confidence": ("confidence", share),
             "lift": ("lift", ratio),
             "p-value": ("p_value", chance),
-            "with": ("antecedent", None),
-            "comes": ("consequent", None),
+            "if": ("antecedent", None),
+            "then": ("consequent", None),
         },
         "changes": {
             "count": ("count", whole),

@@ -38,6 +38,7 @@ class Comparison:
 
     baskets: tuple[int, int]
     tests: int
+    changed: int  # how many did, before any were cut for a top K
     labels: Sequence[str]
     items: Ids
     kinds: list[Kind]
@@ -70,6 +71,7 @@ def compare(sides: tuple[Passes, Passes], query: Query, significance: float) -> 
     return Comparison(
         (n, m),
         tests,
+        int((has_moved | is_link).sum()),
         list(map(sides[0].shelf.labels.__getitem__, ids.tolist())),
         found.items[order],
         list(map(list(Kind).__getitem__, kinds.tolist())),

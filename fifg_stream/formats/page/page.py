@@ -39,7 +39,7 @@ def page(contents: Contents) -> str:
         "What goes together": _together(contents.rules),
         "What changed": _changes(contents.changes, zone),
         "Trends": _trends(contents.trends, zone) if contents.changes is not None else _NO_TIMES,
-        "Rules": _lead("With the first items in a basket, how often the second come too. Lift is that against chance.")
+        "Rules": _lead("Confidence is how often a rule holds. A lift of 1 is what chance would give.")
         + _table(contents.rules, zone),
         "Top itemsets": _lead("The sets of items that the most baskets hold. Gsup is the paper's upper bound.")
         + _table(contents.itemsets, zone),
