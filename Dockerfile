@@ -1,6 +1,6 @@
 FROM python:3.12-slim
 
-COPY pyproject.toml constraints.txt /src/
+COPY pyproject.toml constraints.txt README.md LICENSE /src/
 COPY fifg_stream /src/fifg_stream
 COPY consumers /src/consumers
 COPY producers /src/producers

@@ -1,11 +1,13 @@
 PYTHON ?= python3
 SEED ?= 1
 FAULTS ?= 60
+DATA ?= $(or $(FIFG_REFERENCE_DIR),.)/data
+OUT ?= paper
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 PIP := PYTHONWARNINGS=ignore "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo install test chaos soak bench lint format kafka clean
+.PHONY: demo install test chaos soak bench paper lint format kafka clean
 
 demo: $(VENV)/.installed  ## Run the pipeline on a synthetic feed, with no broker
 	@"$(BIN)/fifg" demo
@@ -23,6 +25,9 @@ soak: $(VENV)/.dev-installed  ## Ten million baskets through the service, watchi
 
 bench: $(VENV)/.bench-installed  ## Measure against the peers; PARTS chooses some
 	@"$(BIN)/python" -m benchmarks $(PARTS)
+
+paper: $(VENV)/.dev-installed  ## The paper's experiments on the FIMI files in DATA, written to OUT
+	@"$(BIN)/python" -m benchmarks.paper "$(DATA)" "$(OUT)"
 
 # mypy follows the mapping of consumers/ and producers/ only in an installed copy, which also shows that it is whole.
 lint: $(VENV)/.dev-installed  ## Check style and types

@@ -16,10 +16,10 @@ from unittest import mock
 import fifg_stream as fifg
 from benchmarks import data, peers
 from benchmarks.mining import fastest
+from benchmarks.paper.datasets import PAPER
 from benchmarks.timing import duration, print_row, require_equal, time_call, verdict
 from fifg_stream.api.answers import Itemsets
 from fifg_stream.consumers.rounds import Miner
-from fifg_stream.granulation.rule import ColRule
 from fifg_stream.mining.query import Query
 from fifg_stream.store import reader
 from fifg_stream.store.rounds import Job
@@ -29,13 +29,6 @@ from fifg_stream.times import DAY_MS
 _STORED, _ARRIVING, _ROUNDS = 10_000_000, 10_000, 50
 _START_MS = 1_767_225_600_000  # 2026
 _DAY: Any = {"since": "2026-07-01", "until": "2026-07-02"}
-_PAPER = {
-    "kosarak_100k": (ColRule(0.00034, 0.000024, 500), "0.1", 0.5),
-    "T10I4D100K": (ColRule(0.0035, 0.00018, 10), "0.0007", 0.88),
-    "retail": (ColRule(0.0069, 0.00049, 5), "0.07", 0.1),
-    "connect": (ColRule(0.0069, 0.0012, 5), "0.99", 1.0),
-    "mushroom": (ColRule(0.0347, 0.0022, 5), "0.6", 1.0),
-}
 
 
 def worker_rounds(folder: Path) -> None:
@@ -93,7 +86,8 @@ def one_day(folder: Path) -> None:
 
 
 def gsup(folder: Path) -> None:
-    for name, (rule, share, gamma) in _PAPER.items():
+    for stem, (rule, share, gamma, _) in PAPER.items():
+        name = f"{stem}_100k" if stem == "kosarak" else stem
         store = data.fill(folder / f"{name}.db", data.read(data.reference_file(name)), rule=rule)
         queries = (
             {"measure": measure, "min_support": share, "length": 3, "gamma": gamma} for measure in ("gsup", "exact")

@@ -21,6 +21,11 @@ def pytest_addoption(parser):
     parser.addoption("--chaos-faults", type=int, default=7, help="how many faults the chaos test makes")
     parser.addoption("--chaos-seed", type=int, default=1, help="what chooses them, and the baskets")
     parser.addoption("--soak-baskets", type=int, default=4_000_000, help="how many baskets the memory test sends")
+    parser.addoption("--install-from", choices=["wheel", "git"], default="wheel", help="for the installation test")
+    parser.addoption(
+        "--install-versions", choices=["pinned", "lowest", "newest"], default="pinned", help="of its dependencies"
+    )
+    parser.addoption("--install-python", default=sys.executable, help="the interpreter that it installs into")
 
 
 def pytest_sessionfinish(session):

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
-
 from fifg_stream.api import arguments
 from fifg_stream.api.answers import Itemsets
 from fifg_stream.api.arguments import DataArgs, GranuleArgs, InputArgs, MiningArgs
@@ -19,14 +17,12 @@ from fifg_stream.formats.reading import Reading
 from fifg_stream.formats.report import ReadReport
 from fifg_stream.formats.sheets import Setting
 from fifg_stream.granulation import granulator
-from fifg_stream.granulation.caps import MAX_BASKETS
 from fifg_stream.granulation.granule import ClosedBy, Granule
 from fifg_stream.granulation.source import Source
 from fifg_stream.mining import miner
 from fifg_stream.mining.chunks import Passes, Shelf
 from fifg_stream.mining.collection import Collection, Rows
 from fifg_stream.mining.query import Measure
-from fifg_stream.parallel import spans
 
 
 def open(path: str | os.PathLike[str], *, write: bool = False) -> Sales:
@@ -49,9 +45,8 @@ def mine(data: Any, **given: Unpack[DataArgs]) -> Itemsets:
     if inputs or not is_lists or query.measure is not Measure.EXACT or query.strictness != 1:
         with load(data, **inputs) as sales:
             return sales.itemsets(**mining)
-    baskets = from_lists(data)  # where granules end makes no difference to these figures, so none is stored
-    sizes = np.array([stop - start for start, stop in spans(len(baskets), -(-len(baskets) // MAX_BASKETS))], np.int64)
-    whole = Collection.of(baskets.items.names, sizes, Rows(baskets.offsets, baskets.items.ids))
+    baskets = from_lists(data)
+    whole = Collection.uncut(baskets.items.names, Rows(baskets.offsets, baskets.items.ids))
     return Itemsets(miner.mine(Passes(Shelf.of(whole)), query), Setting())
 
 

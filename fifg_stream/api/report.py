@@ -8,10 +8,10 @@ from typing import Any
 from fifg_stream.api import arguments
 from fifg_stream.api.periods import WEEK_MS
 from fifg_stream.api.sales import Sales
-from fifg_stream.errors import InputError
-from fifg_stream.formats.page.page import OPENING, Contents, page
+from fifg_stream.formats.page.findings import Contents, write_findings
 from fifg_stream.formats.sheets import Sheet
 from fifg_stream.mining.query import Sort
+from fifg_stream.store.curves import granule_sizes
 from fifg_stream.store.pruning import timeless_baskets
 from fifg_stream.store.remarks import time_range
 from fifg_stream.store.scope import Scope, Selection
@@ -23,16 +23,9 @@ _TRENDS = 12
 
 
 def write_report(sales: Sales, path: Path, given: Mapping[str, Any]) -> None:
-    if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
-        with path.open("rb") as file:
-            if (start := file.read(len(OPENING))) and start != OPENING.encode():
-                raise InputError(f"{path} is there already, and is not a report: choose another --output")
     with sales.session.looking():
-        text = page(_contents(sales, given))
-    try:
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
+        contents = _contents(sales, given)
+    write_findings(path, contents)
 
 
 def _contents(sales: Sales, given: Mapping[str, Any]) -> Contents:
@@ -60,9 +53,7 @@ def _contents(sales: Sales, given: Mapping[str, Any]) -> Contents:
             milliseconds=DAY_MS / 24 if span_ms < 3 * DAY_MS else DAY_MS if span_ms < 120 * DAY_MS else WEEK_MS
         )
         trends = [trend.sheet for trend in sales.trends(list(dict.fromkeys(followed))[:_TRENDS], every)]
-    granules = reader.db.execute(
-        f"SELECT n, closed_by FROM granules WHERE {scope.overlapping} AND n ORDER BY id"
-    ).fetchall()
+    granules = granule_sizes(reader.db, scope)
     return Contents(itemsets, rules, changes, trends, granules, time_range(reader, scope), fixed.zone, now_ms())
 
 

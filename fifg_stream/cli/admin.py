@@ -5,11 +5,13 @@ import json
 import logging
 import sys
 from dataclasses import fields
+from pathlib import Path
 from typing import Annotated
 
 from fifg_stream.cli.groups import option
 from fifg_stream.cli.options import (
     DEFAULT_STORE,
+    ColOptions,
     ListFormat,
     ListFormatOption,
     ReportFormat,
@@ -23,8 +25,9 @@ from fifg_stream.errors import InputError
 from fifg_stream.formats.options import parse_age_s, parse_time_ms, parse_zone
 from fifg_stream.formats.text import counted, iso_time, spreadsheet_text
 from fifg_stream.granulation.position import describe
+from fifg_stream.granulation.rule import ColRule
 from fifg_stream.store import pruning
-from fifg_stream.store.database import open_store
+from fifg_stream.store.database import open_store, transaction
 from fifg_stream.store.summary import GranuleRow, granule_rows, size_in_bytes
 from fifg_stream.times import ms_ago
 
@@ -32,10 +35,21 @@ log = logging.getLogger(__name__)
 
 
 def granules(
+    rule: ColOptions,
     store: StoreOption = DEFAULT_STORE,
+    plot: Annotated[
+        bool,
+        option(
+            "--plot", "Draw the cov, sp and Col curves, and the sizes. Give the granule options that made the store."
+        ),
+    ] = False,
+    path: Annotated[Path, option("--output", "Where --plot draws them.", metavar="FILE")] = Path("fifg-granules.html"),
     output: ListFormatOption = ListFormat.TABLE,
 ) -> None:
     """List a store's granules: where each starts and ends, its size, and why it closed."""
+    if plot:
+        _plot(store, rule, path)
+        return
     with open_store(store) as db:
         rows = list(granule_rows(db))
     if output is ListFormat.TABLE:
@@ -80,6 +94,18 @@ def prune(
         print(f"The store takes {store_bytes / 1e6:,.1f} MB.")
     if timeless:
         log.info("Baskets that have no time are never pruned: the store has %s of them.", f"{timeless:,}")
+
+
+def _plot(store: Path, rule: ColRule, path: Path) -> None:
+    from fifg_stream.formats.page.granules import write_granules
+    from fifg_stream.store.curves import col_curves, granule_sizes
+    from fifg_stream.store.reader import Reader
+    from fifg_stream.store.scope import Scope
+
+    with open_store(store) as db, transaction(db):
+        sizes, (curves, why_none) = granule_sizes(db, Scope()), col_curves(Reader(db).catch_up(), rule)
+    write_granules(path, sizes, curves, why_none)
+    log.info("Wrote %s%s", path, "" if curves else f", with the sizes only. {why_none}")
 
 
 def _print_granules(rows: list[GranuleRow]) -> None:

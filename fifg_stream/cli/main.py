@@ -65,6 +65,8 @@ def program() -> NoReturn:
 
 
 def main() -> NoReturn:
+    if sys.stdout is None:
+        _fail("standard output is closed", 2)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # results are the same bytes in any locale
     start_logging()
     try:

@@ -1,6 +1,5 @@
 """The shared options, and the settings that they build."""
 
-from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from fifg_stream.api.arguments import granule_settings_of
 from fifg_stream.broker.settings import DEFAULT_SERVERS, DEFAULT_TOPIC, KafkaSettings
 from fifg_stream.cli.groups import Group, option
 from fifg_stream.formats.options import parse_duration_s
-from fifg_stream.granulation.rule import DEFAULT_SIZE, MAX_SIZE, MIN_SIZE
+from fifg_stream.granulation.rule import DEFAULT_SIZE, MAX_SIZE, MIN_SIZE, ColRule
 from fifg_stream.granulation.settings import DEFAULT_MAX_AGE_S, GranuleSettings
 
 DEFAULT_STORE = Path("fifg.db")
@@ -74,7 +73,7 @@ def _kafka_settings(
     )
 
 
-def _granule_settings(
+def _col_rule(
     granule_size: Annotated[
         int | None,
         _granule("--granule-size", f"Baskets to aim for, {MIN_SIZE} to {MAX_SIZE:,}. Default: {DEFAULT_SIZE}"),
@@ -83,6 +82,15 @@ def _granule_settings(
     beta: Annotated[float | None, _granule("--beta", "The paper's specificity constant.")] = None,
     lag: Annotated[int | None, _granule("--lag", "The paper's q: baskets over which growth is measured.")] = None,
     epsilon: Annotated[float | None, _granule("--epsilon", "The growth rate that closes a granule. Default: 0")] = None,
+) -> ColRule:
+    return granule_settings_of(locals()).rule
+
+
+ColOptions = Annotated[ColRule, Group(_col_rule)]
+
+
+def _granule_settings(
+    rule: ColOptions,
     max_age: Annotated[
         str, _granule("--max-age", "Close a live feed's granule after this long.", metavar="TIME")
     ] = f"{DEFAULT_MAX_AGE_S:g}s",
@@ -90,7 +98,7 @@ def _granule_settings(
         bool, _granule("--fuzzy-only", "Leave the baskets out, as in the paper. Rules out exact counts.")
     ] = False,
 ) -> GranuleSettings:
-    return replace(granule_settings_of(locals()), max_age_s=parse_duration_s(max_age, "--max-age"))
+    return GranuleSettings(rule, parse_duration_s(max_age, "--max-age"), fuzzy_only)
 
 
 KafkaOptions = Annotated[KafkaSettings, Group(_kafka_settings)]

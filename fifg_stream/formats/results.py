@@ -96,7 +96,8 @@ def change_sheet(found: Comparison, setting: Setting, against: Setting, signific
     top = f"Top {len(found.kinds):,} of " * (len(found.kinds) < found.changed)
     if all(found.baskets) and not found.kinds:
         notes.append(f"Nothing changed by more than chance would explain, over {counted(found.tests, 'test')}.")
-    title = f"{top}{counted(found.changed, 'change')} in {counted(found.baskets[0], 'basket')}, against {found.baskets[1]:,}"
+    sides = f"{counted(found.baskets[0], 'basket')}, against {found.baskets[1]:,}"
+    title = f"{top}{counted(found.changed, 'change')} in {sides}"
     return Sheet("changes", title, header, columns, _noted(setting, notes))
 
 

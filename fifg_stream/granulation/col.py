@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fifg_stream.arrays import Ids, Longs
+from fifg_stream.arrays import Floats, Ids, Longs
 from fifg_stream.granulation.baskets import Baskets
 from fifg_stream.granulation.rule import ColRule
 from fifg_stream.jit import kernel, step, unsigned
@@ -26,8 +26,19 @@ class ColScan:
         travelled = self._travelled[start : start + most]
         if len(travelled) <= rule.lag:
             return None
-        beta = rule.beta or rule.alpha / (int(travelled[rule.lag - 1] - travelled[0]) / (rule.lag - 1))
-        return _first_stall(travelled, float(rule.alpha), float(beta), rule.lag, float(rule.epsilon)) or None
+        return _first_stall(travelled, float(rule.alpha), self._beta(travelled), rule.lag, float(rule.epsilon)) or None
+
+    def curves(self, most: int) -> dict[str, Floats]:
+        """As the first collection grows to `most` baskets, whether or not the rule fires on the way."""
+        travelled = self._travelled[:most]
+        cov, sp = _curves(travelled, float(self._rule.alpha), self._beta(travelled))
+        return {"cov": cov, "sp": sp, "Col": cov * sp}
+
+    def _beta(self, travelled: Longs) -> float:
+        steps = min(self._rule.lag, len(travelled)) - 1
+        return float(
+            self._rule.beta or self._rule.alpha / (int(travelled[steps] - travelled[0]) / steps if steps else 1)
+        )
 
 
 @kernel
@@ -47,10 +58,21 @@ def _neighbour_distances(offsets: Longs, items: Ids, n_items: int) -> Longs:
 
 
 @step
-def _col(n: int, distance: int, alpha: float, beta: float) -> float:
-    coverage = 1.0 - math.exp(-alpha * n)
-    specificity = math.exp(-beta * distance)
-    return coverage * specificity
+def _coverage(n: int, alpha: float) -> float:
+    return 1.0 - math.exp(-alpha * n)
+
+
+@step
+def _specificity(distance: int, beta: float) -> float:
+    return math.exp(-beta * distance)
+
+
+@kernel
+def _curves(travelled: Longs, alpha: float, beta: float) -> tuple[Floats, Floats]:
+    cov, sp = np.empty(len(travelled)), np.empty(len(travelled))
+    for b in range(len(travelled)):
+        cov[b], sp[b] = _coverage(b + 1, alpha), _specificity(travelled[b] - travelled[0], beta)
+    return cov, sp
 
 
 @kernel
@@ -58,7 +80,7 @@ def _first_stall(travelled: Longs, alpha: float, beta: float, lag: int, epsilon:
     """The first n at which Col's growth rate is at most epsilon, or 0. D(n) is `travelled[n - 1] - travelled[0]`."""
     col = np.empty(len(travelled) + 1)
     for n in range(1, len(travelled) + 1):
-        col[n] = _col(n, travelled[n - 1] - travelled[0], alpha, beta)
+        col[n] = _coverage(n, alpha) * _specificity(travelled[n - 1] - travelled[0], beta)
         if n > lag and (col[n] - col[n - lag]) / lag <= epsilon:
             return n
     return 0

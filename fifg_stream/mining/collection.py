@@ -8,6 +8,7 @@ import numpy as np
 
 from fifg_stream.arrays import Bools, Ids, Longs, Shorts, offsets_of
 from fifg_stream.errors import InputError
+from fifg_stream.granulation.caps import MAX_BASKETS
 from fifg_stream.jit import kernel, unsigned
 
 
@@ -52,6 +53,11 @@ class Collection:
         """The baskets, cut into granules of these sizes."""
         offsets, members, counts = _fuzzy_sets(baskets.offsets[offsets_of(sizes)], baskets.ids, len(labels))
         return Collection(labels, sizes, Rows(offsets, members), counts, baskets)
+
+    @staticmethod
+    def uncut(labels: Sequence[str], baskets: Rows) -> "Collection":
+        """In as few granules as can hold them, for figures that do not depend on where granules end."""
+        return Collection.of(labels, np.diff([*range(0, len(baskets), MAX_BASKETS), len(baskets)]), baskets)
 
     @staticmethod
     def joined(parts: Sequence["Collection"]) -> "Collection":

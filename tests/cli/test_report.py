@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import fifg_stream
+from tests.support.build import random_baskets
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -68,7 +69,8 @@ def test_users_text_stays_text(fifg, fimi, opened):
     page = opened("fifg-report-1-i-a.html")
     assert (page.locator("script").count(), page.locator("img, b, i, u").count()) == (1, 0)
     for part in ("#s0", "#s1", "#s2", "#s3", "#s4"):
-        assert all(text in page.locator(part).text_content() for text in (nasty[2], "<u>name</u>"))
+        assert nasty[2] in page.locator(part).text_content()
+        assert "<u>name</u>" in page.locator(part).text_content()
     assert "<i>../a" in page.locator("header").inner_text()
 
 
@@ -84,3 +86,13 @@ def test_it_does_not_write_over_what_is_not_a_report(fifg, fimi):
     assert fifg("report", "--output", "fifg.db").failed(2, "is not a report")
     assert fifg("report", "--output", "no/folder.html").failed(2, "cannot write")
     assert fifg.json("status")["baskets"] == 1
+
+
+def test_granules_are_plotted_with_the_curves_of_the_rule_that_cut_them(fifg, fimi, opened):
+    fifg.ok("run", fimi(map(" ".join, random_baskets(3000, 1))), "--granule-size", 100, "--store", "fifg.db")
+    assert "cut by another rule" in fifg.ok("granules", "--plot").err
+    assert fifg.ok("granules", "--plot", "--granule-size", 100).err == "Wrote fifg-granules.html\n"
+    page, granules = opened("fifg-granules.html"), fifg.json("granules")["granules"]
+    assert page.locator("figure").first.locator(".name").all_text_contents() == ["cov", "sp", "Col"]
+    points = [line.get_attribute("points").count(",") for line in page.locator("polyline").all()]
+    assert (len(points), points[0], points[-1]) == (6 * 3 + 1, granules[0]["baskets"], len(granules))

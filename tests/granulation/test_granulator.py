@@ -2,6 +2,7 @@ import math
 import random
 from dataclasses import replace
 from itertools import pairwise
+from operator import mul
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from fifg_stream.granulation import caps
 from fifg_stream.granulation.codec import decode, encode
+from fifg_stream.granulation.col import ColScan
 from fifg_stream.granulation.granulator import Granulator
 from fifg_stream.granulation.granule import ClosedBy
 from fifg_stream.granulation.position import position
@@ -138,3 +140,16 @@ def test_age_counts_from_the_first_entry_of_the_open_granule():
     assert (aged.start, aged.end, aged.n + closed.n, aged.closed_by) == (closed.end, position(18), 17, ClosedBy.AGE)
     assert not granulator.is_overdue(1000)
     assert granulator.close(ClosedBy.END) == []
+
+
+@pytest.mark.parametrize("rule", [ColRule(0.03, 0.002, 5), ColRule.for_size(40)])
+def test_the_curves_are_those_of_the_formulas(rule):
+    baskets = random_baskets(60, 1)
+    steps = [max(len({*a} ^ {*b}), rule.beta is None) for a, b in pairwise(baskets)]
+    beta = rule.beta or rule.alpha * (rule.lag - 1) / sum(steps[: rule.lag - 1])
+    cov, sp = (
+        [1 - math.exp(-rule.alpha * n) for n in range(1, 51)],
+        [math.exp(-beta * sum(steps[:n])) for n in range(50)],
+    )
+    curves = ColScan(rule, batch(baskets)).curves(50)
+    assert [*curves["cov"], *curves["sp"], *curves["Col"]] == pytest.approx([*cov, *sp, *map(mul, cov, sp)])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fifg_stream.formats.text import printable
 
 _RADIUS, _MARGIN, _LONGEST_LABEL, _COLOURS = 170, 235, 32, 8
-_HEIGHT, _LEFT, _TOP, _BOTTOM = 130, 48, 10, 20
+_HEIGHT, _LEFT, _TOP, _BOTTOM, _NAMES = 130, 48, 10, 20, 30
 _MOST_POINTS = 2000
 
 
@@ -57,21 +57,29 @@ def circle(links: Sequence[Link], names: Mapping[str, str]) -> str:
     return f'<svg class="circle" {box} role="img" aria-label="Products that sell together">{"".join(parts)}</svg>'
 
 
-def line(values: Sequence[float | None], ends: tuple[str, str], text: Callable[[float], str], width: int = 300) -> str:
-    """From 0 up. Gaps are bridged, and a long series is thinned."""
-    points = [(x, y) for x, y in enumerate(values) if y is not None]
-    top, last, floor = max((y for _, y in points), default=0) or 1, max(len(values) - 1, 1), _HEIGHT - _BOTTOM
-    places = [
-        (_LEFT + x / last * (width - _LEFT - 4), floor - y / top * (floor - _TOP))
-        for x, y in points[:: len(points) // _MOST_POINTS + 1]
-    ]
-    path = " ".join(f"{x:.1f},{y:.1f}" for x, y in places * (1 + (len(places) == 1)))
+def lines(
+    series: Mapping[str, Sequence[float | None]], ends: tuple[str, str], text: Callable[[float], str], width: int = 300
+) -> str:
+    """From 0 up, with their names beside them. Gaps are bridged, and a long series is thinned."""
+    top = max((y for values in series.values() for y in values if y is not None), default=0) or 1
+    floor, right, parts = _HEIGHT - _BOTTOM, width - (_NAMES if any(series) else 4), []
+    for colour, (name, values) in enumerate(series.items()):
+        points = [
+            (_LEFT + x / max(len(values) - 1, 1) * (right - _LEFT), floor - y / top * (floor - _TOP))
+            for x, y in enumerate(values)
+            if y is not None
+        ]
+        path = " ".join(
+            f"{x:.1f},{y:.1f}" for x, y in points[:: len(points) // _MOST_POINTS + 1] * (1 + (len(points) == 1))
+        )
+        parts.append(f'<polyline class="series c{colour}" points="{path}"/>')
+        if name:
+            parts.append(f'<text class="name c{colour}" x="{width}" y="{_TOP + 14 * (colour + 1)}">{safe(name)}</text>')
     return (
         f'<svg viewBox="0 0 {width} {_HEIGHT}" role="img" aria-label="From {safe(ends[0])} to {safe(ends[1])}">'
-        f'<path class="axis" d="M{_LEFT} {_TOP}H{width}M{_LEFT} {floor}H{width}"/>'
-        f'<polyline class="series" points="{path}"/>'
+        f'<path class="axis" d="M{_LEFT} {_TOP}H{right}M{_LEFT} {floor}H{right}"/>{"".join(parts)}'
         f'<g class="tick" text-anchor="end"><text x="{_LEFT - 5}" y="{_TOP + 4}">{safe(text(top))}</text>'
-        f'<text x="{_LEFT - 5}" y="{floor + 4}">0</text><text x="{width}" y="{_HEIGHT - 4}">{safe(ends[1])}</text>'
+        f'<text x="{_LEFT - 5}" y="{floor + 4}">0</text><text x="{right}" y="{_HEIGHT - 4}">{safe(ends[1])}</text>'
         f'<text x="{_LEFT}" y="{_HEIGHT - 4}" text-anchor="start">{safe(ends[0])}</text></g></svg>'
     )
 

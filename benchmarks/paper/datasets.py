@@ -1,0 +1,75 @@
+"""A folder's FIMI files, with what the paper says of those that it used."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks import data
+from fifg_stream.granulation.baskets import Baskets
+from fifg_stream.granulation.granulator import Granulator
+from fifg_stream.granulation.granule import ClosedBy, Granule
+from fifg_stream.granulation.rule import ColRule
+from fifg_stream.granulation.settings import GranuleSettings
+from fifg_stream.granulation.source import Source
+from fifg_stream.mining.collection import Collection, Rows
+
+STRICTNESSES = ("0.9", "0.95", "1")
+
+
+class Settings(NamedTuple):
+    rule: ColRule
+    min_support: str
+    gamma: float
+    table_3: tuple[str, ...]  # by strictness and then for Apriori: the items whose every triple the paper prints
+
+
+PAPER = {
+    "kosarak": Settings(ColRule(0.00034, 0.000024, 500), "0.1", 0.5, ("1 3 6 11",) * 4),
+    "T10I4D100K": Settings(
+        ColRule(0.0035, 0.00018, 10),
+        "0.0007",
+        0.88,
+        ("354 368 529 722 766 829", "368 529 766 829", *["368 529 829"] * 2),
+    ),
+    "retail": Settings(ColRule(0.0069, 0.00049, 5), "0.07", 0.1, (*["32 38 39 41 48"] * 3, "39 41 48")),
+    "connect": Settings(
+        ColRule(0.0069, 0.0012, 5), "0.99", 1.0, ("55 75 91 109 127", "75 91 109 127", *["91 109 127"] * 2)
+    ),
+    "mushroom": Settings(ColRule(0.0347, 0.0022, 5), "0.6", 1.0, (*["34 36 85 86 90"] * 2, *["34 85 86 90"] * 2)),
+}
+
+
+@dataclass(frozen=True)
+class DataSet:
+    name: str
+    baskets: Baskets
+    paper: Settings | None
+
+    @property
+    def rule(self) -> ColRule:
+        return self.paper.rule if self.paper else ColRule.for_size()
+
+    @cached_property
+    def rows(self) -> Rows:
+        return Rows(self.baskets.offsets, self.baskets.items.ids)
+
+    def granulate(self, rule: ColRule, *, fuzzy_only: bool = False) -> list[Granule]:
+        granulator = Granulator(Source("paper", self.name), GranuleSettings(rule, fuzzy_only=fuzzy_only))
+        return granulator.push(self.baskets) + granulator.close(ClosedBy.END)
+
+    def collection(self, granules: list[Granule]) -> Collection:
+        """As it would be read from a store of those granules."""
+        return Collection.of(self.baskets.items.names, np.array([granule.n for granule in granules]), self.rows)
+
+
+def data_sets(folder: Path) -> Iterator[DataSet]:
+    """A file whose name begins as one of the paper's does gets its settings."""
+    for path in sorted(folder.glob("*.dat"), key=lambda path: path.name.lower()):
+        baskets = reduce(lambda earlier, later: later.after(earlier), data.read(path), Baskets.none())
+        paper = next((settings for name, settings in PAPER.items() if path.stem.lower().startswith(name.lower())), None)
+        if baskets:
+            yield DataSet(path.stem, baskets, paper)
