@@ -30,7 +30,7 @@ class Mined:
     @staticmethod
     def of(rounds: dict[str | None, Round]) -> "Mined":
         mined_ms, whole = now_ms(), rounds[None].itemsets
-        records = {segment: result_record(*one, mined_ms) for segment, one in rounds.items()}
+        records = {segment: result_record(one.itemsets, one.rules, mined_ms) for segment, one in rounds.items()}
         return Mined(records, mined_ms, len(whole), whole.header["baskets"])
 
 

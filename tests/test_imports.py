@@ -9,18 +9,7 @@ ROOT = Path(__file__).parents[1]
 # Each may import only from those after it, and from the small modules at the top of the package.
 LAYERS = [{"cli"}, {"api"}, {"consumers", "producers"}, {"broker", "store"}, {"formats"}, {"mining"}, {"granulation"}]
 ONLY_IN = {"kafka": {"broker"}, "typer": {"cli"}, "rich": {"cli"}, "pyarrow": {"formats"}}
-NOT_IN_THE_CORE = {
-    "datetime",
-    "io",
-    "logging",
-    "os",
-    "pathlib",
-    "socket",
-    "sqlite3",
-    "sys",
-    "time",
-    "fifg_stream.times",
-}
+NOT_IN_THE_CORE = {"datetime", "io", "logging", "os", "pathlib", "socket", "sqlite3", "sys", "time", "now_ms", "ms_ago"}
 
 
 def wrong_imports(layer, source):
@@ -34,7 +23,7 @@ def wrong_imports(layer, source):
     for name in imported:
         top, second, *_ = *name.split("."), ""
         is_upward = top == "fifg_stream" and second != layer and rank.get(second, 99) <= rank.get(layer, len(LAYERS))
-        is_io = layer in ("mining", "granulation") and {top, f"{top}.{second}"} & NOT_IN_THE_CORE
+        is_io = layer in ("mining", "granulation") and {top, name.split(".")[-1]} & NOT_IN_THE_CORE
         if not top or is_upward or is_io or layer not in ONLY_IN.get(top, {layer}):
             yield name
 
@@ -58,6 +47,7 @@ def test_the_source_keeps_to_it():
         ("mining", "from fifg_stream.store.reader import Reader"),
         ("store", "def f():\n    from fifg_stream import broker"),
         ("granulation", "import time"),
+        ("mining", "from fifg_stream.times import now_ms"),
         ("consumers", "import kafka.errors"),
         ("formats", "from ..cli import main"),
         (None, "import fifg_stream.mining"),

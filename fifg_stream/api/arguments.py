@@ -9,13 +9,14 @@ from typing import Any, TypedDict
 from fifg_stream.errors import InputError
 from fifg_stream.formats.options import parse_age_s, parse_time_ms, parse_zone
 from fifg_stream.formats.reading import Clock, Columns, Fields, InputFormat, Layout, Reading
+from fifg_stream.formats.text import label_of
 from fifg_stream.granulation.rule import DEFAULT_SIZE, ColRule
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.mining.query import Measure, Query, RuleQuery, Sort, Target, parse_share
 from fifg_stream.store.scope import Selection
 
 Share = float | str | Fraction  # 0.01 or "1%", taken exactly as it is written
-Item = str | int
+Item = str | int | float
 OneOrMore = Item | Iterable[Item]
 Time = str | datetime | date
 
@@ -102,32 +103,32 @@ def check_names(given: Mapping[str, Any], kind: Any) -> None:
 
 def labels(given: OneOrMore | None) -> tuple[str, ...]:
     some = () if given is None else given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    return tuple(dict.fromkeys(str(one).strip() for one in some))
+    return tuple(dict.fromkeys(map(label_of, some)))
 
 
 def query_of(given: Mapping[str, Any]) -> Query:
     fields = _chosen(given, MiningArgs)
-    fields |= {
-        key: parse_share(str(fields[key]), _option(key)) for key in ("min_support", "strictness") if key in fields
-    }
+    fields |= {key: _share(fields[key], key) for key in ("min_support", "strictness") if key in fields}
     fields |= {key: labels(fields.get(key)) for key in ("ignore", "containing")}
     return Query(**fields | _choices(fields, measure=Measure, target=Target))
 
 
 def rule_query_of(given: Mapping[str, Any]) -> RuleQuery:
     fields = _chosen(given, RuleOnlyArgs)
-    fields |= {
-        key: parse_share(str(fields[key]), _option(key)) for key in ("min_confidence", "min_lift") if key in fields
-    }
+    fields |= {key: _share(fields[key], key) for key in ("min_confidence", "min_lift") if key in fields}
     fields["consequent"] = labels(fields.get("consequent"))
     return RuleQuery(**fields | _choices(fields, sort=Sort))
 
 
 def selection_of(given: Mapping[str, Any]) -> Selection:
-    zone, last = parse_zone(given.get("timezone", "UTC")), given.get("last")
+    zone, last = parse_zone(given.get("timezone") or "UTC"), given.get("last")
     since_ms, until_ms = (time_of(given.get(key), key, zone) for key in ("since", "until"))
-    last_ms = None if last is None else max(round(1000 * parse_age_s(last, "--last")), 1)
+    last_ms = None if last is None else length_ms(last, "--last")
     return Selection(since_ms, until_ms, last_ms, labels(given.get("segment")), zone)
+
+
+def length_ms(given: str | timedelta, option: str) -> int:
+    return max(round(1000 * parse_age_s(given, option)), 1)
 
 
 def time_of(given: Time | None, key: str, zone: tzinfo) -> int | None:
@@ -163,8 +164,15 @@ def reading_of(given: Mapping[str, Any]) -> Reading:
             labels(given.get("basket_column")), item, time, segment, quantity, name, labels(given.get("ignore_column"))
         ),
         Fields(*(given.get(f"{role}_field") for role in ("items", "time", "segment", "quantity"))),
-        Clock(parse_zone(given.get("timezone", "UTC")), given.get("time_format")),
+        Clock(parse_zone(given.get("timezone") or "UTC"), given.get("time_format")),
     )
+
+
+def _share(given: Share, key: str) -> Fraction:
+    """A float stands for the plain fraction that gives it, so that 5 baskets of 6 meet `5 / 6`."""
+    share = parse_share(str(given), _option(key))
+    plain = share.limit_denominator(10**9)
+    return plain if isinstance(given, float) and float(plain) == given else share
 
 
 def _chosen(given: Mapping[str, Any], kind: Any) -> dict[str, Any]:

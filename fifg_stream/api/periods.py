@@ -7,7 +7,7 @@ from itertools import count
 from fifg_stream.errors import InputError
 from fifg_stream.formats.text import epoch_ms
 from fifg_stream.store.scope import Scope
-from fifg_stream.times import DAY_MS
+from fifg_stream.times import DAY_MS, LATEST_TIME_MS
 
 WEEK_MS = 7 * DAY_MS
 MAX_PERIODS = 100_000
@@ -50,7 +50,9 @@ def sides(scope: Scope, against: Scope, end_ms: int) -> tuple[Scope, Scope]:
         other_until_ms = other_since_ms + length_ms if against.until_ms is None else against.until_ms
     if other_since_ms >= other_until_ms:
         raise InputError("--against-until must be after --against-since")
-    other = Scope(max(other_since_ms, 0), max(other_until_ms, 0), against.segments or scope.segments)
+    other = Scope(
+        max(other_since_ms, 0), min(max(other_until_ms, 0), LATEST_TIME_MS), against.segments or scope.segments
+    )
     return _apart(replace(scope, since_ms=max(since_ms, 0), until_ms=until_ms), other)
 
 

@@ -18,7 +18,6 @@ from fifg_stream.store.scope import Scope, Selection
 from fifg_stream.times import DAY_MS, now_ms
 
 _ROWS = 200
-_RULES_WEIGHED = 5000
 _TRENDS = 12
 
 
@@ -31,16 +30,13 @@ def write_report(sales: Sales, path: Path, given: Mapping[str, Any]) -> None:
 def _contents(sales: Sales, given: Mapping[str, Any]) -> Contents:
     reader, scope, query = sales.session.reader, sales.selection.scope(now_ms()), arguments.query_of(given)
     fixed = Selection(scope.since_ms, scope.until_ms, None, sales.selection.segments, sales.selection.zone)
-    sales, rows = Sales(sales.session, fixed), query.top or _ROWS
+    sales, rows = Sales(sales.session, fixed), query.top or min(_ROWS, query.max_results)
     exact: Any = {key: value for key, value in given.items() if key in arguments.ExactArgs.__annotations__}
     itemsets = sales.itemsets(
-        **exact | {"top": rows} | ({"min_length": 2} if query.shortest < 2 and (query.longest or 2) > 1 else {})
+        **exact | {"top": rows} | ({"min_length": 2} if query.shortest < 2 <= (query.longest or 2) else {})
     ).sheet
-    best: Any = {
-        "top": rows if query.has_threshold else max(rows, _RULES_WEIGHED),
-        "sort": given.get("sort") or Sort.LEVERAGE,
-    }
-    rules = sales.rules(**{**given, **best, "min_lift": given.get("min_lift") or 1}).sheet.head(rows)
+    best: Any = {"top": rows, "sort": given.get("sort") or Sort.LEVERAGE, "min_lift": given.get("min_lift") or 1}
+    rules = sales.rules(**{**given, **best}).sheet
     changes, trends = None, list[Sheet]()
     if not timeless_baskets(reader.db) and (held := time_range(reader, scope)):
         changes = _compared(sales, scope, held).compare(**exact | {"top": rows}).sheet

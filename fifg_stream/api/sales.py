@@ -16,7 +16,6 @@ from fifg_stream.api.arguments import ExactArgs, InputArgs, MiningArgs, OneOrMor
 from fifg_stream.api.session import Session
 from fifg_stream.errors import InputError
 from fifg_stream.formats import results
-from fifg_stream.formats.options import parse_age_s
 from fifg_stream.granulation.granule import Granule
 from fifg_stream.mining import suggestions
 from fifg_stream.mining.comparison import compare
@@ -63,15 +62,12 @@ class Sales:
 
     def by_segment(self) -> Iterator[tuple[str, "Sales"]]:
         """Each segment of the selection, in text order. Asking as they come reads the store once for them all."""
-        with self.session.looking():
-            scope = self._scope()
-            for segment in self.session.segments(scope):
-                yield (
-                    segment,
-                    Sales(
-                        self.session, Selection(scope.since_ms, scope.until_ms, None, (segment,), self.selection.zone)
-                    ),
-                )
+        scope = self._scope()
+        for segment in self.session.segments(scope):
+            yield (
+                segment,
+                Sales(self.session, Selection(scope.since_ms, scope.until_ms, None, (segment,), self.selection.zone)),
+            )
 
     def itemsets(self, **given: Unpack[MiningArgs]) -> Itemsets:
         arguments.check_names(given, MiningArgs)
@@ -108,7 +104,7 @@ class Sales:
     def trends(self, itemsets: Iterable[OneOrMore], every: str | timedelta = "1d") -> list[Answer[Period]]:
         """Several, in one reading of the store."""
         wanted, scope = list(map(_itemset, itemsets)), self._scope()
-        every_ms = max(round(1000 * parse_age_s(every, "--every")), 1)
+        every_ms = arguments.length_ms(every, "--every")
         with self.session.looking() as session:
             (reader := session.reader).check_timed()
             held = time_range(reader, scope)
@@ -165,7 +161,7 @@ class Sales:
         ignore: OneOrMore | None = None,
     ) -> Answer[Suggestion]:
         """From the selection's own rules, then those of every segment, and failing both its best-sellers."""
-        arguments.query_of({"top": top, "min_count": min_count})  # which checks them
+        arguments.query_of({"top": top or 0, "min_count": min_count or 0})  # which checks them
         items, ignored, scope = arguments.labels(cart), arguments.labels(ignore), self._scope()
         with self.session.looking() as session:
             labels, chain = session.reader.labels, replace(scope, segments=None)

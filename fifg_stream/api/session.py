@@ -68,10 +68,18 @@ class Session:
         return self._keep(key, passes)
 
     def segments(self, scope: Scope) -> Iterator[str]:
-        if scope.is_timed:
-            self.reader.check_timed()
-        for segment, shelf in self.reader.shelves_by_segment(scope, self.reader.segment_sizes(scope)):
-            self._keep((scope.of_segments(segment), _PLAIN, True), Passes(shelf, _PLAIN, self.progress))
+        """Each is made ready to be asked about, for as long as the store stays as it was."""
+        with self.looking():
+            if scope.is_timed:
+                self.reader.check_timed()
+            version, sizes = self._version, self.reader.segment_sizes(scope)
+        shelves = self.reader.shelves_by_segment(scope, sizes)
+        for segment in sorted(sizes):
+            with self.looking():
+                if self._version == version:
+                    self._keep(
+                        (scope.of_segments(segment), _PLAIN, True), Passes(next(shelves)[1], _PLAIN, self.progress)
+                    )
             yield segment
 
     def setting(self, scope: Scope, n_baskets: int, labels: Iterable[str], *asked: str) -> Setting:

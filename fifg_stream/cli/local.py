@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from fifg_stream.api.sales import Sales
     from fifg_stream.formats.sheets import Sheet
 
+_KEEP = " Add --store fifg.db to keep the data for more questions."
+
 log = logging.getLogger(__name__)
 
 
@@ -45,13 +47,14 @@ def demo(
     with _opened(store, settings, query) as sales:
         with sales.session.writing(settings) as pipeline:
             pipeline.add_batches(feed.source, feed.baskets(sales.session.progress))
-        sheets, findings, ending = answers(sales, selecting, lambda some: some.itemsets(**query)), {}, None
+        sheets, refusals = answers(sales, selecting, lambda some: some.itemsets(**query).sheet)
+        findings, ending = {}, f"Wrote {report}: open it in a browser." + _KEEP * (store is None)
         try:
             findings = _findings(sales) if output is Format.TABLE else {}
             sales.report(report)
         except InputError as error:  # as under --fuzzy-only; the itemsets are still worth showing
             ending = f"There is no report: {error}"
-    show(sheets, output, selecting, query["top"] or (10 if findings else None))
+    show(sheets, output, selecting, query["top"] or (10 if findings else None), refusals)
     for heading, sheet in findings.items():
         print(f"\n{heading}")
         print_sheet(sheet, UTC)
@@ -81,8 +84,8 @@ def run(
         with sales.session.writing(settings) as pipeline:
             pipeline.add_inputs(inputs, reading, sales.session.progress)
             pipeline.add_names(names)
-        sheets = answers(sales, selecting, lambda some: some.itemsets(**query))
-    show(sheets, output, selecting, query["top"])
+        sheets, refusals = answers(sales, selecting, lambda some: some.itemsets(**query).sheet)
+    show(sheets, output, selecting, query["top"], refusals)
 
 
 @contextmanager
@@ -102,6 +105,6 @@ def _findings(sales: "Sales") -> dict[str, "Sheet"]:
     planted = sales.rules(min_lift=3, min_support="1%", length=2, sort="lift")
     return {
         "The planted pairs stand out (fifg rules --min-lift 3 --min-support 1% --length 2 --sort lift)": planted.sheet,
-        "Two of them are rising, and two fading (fifg compare --top 6)": sales.compare(top=6).sheet,
+        "Two were planted to rise, and two to fade (fifg compare --top 6)": sales.compare(top=6).sheet,
         "What to offer with a cart (fifg recommend gin spaghetti)": sales.recommend(["gin", "spaghetti"]).sheet,
     }

@@ -2,11 +2,12 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -22,14 +23,15 @@ from fifg_stream.cli.asking import (
 from fifg_stream.cli.groups import Group, option
 from fifg_stream.cli.options import DEFAULT_STORE, Format, FormatOption, ListFormat, ListFormatOption, StoreOption
 from fifg_stream.cli.reading import CatalogueOption, catalogue_names
-from fifg_stream.cli.terminal import progress_bar
+from fifg_stream.cli.terminal import progress_bar, refuse
+from fifg_stream.errors import BudgetError
 from fifg_stream.mining.query import DEFAULT_SIGNIFICANCE, DEFAULT_SUGGESTIONS, SUGGESTION_FLOOR
 
 if TYPE_CHECKING:
     from fifg_stream.api.answers import Answer
     from fifg_stream.api.sales import Sales
-    from fifg_stream.formats.sheets import Sheet
 
+Value = TypeVar("Value")
 Question = Callable[["Sales"], "Answer[Any]"]
 
 log = logging.getLogger(__name__)
@@ -54,12 +56,14 @@ class Asked:
         ):
             yield sales
 
-    def show(self, question: Question, output: Format | ListFormat, top: int | None = None) -> None:
+    def show(
+        self, question: Question, output: Format | ListFormat, top: int | None = None, but: Collection[str] = ()
+    ) -> None:
         from fifg_stream.cli.show import show
 
         with self.opened() as sales:
-            sheets = answers(sales, self.selecting, question)
-        show(sheets, Format(output), self.selecting, top)
+            sheets, refusals = answers(sales, self.selecting, lambda some: question(some).sheet, but)
+        show(sheets, Format(output), self.selecting, top, refusals)
 
 
 def _asked(selecting: SelectionOptions, store: StoreOption = DEFAULT_STORE, catalogue: CatalogueOption = None) -> Asked:
@@ -70,13 +74,20 @@ AskedOptions = Annotated[Asked, Group(_asked)]
 Items = Annotated[list[str], typer.Argument(help="Items, as the store has them.", metavar="ITEM", show_default=False)]
 
 
-def answers(sales: "Sales", selecting: Selecting, question: Question) -> dict[str | None, "Sheet"]:
-    """By segment, or one under None, as when no segment has a basket."""
-    sales = sales.select(**selecting.given)
-    each: dict[str | None, Sheet] = (
-        {name: question(one).sheet for name, one in sales.by_segment()} if selecting.by_segment else {}
-    )
-    return each or {None: question(sales).sheet}
+def answers(
+    sales: "Sales", selecting: Selecting, ask: Callable[["Sales"], Value], but: Collection[str] = ()
+) -> tuple[dict[str | None, Value], list[str]]:
+    """By segment, or one under None, as when no segment has a basket; and why any segment was refused."""
+    from fifg_stream.formats.results import refusal_of
+
+    sales, each, refusals = sales.select(**selecting.given), dict[str | None, Value](), []
+    with sales.session.looking():
+        for name, some in sales.by_segment() if selecting.by_segment else ():
+            try:
+                each |= {} if name in but else {name: ask(some)}
+            except BudgetError as error:
+                refusals.append(refusal_of(name, error))
+        return each if each or refusals else {None: ask(sales)}, refusals
 
 
 def itemsets(query: MiningOptions, asked: AskedOptions, output: FormatOption = Format.TABLE) -> None:
@@ -126,7 +137,12 @@ def compare(
     changed.
     """
     against: Any = {"against_since": against_since, "against_until": against_until, "against_segment": against_segment}
-    asked.show(lambda sales: sales.compare(significance=significance, **against, **query), output, query["top"])
+    asked.show(
+        lambda sales: sales.compare(significance=significance, **against, **query),
+        output,
+        query["top"],
+        against_segment or (),
+    )
 
 
 def recommend(
@@ -151,14 +167,15 @@ def report(
     ] = Path("fifg-report.html"),
 ) -> None:
     """Write one HTML file, which works offline: links, changes, trends, rules, itemsets and granules."""
+    numbers = count(1)
+
+    def write(sales: "Sales") -> None:
+        path = output
+        if asked.selecting.by_segment and sales.selection.segments:
+            word = "-".join(re.findall(r"\w+", sales.selection.segments[0], re.ASCII))[:40]
+            path = output.parent / f"{output.stem}-{next(numbers)}-{word}{output.suffix or '.html'}"
+        sales.report(path, **query, **wanted)
+        log.info("Wrote %s", path)
+
     with asked.opened() as sales:
-        sales = sales.select(**asked.selecting.given)
-        for number, (name, some) in enumerate(sales.by_segment() if asked.selecting.by_segment else [("", sales)], 1):
-            word = "-".join(re.findall(r"\w+", name, re.ASCII))[:40]
-            path = (
-                output.with_name(f"{output.stem}-{number}-{word}{output.suffix}")
-                if asked.selecting.by_segment
-                else output
-            )
-            some.report(path, **query, **wanted)
-            log.info("Wrote %s", path)
+        refuse(answers(sales, asked.selecting, write)[1])

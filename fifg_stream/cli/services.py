@@ -139,4 +139,4 @@ def worker(
     if watching.log_format is LogFormat.TEXT:
         start_logging()
     sheets = {segment: one.itemsets for segment, one in rounds.items() if segment is not None or len(rounds) == 1}
-    show(sheets, output, selecting, query["top"])
+    show(sheets, output, selecting, query["top"], rounds[None].refusals)

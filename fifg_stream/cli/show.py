@@ -3,13 +3,15 @@
 import json
 import logging
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import tzinfo
+from functools import partial
 
 from fifg_stream.api.arguments import selection_of
 from fifg_stream.cli.asking import Selecting
 from fifg_stream.cli.options import Format
 from fifg_stream.cli.tables import TABLE_ROWS, print_table
+from fifg_stream.cli.terminal import refuse
 from fifg_stream.formats import wording
 from fifg_stream.formats.itemset_text import fimi_text
 from fifg_stream.formats.sheets import Sheet, csv_text, json_text
@@ -20,15 +22,21 @@ _MOST_TABLE_ROWS = 1000
 log = logging.getLogger(__name__)
 
 
-def show(sheets: Mapping[str | None, Sheet], output: Format, selecting: Selecting, top: int | None = None) -> None:
+def show(
+    sheets: Mapping[str | None, Sheet],
+    output: Format,
+    selecting: Selecting,
+    top: int | None = None,
+    refusals: Sequence[str] = (),
+) -> None:
     """By segment, or one under None."""
     if output is Format.TABLE:
         for number, sheet in enumerate(sheets.values()):
             print(end="\n" * bool(number))
             print_sheet(sheet, selection_of(selecting.given).zone, top)
     else:
-        writers = {
-            Format.JSON: _json_by_segment if selecting.by_segment else _json,
+        writers: dict[Format, Callable[[Mapping[str | None, Sheet]], Iterator[bytes]]] = {
+            Format.JSON: partial(_json_by_segment, refusals) if selecting.by_segment else _json,
             Format.CSV: csv_text,
             Format.FIMI: _fimi,
         }
@@ -42,6 +50,7 @@ def show(sheets: Mapping[str | None, Sheet], output: Format, selecting: Selectin
     ]
     for note in dict.fromkeys(notes):
         log.info("%s", note)
+    refuse(refusals)
 
 
 def print_sheet(sheet: Sheet, zone: tzinfo, top: int | None = None) -> None:
@@ -68,10 +77,10 @@ def _json(sheets: Mapping[str | None, Sheet]) -> Iterator[bytes]:
     yield b"\n"
 
 
-def _json_by_segment(sheets: Mapping[str | None, Sheet]) -> Iterator[bytes]:
+def _json_by_segment(refusals: Sequence[str], sheets: Mapping[str | None, Sheet]) -> Iterator[bytes]:
     baskets, notes = (
         sum(sheet.header["baskets"] for sheet in sheets.values()),
-        sheets[None].setting.notes if None in sheets else [],
+        sheets[None].setting.notes if None in sheets else refusals,
     )
     yield json.dumps({"baskets": baskets, "notes": notes, "segments": []}).removesuffix("]}").encode()
     for number, (segment, sheet) in enumerate(() if None in sheets else sheets.items()):

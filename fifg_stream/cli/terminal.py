@@ -4,10 +4,11 @@ import json
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 
+from fifg_stream.errors import BudgetError
 from fifg_stream.formats.text import iso_time, printable
 from fifg_stream.progress import Progress, silent
 
@@ -49,6 +50,12 @@ def report_failure(cause: str) -> None:
         log.critical("%s", cause)
     else:
         print(f"fifg: {printable(cause)}", file=sys.stderr)
+
+
+def refuse(refusals: Sequence[str]) -> None:
+    """After the other segments' answers."""
+    if refusals:
+        raise BudgetError(refusals[0] + f" (and {len(refusals) - 1:,} more were refused)" * (len(refusals) > 1))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from fifg_stream.formats.reading import DATE_ORDERS, EPOCH_SECONDS, Clock
 from fifg_stream.formats.text import epoch_ms, iso_to_ms
-from fifg_stream.granulation.caps import EARLIEST_TIME_MS, LATEST_TIME_MS
+from fifg_stream.times import EARLIEST_TIME_MS, LATEST_TIME_MS
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = {name[:size]: number for number, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, len(name))}

@@ -15,7 +15,7 @@ from numba import types
 from fifg_stream.arrays import Floats, Ids, Longs, offsets_of
 from fifg_stream.errors import InputError
 from fifg_stream.formats.assemble import as_sets
-from fifg_stream.formats.text import number_text
+from fifg_stream.formats.text import label_of
 from fifg_stream.granulation.baskets import Baskets, Labels
 from fifg_stream.jit import locked_kernel, unsigned
 from fifg_stream.mining.itemsets import NO_ITEM, Itemsets
@@ -55,7 +55,7 @@ def from_lists(baskets: Sequence[Iterable[Any]], first: int = 0) -> Baskets:
     if (failed := _read(id(lists), id(number), offsets, ids)) >= 0:
         raise InputError(f"basket {first + failed} holds something that cannot be an item")
     kinds = set(map(type, number))
-    label: Any = str if kinds == {int} else str.strip if kinds == {str} else _label
+    label: Any = str if kinds == {int} else str.strip if kinds == {str} else label_of
     labels = list(map(label, number))
     if kinds != {int} and len(distinct := dict.fromkeys(["", *labels])) <= len(labels):
         places = dict(zip(distinct, range(-1, len(distinct) - 1), strict=True))
@@ -67,17 +67,6 @@ def from_lists(baskets: Sequence[Iterable[Any]], first: int = 0) -> Baskets:
     if problems:
         raise InputError(f"basket {first + min(problems)}: {problems[min(problems)]}")
     return Baskets.numbered(offsets, items)
-
-
-def _label(item: Any) -> str:
-    """Blank for what is missing, as None, NaN and pandas' NA are."""
-    if isinstance(item, float | np.floating):
-        return number_text(float(item))
-    if isinstance(item, str | int | np.integer) and not isinstance(item, bool):
-        return str(item).strip()
-    if item is None or type(item).__name__ == "NAType":
-        return ""
-    raise InputError(f"an item is text or a number, not {type(item).__name__}")
 
 
 def to_lists(itemsets: Itemsets, items: Sequence[str]) -> list[tuple[tuple[str, ...], int]]:

@@ -17,9 +17,8 @@ from fifg_stream.formats.tokens import Interner, Tokens, as_buffer
 from fifg_stream.formats.transcoding import TOO_DEEP, WHOLE, Transcoded
 from fifg_stream.formats.vocabulary import NO_LABEL, Vocabulary, new_values
 from fifg_stream.granulation.baskets import Baskets, Labels
-from fifg_stream.granulation.caps import EARLIEST_TIME_MS, LATEST_TIME_MS
 from fifg_stream.granulation.position import INDEX_BITS, MAX_RECORD_BASKETS
-from fifg_stream.times import DAY_MS
+from fifg_stream.times import DAY_MS, EARLIEST_TIME_MS, LATEST_TIME_MS
 
 _FAULTS = {
     walker.NOT_A_BASKET: 'a basket is a list of items, or a map with such a list under "items"',

@@ -13,7 +13,7 @@ from fifg_stream.mining.comparison import Comparison
 from fifg_stream.mining.query import COUNT_FLOOR, Measure, Target
 from fifg_stream.mining.result import Result
 from fifg_stream.mining.rules import Rules
-from fifg_stream.mining.suggestions import Suggestion
+from fifg_stream.mining.suggestions import STAPLE_SHARE, Suggestion
 
 SEGMENT, CHAIN, BEST_SELLERS = "segment", "chain", "best-sellers"
 
@@ -22,7 +22,6 @@ _CAVEATS = {
     Measure.MIN: "Figures under min are upper bounds on support: these items may never have been bought together.",
     Measure.PRODUCT: "Figures under product are estimates that assume items sell independently within a granule.",
 }
-_COMMON_SHARE = 0.4
 
 
 def itemset_sheet(result: Result, setting: Setting) -> Sheet:
@@ -93,6 +92,8 @@ def change_sheet(found: Comparison, setting: Setting, against: Setting, signific
         "significance": significance,
     }
     notes = [f"Set against: {note}" for note in against.notes if note not in setting.notes]
+    if found.untested_up_to:
+        notes.append(f"Some itemsets in {found.untested_up_to:,} baskets or fewer were not tested: see --min-count.")
     top = f"Top {len(found.kinds):,} of " * (len(found.kinds) < found.changed)
     if all(found.baskets) and not found.kinds:
         notes.append(f"Nothing changed by more than chance would explain, over {counted(found.tests, 'test')}.")
@@ -155,6 +156,10 @@ def trend_sheet(whole: Sheet, bounds_ms: Sequence[int], baskets: Longs, counts: 
     return replace(whole, key="periods", columns=columns, csv_only=frozenset())
 
 
+def refusal_of(segment: str, error: Exception) -> str:
+    return f"there is no answer for the segment {segment!r}: {error}"
+
+
 def _shares(baskets: Longs, counts: Longs) -> Mapping[str, Any]:
     return {"baskets": baskets, "count": counts, "support": counts / np.where(baskets, baskets, np.nan)}
 
@@ -208,6 +213,10 @@ def _rule_notes(rules: Rules, has_threshold: bool) -> list[str]:
     said = _itemset_notes(source) if has_threshold else []
     if rules.is_floored and source.baskets:
         said.append(f"A rule needs {COUNT_FLOOR} baskets or more, unless --min-count or --min-support says otherwise.")
+    if rules.pool:
+        said.append(
+            f"These are the best of the {rules.pool:,} best-supported rules: give --min-count to weigh them all."
+        )
     if rules.is_cut_short:
         said.append(f"Only the {len(source):,} commonest itemsets were tried: give --min-count to go further.")
     if source and has_threshold and not rules:
@@ -227,7 +236,7 @@ def _rule_notes(rules: Rules, has_threshold: bool) -> list[str]:
 def _common_item(rules: Rules) -> list[str]:
     """A carrier bag gets into most rules, and says nothing."""
     source = rules.source
-    if len(rules) < 10 or (counts := source.gsup.item_counts[source.ids]).max() < _COMMON_SHARE * source.baskets:
+    if len(rules) < 10 or (counts := source.gsup.item_counts[source.ids]).max() < STAPLE_SHARE * source.baskets:
         return []
     label, is_holder = source.labels[item := int(counts.argmax())], np.zeros(len(rules.lattice.items), np.bool_)
     is_holder[np.flatnonzero(rules.lattice.items == item) // rules.lattice.items.shape[1]] = True

@@ -1,8 +1,11 @@
-"""Users' text made safe to print, and counts and times as text."""
+"""Users' text made safe to print, and labels, counts and times as text."""
 
 import json
 import math
 from datetime import UTC, datetime, tzinfo
+from numbers import Integral, Real
+
+from fifg_stream.errors import InputError
 
 
 def quoted(label: str) -> str:
@@ -19,9 +22,16 @@ def spreadsheet_text(text: str) -> str:
     return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(text)
 
 
-def number_text(number: float) -> str:
-    """As a label. One gap in a column of ids makes pandas turn them to floats, so 17.0 is 17, and NaN is missing."""
-    return "" if math.isnan(number) else str(int(number) if number.is_integer() else number)
+def label_of(item: object) -> str:
+    """Blank for what is missing. One gap in a column of ids makes pandas turn them to floats, so 17.0 is 17."""
+    if isinstance(item, str | Integral) and not isinstance(item, bool):
+        return str(item).strip()
+    if isinstance(item, Real) and not isinstance(item, bool):
+        number = float(item)
+        return "" if math.isnan(number) else str(int(number) if number.is_integer() else number)
+    if item is None or type(item).__name__ == "NAType":
+        return ""
+    raise InputError(f"an item is text or a number, not {type(item).__name__}")
 
 
 def counted(number: int, noun: str) -> str:

@@ -14,12 +14,10 @@ MAX_BASKETS = 65_535  # so that a count fits 16 bits
 MAX_REJECTS = 256  # they wait in memory for their granule
 MAX_BYTES = 1_000_000  # what is left of 1 MiB covers the header and the rejects' positions
 
-# Readers refuse a basket past these, so any basket fits a granule of its own and its time can be printed.
+# Readers refuse a basket past these, so any basket fits a granule of its own.
 MAX_BASKET_ITEMS = 20_000
 MAX_LABEL_BYTES = 1000
 MAX_BASKET_LABEL_BYTES = 500_000
-EARLIEST_TIME_MS = 315_532_800_000  # 1980: anything before is probably in seconds
-LATEST_TIME_MS = 253_402_214_400_000  # the last day of 9999
 
 _ITEM_BYTES = 2
 _BASKET_BYTES = 12  # size 2, segment 2, time step 3, position step 5

@@ -11,12 +11,13 @@ import zstandard
 from fifg_stream.arrays import Shorts, offsets_of
 from fifg_stream.errors import GranuleError
 from fifg_stream.granulation.baskets import Baskets, Labels
-from fifg_stream.granulation.caps import LATEST_TIME_MS, MAX_BASKETS, MAX_BYTES
+from fifg_stream.granulation.caps import MAX_BASKETS, MAX_BYTES
 from fifg_stream.granulation.granule import ClosedBy, Granule
 from fifg_stream.granulation.names import Picked
 from fifg_stream.granulation.packer import pack_chosen, pack_each, pack_map, pack_numbers
 from fifg_stream.granulation.position import offset_and_index, position
 from fifg_stream.granulation.source import Source
+from fifg_stream.times import LATEST_TIME_MS
 
 FORMAT = 1
 UINT16 = np.dtype("<u2")

@@ -19,7 +19,8 @@ from fifg_stream.mining.query import COUNT_FLOOR, Query
 from fifg_stream.mining.result import in_result_order
 from fifg_stream.mining.significance import benjamini_hochberg, normal_two_sided, two_sided
 
-CANDIDATE_PAIRS = 10_000
+_CANDIDATES = 100_000
+_ENOUGH_TO_CENTRE = 30
 
 
 class Kind(StrEnum):
@@ -38,6 +39,7 @@ class Comparison:
 
     baskets: tuple[int, int]
     tests: int
+    untested_up_to: int  # if there were too many candidates, the highest count at which some were left out
     changed: int  # how many did, before any were cut for a top K
     labels: Sequence[str]
     items: Ids
@@ -50,7 +52,8 @@ class Comparison:
 
 def compare(sides: tuple[Passes, Passes], query: Query, significance: float) -> Comparison:
     n, m = (side.shelf.n_baskets for side in sides)
-    ids, found = in_result_order(_candidates(sides, query) if n and m else Itemsets.joined([]), sides[0].shelf.labels)
+    candidates, untested_up_to = _candidates(sides, query) if n and m else (Itemsets.joined([]), 0)
+    ids, found = in_result_order(candidates, sides[0].shelf.labels)
     rows, lengths = np.append(ids, NO_ITEM)[found.items], found.lengths
     these, those = (_Counted(side, rows, lengths) for side in sides)
     both, tests = these.counts + those.counts, len(found) + int(np.count_nonzero(lengths > 1))
@@ -71,6 +74,7 @@ def compare(sides: tuple[Passes, Passes], query: Query, significance: float) -> 
     return Comparison(
         (n, m),
         tests,
+        untested_up_to,
         int((has_moved | is_link).sum()),
         list(map(sides[0].shelf.labels.__getitem__, ids.tolist())),
         found.items[order],
@@ -82,16 +86,18 @@ def compare(sides: tuple[Passes, Passes], query: Query, significance: float) -> 
     )
 
 
-def _candidates(sides: tuple[Passes, Passes], query: Query) -> Itemsets:
+def _candidates(sides: tuple[Passes, Passes], query: Query) -> tuple[Itemsets, int]:
     """What is frequent on either side. With no threshold: each side's commonest pairs, and the items."""
     listing = replace(query, top=None)
     if not query.has_threshold:
         longest = query.longest or max(query.shortest, len(query.containing) + 1)
         lengths = {"length": None, "min_length": query.shortest, "max_length": longest}
-        listing = replace(query, top=min(CANDIDATE_PAIRS, query.max_results), min_count=COUNT_FLOOR, **lengths)  # type: ignore[arg-type]
-    found = Itemsets.joined([])
+        listing = replace(query, top=min(_CANDIDATES, query.max_results), min_count=COUNT_FLOOR, **lengths)  # type: ignore[arg-type]
+    found, untested_up_to = Itemsets.joined([]), 0
     for side in sides:
         labels, more = side.shelf.labels, [side.mine(listing, int(listing.floor(side.shelf.n_baskets, 1)))]
+        if listing.best and len(more[0]) >= listing.best:
+            untested_up_to = max(untested_up_to, int(more[0].values.min()))
         if not query.has_threshold and query.shortest > 1 and not (query.min_length or query.length):
             is_wanted = allowed(query, labels) & (not query.containing)
             is_wanted[ids_of(query.containing, labels)] = len(query.containing) == 1
@@ -101,7 +107,7 @@ def _candidates(sides: tuple[Passes, Passes], query: Query) -> Itemsets:
         found = Itemsets.joined([found, new[new.places_in(found) < 0]])
     if query.has_threshold and len(found) > query.max_results:
         raise Findings(listing).too_many()
-    return Itemsets(found.items, np.zeros(len(found)))
+    return Itemsets(found.items, np.zeros(len(found))), untested_up_to
 
 
 class _Counted:
@@ -146,9 +152,13 @@ class _Counted:
 def _weakest_link_change(these: _Counted, those: _Counted, is_item: Bools) -> Floats:
     """As a z. It is 0 unless every item's link with the rest moved the same way, so a bystander gets no credit."""
     (now, now_variance), (then, then_variance) = these.log_odds(), those.log_odds()
-    z = (now - then) / np.sqrt(now_variance + then_variance)
     # An item that one side never sold has no link there.
-    z[(these.singles * these.rests == 0) | (those.singles * those.rests == 0)] = 0
+    is_known = is_item & (these.singles * these.rests > 0) & (those.singles * those.rests > 0)
+    change, variance, lengths = now - then, now_variance + then_variance, is_item.sum(axis=1)
+    for length in np.unique(lengths):  # where basket sizes vary more, everything goes more with everything
+        if ((rows := is_known & (lengths == length)[:, None]).any(axis=1)).sum() >= _ENOUGH_TO_CENTRE:
+            change[rows] -= np.quantile(change[rows], 0.5, weights=1 / variance[rows], method="inverted_cdf")
+    z = is_known * change / np.sqrt(variance)
     least, most = np.where(is_item, z, np.inf).min(axis=1), np.where(is_item, z, -np.inf).max(axis=1)
     weakest: Floats = np.where(least > 0, least, np.minimum(most, 0))
     return weakest

@@ -48,13 +48,6 @@ class Tracker:
         self._best = query.best if query.target is Target.ALL else None  # closed ones are picked from all
         self._tally: _Tally | None = None
 
-    def forget(self) -> None:
-        self._tally = None
-
-    @property
-    def is_tracking(self) -> bool:
-        return self._tally is not None
-
     def change(self, came: Collection, left: Collection) -> None:
         if tally := self._tally:
             tally.itemsets, tally.watched = (

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fifg_stream.arrays import Floats, Ids, Longs
-from fifg_stream.errors import BudgetError
+from fifg_stream.errors import BudgetError, InputError
 from fifg_stream.mining.chunks import Passes
 from fifg_stream.mining.constraints import ids_of
 from fifg_stream.mining.findings import WORKING_ROOM
@@ -23,6 +23,7 @@ from fifg_stream.parallel import CORES, across, spans
 _FIRST_ROOM = 1 << 16
 _REDUNDANT_PER_RULE = 5  # that the budget allows for
 _WIDEST_TOP = 100_000
+_POOL = 5000
 _ROUND_ITEMSETS, _ROUND_LENGTH = 10_000, 6
 
 
@@ -35,6 +36,7 @@ class Rules:
     redundant: int  # how many were left out
     is_floored: bool = False  # there would be more but for the count floor
     is_cut_short: bool = False  # a top K gave up before it had K
+    pool: int | None = None  # if they are the best of only so many
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -51,7 +53,9 @@ class Rules:
 
 
 def mine_rules(passes: Passes, query: Query, wanted: RuleQuery) -> Rules:
-    """With a threshold, from all that is frequent. With none, the K best supported, down to the count floor."""
+    """With a threshold, from all that is frequent. With none, from the best supported, down to the count floor."""
+    if query.longest == 1:
+        raise InputError("a rule has two items or more: raise --length or --max-length")
     containing, shortest = (*query.containing, *wanted.consequent), max(query.shortest, 2)
 
     def rules_among(itemsets: Query) -> Rules:
@@ -60,18 +64,17 @@ def mine_rules(passes: Passes, query: Query, wanted: RuleQuery) -> Rules:
 
     if query.has_threshold:
         return rules_among(replace(query, top=None, containing=containing)).best(wanted.sort or Sort.SUPPORT, query.top)
-    k = width = query.top or DEFAULT_TOP
+    top, sort = query.top or DEFAULT_TOP, wanted.sort or Sort.SUPPORT
+    k = width = top if sort is Sort.SUPPORT else max(top, _POOL)
     floored = replace(query, containing=containing, min_count=COUNT_FLOOR, length=None, max_length=query.longest)
     while True:
-        rules = rules_among(
-            replace(floored, top=min(width, query.max_results), min_length=min(shortest, query.longest or shortest))
-        )
+        rules = rules_among(replace(floored, top=min(width, query.max_results), min_length=shortest))
         is_exhausted = len(rules.source) < width
         if len(rules) >= k or is_exhausted or width >= _WIDEST_TOP:
             is_short = len(rules) < k
             rules = replace(rules, is_floored=is_short and is_exhausted, is_cut_short=is_short and not is_exhausted)
-            return rules.best(Sort.SUPPORT, k).best(wanted.sort or Sort.SUPPORT, k)
-        width *= 8
+            return replace(rules, pool=k if k > top and not is_short else None).best(Sort.SUPPORT, k).best(sort, top)
+        width = min(8 * width, _WIDEST_TOP)
 
 
 def top_rules(result: Result, count: Callable[[Ids], Floats], wanted: RuleQuery) -> Rules:

@@ -17,7 +17,7 @@ from fifg_stream.mining.collection import Collection
 _ABOVE_CHANCE = 1.25
 _DEVIATIONS = 2
 _POWER = 3  # several fair rules can outweigh one good one, but a host of weak ones cannot
-_STAPLE_SHARE = 0.5
+STAPLE_SHARE = 0.3  # an item in more baskets than this may well be a carrier bag
 _MOST_CELLS = 1 << 23
 
 
@@ -68,9 +68,9 @@ def by_rules(passes: Passes, cart: Ids, is_allowed: Bools, min_count: int, k: in
 
 
 def best_sellers(passes: Passes, is_allowed: Bools, k: int) -> list[Suggestion]:
-    """What most baskets hold anyway comes last."""
+    """Staples come last."""
     counts, n = passes.gsup.item_counts, passes.shelf.n_baskets
-    keys = np.where(counts > _STAPLE_SHARE * n, counts / (n + 1), counts) * is_allowed.astype(np.float64)
+    keys = np.where(counts > STAPLE_SHARE * n, counts / (n + 1), counts) * is_allowed.astype(np.float64)
     return [
         Suggestion(passes.shelf.labels[y], None, int(counts[y]), int(counts[y]) / n, 1.0, 0.0)
         for y in _best(keys, passes.shelf.labels, k)

@@ -2,25 +2,30 @@
 
 import sqlite3
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from fifg_stream.formats.results import itemset_sheet, rule_sheet
-from fifg_stream.formats.sheets import Sheet
+from fifg_stream.errors import BudgetError
+from fifg_stream.formats.results import itemset_sheet, refusal_of, rule_sheet
+from fifg_stream.formats.sheets import Setting, Sheet
 from fifg_stream.mining.chunks import Passes, Shelf
 from fifg_stream.mining.collection import Collection
 from fifg_stream.mining.incremental import Tracker
 from fifg_stream.mining.miner import mine
-from fifg_stream.mining.query import Measure, Query, RuleQuery
-from fifg_stream.mining.rules import top_rules
+from fifg_stream.mining.query import DEFAULT_TOP, Measure, Query, RuleQuery, Sort, Target
+from fifg_stream.mining.rules import mine_rules, top_rules
 from fifg_stream.progress import Progress, silent
 from fifg_stream.store.database import transaction
+from fifg_stream.store.names import names_of
 from fifg_stream.store.pruning import prunable
 from fifg_stream.store.reader import Reader
 from fifg_stream.store.remarks import setting_of
 from fifg_stream.store.scope import Scope, Selection
+
+_REFUSALS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Job:
 class Round(NamedTuple):
     itemsets: Sheet
     rules: Sheet | None  # they need exact counts
+    refusals: Sequence[str] = ()  # of segments, beside the whole selection
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,15 @@ class Rounds:
             whole = reader.shelf(scope, self._sizes[None], with_baskets=self._is_exact)
             shelves = chain(reader.shelves_by_segment(scope, sizes) if sizes else (), [(None, whole)])
             before_ms = before_ms if where != "1" and reader.totals(f"NOT {where}")[1] else None
-            rounds = {key: self._round(key, scope, shelf, before_ms) for key, shelf in shelves}
+            rounds, refusals = {}, list[str]()
+            for key, shelf in shelves:
+                try:
+                    rounds[key] = self._round(key, scope, shelf, before_ms, refusals if key is None else [])
+                except BudgetError as error:  # a share of a tiny segment's baskets can be a single one
+                    if key is None:
+                        raise
+                    self._trackers.pop(key, None)
+                    refusals.append(refusal_of(key, error))
             (newest,) = reader.db.execute("SELECT coalesce(max(id), 0) FROM granules").fetchone()
             self._counted = _Counted(scope, newest, reader.totals(where)[0]) if self._tracks else None
             self._trackers = {key: tracker for key, tracker in self._trackers.items() if self._sizes[key]}
@@ -80,7 +94,9 @@ class Rounds:
     def _segments(self) -> dict[str, int]:
         return {segment: size for segment, size in self._sizes.items() if segment is not None and size}
 
-    def _round(self, segment: str | None, scope: Scope, shelf: Shelf, before_ms: int | None) -> Round:
+    def _round(
+        self, segment: str | None, scope: Scope, shelf: Shelf, before_ms: int | None, refusals: list[str]
+    ) -> Round:
         query, passes = self._job.query, Passes(shelf, self._job.query.strictness, self._progress)
         if self._tracks:
             tracker = self._trackers.setdefault(segment, Tracker(query))
@@ -90,8 +106,19 @@ class Rounds:
         scope = scope if segment is None else scope.of_segments(segment)
         asked = (*query.ignore, *query.containing)
         setting = setting_of(self._reader, scope, shelf.n_baskets, result.labels, asked, before_ms)
-        rules = rule_sheet(top_rules(result, count, self._job.rules), setting) if self._is_exact else None
-        return Round(itemset_sheet(result, setting), rules)
+        itemsets, wanted = (
+            itemset_sheet(result, replace(setting, notes=[*setting.notes, *refusals[:_REFUSALS_SHOWN]])),
+            self._job.rules,
+        )
+        if not self._is_exact:
+            return Round(itemsets, None, refusals)
+        if not wanted.consequent:
+            return Round(itemsets, rule_sheet(top_rules(result, count, wanted), setting), refusals)
+        own = replace(query, top=DEFAULT_TOP, target=Target.ALL, gamma=0)  # the result's itemsets may not hold it
+        rules = mine_rules(passes, own, replace(wanted, sort=wanted.sort or Sort.LEVERAGE))
+        return Round(
+            itemsets, rule_sheet(rules, Setting(names=names_of(self._reader.db, rules.source.labels))), refusals
+        )
 
     def _caught_up(self, reader: Reader, counted: _Counted, scope: Scope) -> bool:
         """Tell the trackers what came and left. False if they must start afresh."""

@@ -37,6 +37,18 @@ def test_nothing_is_found_where_nothing_changed(say):
     assert quiet >= 18
 
 
+def test_a_shop_whose_baskets_are_of_other_sizes_has_no_other_links_for_that():
+    planted = {item for pair in PLANTED_PAIRS for item in pair[:2]}
+    changes = synthetic(0).select(segment="york").compare()
+    assert len(changes) > 0
+    assert [row for row in changes if row.change.startswith("link") and planted.isdisjoint(row.items)] == []
+
+
+def test_it_says_when_there_were_too_many_pairs_to_test(fortnight, monkeypatch):
+    monkeypatch.setattr("fifg_stream.mining.comparison._CANDIDATES", 20)
+    assert "were not tested" in fifg.load(fortnight[::10]).compare().notes[0]
+
+
 @pytest.fixture(scope="module")
 def fortnight():
     """In the second week ice sells three times as well, by itself; and tea starts to go with jam, at the same sales."""

@@ -128,3 +128,18 @@ def test_an_open_store_follows_a_writer_and_is_not_written_unasked():
 
 def test_the_docstrings_example():
     assert doctest.testmod(fifg_stream) == (0, 2)
+
+
+def test_a_store_may_change_between_segments():
+    sales = load({"items": ["tea"], "segment": shop} for shop in "ab")
+    segments = sales.by_segment()
+    assert next(segments)[1].itemsets().baskets == 1
+    sales.add([{"items": ["jam"], "segment": "b"}])
+    assert [(name, some.itemsets().baskets) for name, some in segments] == [("b", 2)]
+
+
+def test_floats_mean_in_questions_what_they_do_in_data():
+    assert [row.count for row in load([[17.0, 2], [17], ["17"]]).support(17.0)] == [3]
+    assert (
+        len(mine([["a"]] * 5 + [["b"]], min_support=5 / 6)) == len(mine([["a"]] + [[]] * 299, min_support=1 / 300)) == 1
+    )

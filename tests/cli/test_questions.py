@@ -121,3 +121,13 @@ def test_the_walk_through_runs_and_prints_what_it_shows(fifg):
     examples = re.findall(r"```python\n(.*?)```", text + (DOCS / "python.md").read_text(), re.DOTALL)
     exec("\n".join(examples), {})
     assert len(examples) >= 4
+
+
+def test_a_segment_that_is_refused_is_named_and_the_others_are_given(fifg):
+    with fifg_stream.open("fifg.db", write=True) as sales:
+        sales.add([*[{"items": ["tea"], "segment": "york"}] * 99, {"items": range(40), "segment": "tiny"}])
+    outcome = fifg("itemsets", "--by-segment", "--min-support", "10%", "--format", "json")
+    assert (outcome.code, "no answer for the segment 'tiny': more than" in outcome.err) == (2, True)
+    assert [one["segment"] for one in json.loads(outcome.out)["segments"]] == ["york"]
+    against = fifg.json("compare", "--by-segment", "--against-segment", "york")
+    assert [one["segment"] for one in against["segments"]] == ["tiny"]

@@ -59,7 +59,7 @@ def test_users_text_stays_text(fifg, fimi, opened):
     with fifg_stream.open("fifg.db", write=True) as sales:
         sales.add(
             {
-                "items": nasty if n % 3 == 0 and n > 150 else ["tea"],
+                "items": nasty if n % 3 == 0 and n > 270 else ["tea"],
                 "time": f"2026-03-{1 + n // 20:02}",
                 "segment": "<i>../a",
             }
@@ -84,6 +84,8 @@ def test_a_store_with_little_in_it_and_no_times(fifg, fimi, opened, lines):
 def test_it_does_not_write_over_what_is_not_a_report(fifg, fimi):
     fifg.ok("run", fimi(["tea jam"]), "--store", "fifg.db")
     assert fifg("report", "--output", "fifg.db").failed(2, "is not a report")
+    assert fifg("report", "--output", fimi(["<p>Mine"], "index.html")).failed(2, "is not a report")
+    assert fifg("report", "--by-segment", "--output", ".").code == 0
     assert fifg("report", "--output", "no/folder.html").failed(2, "cannot write")
     assert fifg.json("status")["baskets"] == 1
 

@@ -62,6 +62,7 @@ def test_a_top_is_the_best_by_the_measure_chosen(sort):
     sign, name = (1, "p_value") if sort == "p-value" else (-1, sort)
     expected = sorted(sales.rules(min_count=3), key=lambda rule: sign * getattr(rule, name))[:20]
     assert list(sales.rules(min_count=3, sort=sort, top=20)) == expected
+    assert list(sales.rules(sort=sort, top=20)) == list(sales.rules(min_count=5, sort=sort, top=20))
 
 
 @given(st.lists(st.integers(0, 30) | st.integers(0, 10**6), min_size=4, max_size=4))

@@ -90,12 +90,12 @@ def test_granules_open_whole():
 
 def test_granules_can_be_read_from_the_docs_alone():
     found, end = [], [0, 0]
-    for granule in map(msgpack.unpackb, released_granules()[:-1]):
-        assert (granule["format"], granule["start"]) == (1, end)
-        n, end, items = granule["n"], granule["end"], zstandard.decompress(granule["baskets"]["items"])
-        context = msgpack.unpackb(zstandard.decompress(granule["baskets"]["context"]))
+    for fields in map(msgpack.unpackb, released_granules()[:-1]):
+        assert (fields["format"], fields["start"]) == (1, end)
+        n, end, items = fields["n"], fields["end"], zstandard.decompress(fields["baskets"]["items"])
+        context = msgpack.unpackb(zstandard.decompress(fields["baskets"]["context"]))
         numbers = struct.unpack(f"<{len(items) // 2}H", items)
-        labels = (granule["labels"][index] for index in numbers[n:])
+        labels = (fields["labels"][index] for index in numbers[n:])
         segments = [context["segment_labels"][index] for index in struct.unpack(f"<{n}H", context["segments"])]
         found += zip(
             [list(islice(labels, size)) for size in numbers[:n]], accumulate(context["times"]), segments, strict=True

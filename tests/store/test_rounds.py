@@ -13,7 +13,7 @@ from fifg_stream.formats.results import itemset_sheet
 from fifg_stream.formats.sheets import Setting, json_rows
 from fifg_stream.mining import chunks
 from fifg_stream.mining.incremental import Tracker
-from fifg_stream.mining.query import Measure, Query, Target
+from fifg_stream.mining.query import Measure, Query, RuleQuery, Target
 from fifg_stream.store import reader
 from fifg_stream.store.database import open_store
 from fifg_stream.store.pruning import prune
@@ -187,7 +187,9 @@ def test_a_fuzzy_round_leaves_out_what_is_about_to_be_pruned():
 
 
 def rows(rounds):
-    return {key: [list(sheet.rows()) for sheet in one] for key, one in rounds.items() if one.itemsets.header["baskets"]}
+    return {
+        key: [list(sheet.rows()) for sheet in one[:2]] for key, one in rounds.items() if one.itemsets.header["baskets"]
+    }
 
 
 @settings(max_examples=40)
@@ -236,3 +238,19 @@ def test_a_sliding_round_reads_only_the_granules_at_the_windows_ends(monkeypatch
                 assert len(rounds.mine(100 * number + 50)[None].rules) > 0
                 assert number == 410 or sum(len(collection.sizes) for collection in read) <= 8
                 monkeypatch.setattr(Tracker, "_afresh", None)
+
+
+def test_a_segment_that_is_refused_costs_no_other_its_result():
+    with open_store(None, create=True) as db:
+        add_timed(db, [*[["tea", "jam"]] * 99, list(map(str, range(40)))], [1] * 100, [*["large"] * 99, "tiny"])
+        rounds = Rounds(db, Job(Query(min_support=Fraction(1, 10)), by_segment=True))
+        for found in (rounds.mine(0), rounds.mine(0)):
+            assert {key: len(one.itemsets) for key, one in found.items()} == {"large": 3, None: 3}
+            assert "no answer for the segment 'tiny'" in found[None].itemsets.setting.notes[0]
+
+
+def test_the_rules_for_a_consequent_do_not_depend_on_its_being_in_the_result():
+    with open_store(None, create=True) as db:
+        add_timed(db, [*[["tea", "jam"]] * 50, *[["gin", "lime"]] * 5], [1] * 55)
+        (found,) = Rounds(db, Job(Query(top=1), RuleQuery(consequent=("lime",)))).mine(0).values()
+    assert [(rule["antecedent"], rule["count"]) for rule in found.rules.rows()] == [(("gin",), 5)]

@@ -33,7 +33,7 @@ def write_page(path: Path, title: str, summary: str, sections: Mapping[str, str]
 """
     try:
         if _is_something_else(path):
-            raise InputError(f"{path} is there already, and is not a report: choose another --output")
+            raise InputError(f"{path} is there already, and is not a report: move it, or choose another file")
         path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
@@ -57,7 +57,7 @@ def _hashed(text: str) -> str:
 
 
 def _is_something_else(path: Path) -> bool:
-    if not path.is_file() or path.suffix.lower() in (".html", ".htm"):
+    if not path.is_file():
         return False
     with path.open("rb") as file:
         return file.read(len(_OPENING)) not in (b"", _OPENING.encode())

@@ -14,7 +14,7 @@ from fifg_stream.formats.compression import peeked
 from fifg_stream.formats.report import ReadReport
 from fifg_stream.formats.tables.blocks import Block, trimmed
 from fifg_stream.formats.tables.layout import MAX_COLUMNS, Head, Plan
-from fifg_stream.formats.text import number_text
+from fifg_stream.formats.text import label_of
 from fifg_stream.granulation.baskets import Labels
 
 _HEAD_CELLS = 200_000
@@ -124,7 +124,7 @@ def _from_pandas(series: Any) -> Any:
     def text(value: Any) -> Any:
         if isinstance(value, list | tuple | set | frozenset | np.ndarray):
             return list(map(text, value))
-        return number_text(value) if isinstance(value, float) else None if value is None else str(value)
+        return label_of(value) if isinstance(value, float) else None if value is None else str(value)
 
     series = series.sparse.to_dense() if hasattr(series, "sparse") else series
     try:
@@ -172,7 +172,7 @@ def _text(array: Any) -> Any:
         array = _text(array.dictionary).take(array.indices)
     elif pa.types.is_floating(array.type):
         encoded = array.cast(pa.float64()).dictionary_encode()
-        texts = list(map(number_text, encoded.dictionary.to_pylist()))
+        texts = list(map(label_of, encoded.dictionary.to_pylist()))
         array = pa.array(texts, pa.string()).take(encoded.indices)
     elif pa.types.is_timestamp(array.type) and array.type.tz:
         array = array.cast(pa.timestamp(array.type.unit, "UTC"))

@@ -16,9 +16,8 @@ from fifg_stream.formats.tables.blocks import Block
 from fifg_stream.formats.tables.layout import Plan
 from fifg_stream.formats.text import counted
 from fifg_stream.granulation.baskets import Baskets, Labels
-from fifg_stream.granulation.caps import LATEST_TIME_MS
 from fifg_stream.granulation.names import Names
-from fifg_stream.times import DAY_MS
+from fifg_stream.times import DAY_MS, LATEST_TIME_MS
 
 _BATCH_ROWS = 1 << 19
 _NEVER = LATEST_TIME_MS + 1
