@@ -32,12 +32,15 @@ def steps(held: tuple[int, int], every_ms: int, zone: tzinfo, scope: Scope) -> l
     return [max(found[0], scope.since_ms or 0), *found[1:-1], min(found[-1], scope.until_ms or found[-1])]
 
 
-def sides(scope: Scope, against: Scope, end_ms: int) -> tuple[Scope, Scope]:
-    """Both sides in full, from what was given of each. `end_ms` is just after the store's newest basket."""
+def sides(scope: Scope, against: Scope, end_ms: int, *, over_time: bool) -> tuple[Scope, Scope]:
+    """Both sides in full, from what was given of each. `end_ms` is just after the store's newest basket.
+
+    Segments with no period are set against the others, unless `over_time`.
+    """
     if against.segments and not against.is_timed:
         this = scope if scope.segments else replace(scope, segments=against.segments, is_inverted=True)
         return _apart(this, replace(scope, segments=against.segments))
-    if scope.segments and not scope.is_timed and not against.is_timed:
+    if scope.segments and not (scope.is_timed or against.is_timed or over_time):
         return scope, replace(scope, is_inverted=True)
     until_ms = max(end_ms, (scope.since_ms or 0) + 1) if scope.until_ms is None else scope.until_ms
     since_ms = until_ms - WEEK_MS if scope.since_ms is None else scope.since_ms

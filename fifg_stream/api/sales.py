@@ -31,9 +31,10 @@ from fifg_stream.times import now_ms
 class Sales:
     """Made by `open` or `load`. Each question sees the store as it is at that moment, also while a worker writes."""
 
-    def __init__(self, session: Session, selection: Selection | None = None) -> None:
+    def __init__(self, session: Session, selection: Selection | None = None, *, is_one_of_many: bool = False) -> None:
         self.session = session
         self.selection = selection or Selection()
+        self._is_one_of_many = is_one_of_many
 
     def __enter__(self) -> Self:
         return self
@@ -66,7 +67,11 @@ class Sales:
         for segment in self.session.segments(scope):
             yield (
                 segment,
-                Sales(self.session, Selection(scope.since_ms, scope.until_ms, None, (segment,), self.selection.zone)),
+                Sales(
+                    self.session,
+                    Selection(scope.since_ms, scope.until_ms, None, (segment,), self.selection.zone),
+                    is_one_of_many=True,
+                ),
             )
 
     def itemsets(self, **given: Unpack[MiningArgs]) -> Itemsets:
@@ -142,7 +147,7 @@ class Sales:
         )
         with self.session.looking() as session:
             _, end_ms = time_range(session.reader, Scope()) or (0, now_ms())
-            this, other = periods.sides(self._scope(), against, end_ms)
+            this, other = periods.sides(self._scope(), against, end_ms, over_time=self._is_one_of_many)
             found = compare((session.passes(this), session.passes(other)), query, significance)
             setting = session.setting(this, found.baskets[0], found.labels, *query.ignore, *query.containing)
             return Answer(

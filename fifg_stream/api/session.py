@@ -28,7 +28,7 @@ from fifg_stream.store.writer import StoreWriter
 if TYPE_CHECKING:
     from fifg_stream.consumers.embedded import Embedded
 
-_SCOPES_KEPT = 2
+_SCOPES_KEPT = 3
 _PLAIN = Fraction(1)
 
 

@@ -18,6 +18,7 @@ from fifg_stream.formats.sheets import Sheet, csv_text, json_text
 from fifg_stream.formats.text import printable, quoted
 
 _MOST_TABLE_ROWS = 1000
+_MOST_NOTES = 40
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +49,10 @@ def show(
         for segment, sheet in sheets.items()
         for note in sheet.setting.notes
     ]
-    for note in dict.fromkeys(notes):
+    for note in (distinct := list(dict.fromkeys(notes)))[:_MOST_NOTES]:
         log.info("%s", note)
+    if len(distinct) > _MOST_NOTES:
+        log.info("... and %d more notes; --format json has them all", len(distinct) - _MOST_NOTES)
     refuse(refusals)
 
 

@@ -22,6 +22,7 @@ from fifg_stream.store.unpacking import Context, read_context, read_granules
 
 CHUNK_ENTRIES = 20_000_000  # items in baskets, with each basket as one more; mining takes about 30 bytes for each
 _SLICE_BASKETS = 500_000
+_SLICES_KEPT = 3
 _SAMPLE = 64
 _SCATTERED = "(id * 2654435761 >> 16)"  # or a chunk could hold every granule of one partition
 
@@ -33,9 +34,14 @@ class Reader:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
         self.labels: list[str] = []
+        # Questions about each segment in turn go over the same few slices again and again.
+        self._granules = lru_cache(_SLICES_KEPT)(partial(read_granules, db, self.labels, with_baskets=True))
+        self._context = lru_cache(_SLICES_KEPT)(partial(read_context, db))
 
     def catch_up(self) -> "Reader":
-        """Belongs at the start of each transaction. Labels are only ever added."""
+        """Belongs at the start of a transaction, if the store may have changed. Labels are only ever added."""
+        self._granules.cache_clear()
+        self._context.cache_clear()
         new = self.db.execute("SELECT label FROM items WHERE id >= ? ORDER BY id", [len(self.labels)])
         self.labels += [label for (label,) in new]
         return self
@@ -127,15 +133,12 @@ class Reader:
                 counts[period] += exact_count(rows.taken(some), len(self.labels), itemsets).astype(np.int64)
         return baskets, counts
 
-    def _granules(self, where: str) -> Collection:
-        return read_granules(self.db, self.labels, where, with_baskets=True)
-
     def _slices(self, scope: Scope, where: str) -> Iterator[tuple[str, Context, Bools]]:
         """A few of those granules at a time: SQL for them, their context, and which baskets are in the scope."""
         sizes = dict(self.db.execute(f"SELECT id, n FROM granules WHERE {where} AND n ORDER BY id"))
         for ids in _runs_within(sizes, _SLICE_BASKETS):
             some = f"id BETWEEN {ids[0]} AND {ids[-1]} AND {where} AND n"
-            context = read_context(self.db, some, with_times=scope.is_timed)
+            context = self._context(some, with_times=scope.is_timed)
             chosen = np.array(list(map(scope.has_segment, context.segments.names)))[context.segments.ids]
             if scope.since_ms is not None:
                 chosen &= context.times_ms >= scope.since_ms

@@ -92,6 +92,13 @@ def test_ways_to_name_the_same_two_sides(fortnight, selection, against):
     assert list(sales.select(**selection).compare(**against)) == expected != []
 
 
+def test_each_segment_in_turn_is_set_against_its_own_past(fortnight):
+    sales = fifg.load(basket | {"segment": "ab"[number % 2]} for number, basket in enumerate(fortnight))
+    assert [(name, next(iter(some.compare())).items) for name, some in sales.by_segment()] == [
+        (name, ("jam", "tea")) for name in "ab"
+    ]
+
+
 def test_sides_that_overlap_are_refused_and_an_empty_one_is_explained(fortnight):
     sales = fifg.load(fortnight[::100])
     for selection, against in (

@@ -6,6 +6,7 @@ import io
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -176,6 +177,12 @@ ONE_HOT = {
     "quantities, all distinct": ("tea,jam,oil\n2,1,0\n0,0,0\n1,0,1\n", {"layout": Layout.ONEHOT}),
     "pandas index": (
         as_parquet({"tea": [1, 0, 1], "jam": [1, 0, 0], "oil": [0, 0, 1], "__index_level_0__": [5, 9, 7]}),
+        {},
+    ),
+    "named pandas index": (
+        pd.DataFrame(
+            {"tea": [1, 0, 1], "jam": [1, 0, 0], "oil": [0, 0, 1]}, pd.Index([5, 9, 7], name="order")
+        ).to_parquet(),
         {},
     ),
     "ids and ticks": ("Week 9\nreceipt;tea;jam;oil\nA;x;x;\nB;;;\n;;;\nC;x;;x\n", {}),

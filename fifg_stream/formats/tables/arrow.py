@@ -87,7 +87,10 @@ def open_parquet(path: Path | None, content: Iterable[bytes], report: ReadReport
         file = parquet.ParquetFile(source, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:
         raise report.refusal(f"it cannot be read as Parquet ({str(error).strip()})") from error
-    schema = pa.schema(column for column in file.schema_arrow if not column.name.startswith("__index_level_"))
+    # pandas puts its index last, where its CSV has it first.
+    indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    kept = (column for column in file.schema_arrow if not column.name.startswith("__index_level_"))
+    schema = pa.schema(sorted(kept, key=lambda column: column.name not in indexes))
 
     def batches(columns: list[int], rows: int) -> Iterator[list[Any]]:
         names = [schema.names[c] for c in columns]

@@ -1,8 +1,10 @@
 """Some rows of a table, with just the columns that are wanted."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -38,8 +40,9 @@ class Block:
 
 
 def labels_of(texts: Sequence[str]) -> Labels:
-    number = dict(zip(distinct := dict.fromkeys(texts), range(len(distinct)), strict=True))
-    return trimmed(list(distinct), np.fromiter(map(number.__getitem__, texts), np.int32, len(texts)))
+    number = defaultdict[str, int](count().__next__)
+    ids = np.fromiter(map(number.__getitem__, texts), np.int32, len(texts))
+    return trimmed(list(number), ids)
 
 
 def trim(texts: list[str]) -> list[str]:
