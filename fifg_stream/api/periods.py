@@ -1,5 +1,6 @@
 """The arithmetic of periods: a trend's steps, and what a comparison is set against."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
 from itertools import count
@@ -22,10 +23,11 @@ def steps(held: tuple[int, int], every_ms: int, zone: tzinfo, scope: Scope) -> l
     midnight -= timedelta(days=0 if every_ms % WEEK_MS else midnight.weekday())
     if every_ms >= end_ms:
         return [start_ms, end_ms]
+    bounds: Iterator[int]
     if every_ms % DAY_MS:
         bounds = count(start_ms - (start_ms - epoch_ms(midnight, zone)) % every_ms, every_ms)
     else:
-        bounds = (epoch_ms(midnight + timedelta(milliseconds=k * every_ms), zone) for k in count())  # type: ignore[assignment]
+        bounds = (epoch_ms(midnight + timedelta(milliseconds=k * every_ms), zone) for k in count())
     found = [next(bounds)]
     while found[-1] < end_ms:
         found.append(next(bounds))

@@ -25,7 +25,8 @@ def _thresholds(
     ] = None,
     min_count: Annotated[int | None, _mining("--min-count", "The number of baskets needed.")] = None,
     top: Annotated[
-        int | None, _mining("--top", f"Only the K best. Default with no threshold: {DEFAULT_TOP}", metavar="K")
+        int | None,
+        _mining("--top", f"Only the K best. With no threshold, itemsets and rules give {DEFAULT_TOP}.", metavar="K"),
     ] = None,
     min_length: Annotated[
         int | None, _mining("--min-length", "Fewest items. Default: 1 with a threshold, 2 without.")
@@ -79,9 +80,7 @@ def _rules(
     min_confidence: Annotated[
         str, _rule("--min-confidence", "The share of the antecedent's baskets needed.", metavar="SHARE")
     ] = "0.1",
-    min_lift: Annotated[
-        str | None, _rule("--min-lift", "How many times as often as by chance.", metavar="TIMES")
-    ] = None,
+    min_lift: Annotated[float | None, _rule("--min-lift", "How many times as often as by chance.", min=0)] = None,
     consequent: Annotated[
         list[str] | None, _rule("--consequent", "Only rules that lead to this item. Can be repeated.", metavar="ITEM")
     ] = None,

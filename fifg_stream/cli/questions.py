@@ -78,7 +78,7 @@ def answers(
     sales: "Sales", selecting: Selecting, ask: Callable[["Sales"], Value], but: Collection[str] = ()
 ) -> tuple[dict[str | None, Value], list[str]]:
     """By segment, or one under None, as when no segment has a basket; and why any segment was refused."""
-    from fifg_stream.formats.results import refusal_of
+    from fifg_stream.formats.notes import refusal_of
 
     sales, each, refusals = sales.select(**selecting.given), dict[str | None, Value](), []
     with sales.session.looking():
@@ -127,7 +127,7 @@ def compare(
         list[str] | None, option("--against-segment", "The other segment. Can be repeated.", "Against", metavar="NAME")
     ] = None,
     significance: Annotated[
-        float, option("--significance", "The accepted chance of any false alarm.")
+        float, option("--significance", "The corrected p-value at which a change counts.")
     ] = DEFAULT_SIGNIFICANCE,
     output: ListFormatOption = ListFormat.TABLE,
 ) -> None:

@@ -117,6 +117,6 @@ def _table(
 ) -> Table:
     if kind is not InputFormat.PARQUET:
         return DelimitedText(content, reading, report, "\t" if kind is InputFormat.TSV else ",")
-    from fifg_stream.formats.tables.arrow import open_parquet
+    from fifg_stream.formats.tables.parquet import open_parquet
 
     return open_parquet(found.path if isinstance(found, File) else None, content, report)

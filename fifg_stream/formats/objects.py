@@ -24,7 +24,7 @@ def is_frame(data: Any) -> bool:
 
 def read_objects(data: Any, reading: Reading, report: ReadReport) -> Iterator[Baskets]:
     if is_frame(data):
-        from fifg_stream.formats.tables.arrow import open_frame
+        from fifg_stream.formats.tables.frames import open_frame
 
         return numbered(read_table(open_frame(data, report), reading, report), report)
     if reading.is_of_table:

@@ -1,4 +1,4 @@
-"""Each kind of answer as a sheet, with the notes that keep it from being misread."""
+"""Each kind of answer as a sheet."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,21 +7,16 @@ from typing import Any
 import numpy as np
 
 from fifg_stream.arrays import Longs
+from fifg_stream.formats.notes import itemset_notes, least_count, rule_notes
 from fifg_stream.formats.sheets import Column, Items, Setting, Sheet
 from fifg_stream.formats.text import counted, iso_time
 from fifg_stream.mining.comparison import Comparison
-from fifg_stream.mining.query import COUNT_FLOOR, Measure, Target
+from fifg_stream.mining.query import Measure, Target
 from fifg_stream.mining.result import Result
 from fifg_stream.mining.rules import Rules
-from fifg_stream.mining.suggestions import STAPLE_SHARE, Suggestion
+from fifg_stream.mining.suggestions import Suggestion
 
 SEGMENT, CHAIN, BEST_SELLERS = "segment", "chain", "best-sellers"
-
-_CAVEATS = {
-    Measure.GSUP: "Gsup figures are upper bounds on support: these items may never have been bought together.",
-    Measure.MIN: "Figures under min are upper bounds on support: these items may never have been bought together.",
-    Measure.PRODUCT: "Figures under product are estimates that assume items sell independently within a granule.",
-}
 
 
 def itemset_sheet(result: Result, setting: Setting) -> Sheet:
@@ -30,7 +25,7 @@ def itemset_sheet(result: Result, setting: Setting) -> Sheet:
         "baskets": result.baskets,
         "granules": result.granules,
         "measure": query.measure.value,
-        "min_count": _min_count(result),
+        "min_count": least_count(result),
         "top": query.best,
         "min_length": query.shortest,
         "max_length": query.longest,
@@ -46,14 +41,14 @@ def itemset_sheet(result: Result, setting: Setting) -> Sheet:
     title = (
         f"{_itemset_title(result)}, from {counted(result.baskets, 'basket')} in {counted(result.granules, 'granule')}"
     )
-    return Sheet("itemsets", title, header, columns, _noted(setting, _itemset_notes(result)), frozenset({"length"}))
+    return Sheet("itemsets", title, header, columns, _noted(setting, itemset_notes(result)), frozenset({"length"}))
 
 
 def rule_sheet(rules: Rules, setting: Setting, *, has_threshold: bool = True) -> Sheet:
     source, query = rules.source, rules.query
     header = {
         "baskets": source.baskets,
-        "min_count": _min_count(source),
+        "min_count": least_count(source),
         "min_confidence": float(query.min_confidence),
         "redundant": rules.redundant,
     }
@@ -66,7 +61,7 @@ def rule_sheet(rules: Rules, setting: Setting, *, has_threshold: bool = True) ->
     title = (
         f"{counted(len(rules), 'rule')} with a confidence of {least} or more, from {counted(source.baskets, 'basket')}"
     )
-    return Sheet("rules", title, header, columns, _noted(setting, _rule_notes(rules, has_threshold)))
+    return Sheet("rules", title, header, columns, _noted(setting, rule_notes(rules, has_threshold)))
 
 
 def _rule_items(rules: Rules, column: int) -> Items:
@@ -78,7 +73,7 @@ def _rule_items(rules: Rules, column: int) -> Items:
 def change_sheet(found: Comparison, setting: Setting, against: Setting, significance: float) -> Sheet:
     columns: dict[str, Column] = {
         "items": Items(found.items, found.labels),
-        "change": [kind.value for kind in found.kinds],
+        "change": found.kinds,
     }
     for side, prefix in enumerate(("", "against_")):
         counts, n = found.counts[side], max(found.baskets[side], 1)
@@ -156,24 +151,12 @@ def trend_sheet(whole: Sheet, bounds_ms: Sequence[int], baskets: Longs, counts: 
     return replace(whole, key="periods", columns=columns, csv_only=frozenset())
 
 
-def refusal_of(segment: str, error: Exception) -> str:
-    return f"there is no answer for the segment {segment!r}: {error}"
-
-
 def _shares(baskets: Longs, counts: Longs) -> Mapping[str, Any]:
     return {"baskets": baskets, "count": counts, "support": counts / np.where(baskets, baskets, np.nan)}
 
 
 def _noted(setting: Setting, notes: list[str]) -> Setting:
     return replace(setting, notes=[*notes, *setting.notes])
-
-
-def _min_count(result: Result) -> int | None:
-    """The threshold in baskets, where it is a count."""
-    query = result.query
-    if query.measure is not Measure.EXACT or not query.has_threshold:
-        return None
-    return int(query.floor(result.baskets, query.shortest))
 
 
 def _itemset_title(result: Result) -> str:
@@ -188,62 +171,4 @@ def _itemset_title(result: Result) -> str:
         title += f" of {query.shortest} or more items"
     if query.measure is not Measure.EXACT:
         return f"{title} by {query.measure.value}"
-    return f"{title} with a count of {least:,} or more" if (least := _min_count(result)) else title
-
-
-def _itemset_notes(result: Result) -> list[str]:
-    query = result.query
-    said = [_CAVEATS[query.measure]] if query.measure in _CAVEATS else []
-    if query.measure is Measure.GSUP and query.length is None and query.max_length is None:
-        lengths = query.longest if query.shortest == query.longest else f"{query.shortest} to {query.longest}"
-        said.append(f"Under gsup the length is {lengths}, unless --length or --max-length says otherwise.")
-    if query.gamma:
-        said.append("The dynamic minimum support (--gamma) can drop itemsets that are frequent.")
-    if result.best_missed is not None:
-        share = result.best_missed / result.baskets
-        best = f"{result.best_missed}/{result.baskets}"
-        said.append(f"No itemset was found at this threshold. The best support is {best} ({share * 100:.3g}%).")
-    elif result.baskets and not result:
-        said.append(f"No itemset was found {'at this threshold' if query.has_threshold else 'of this length'}.")
-    return said
-
-
-def _rule_notes(rules: Rules, has_threshold: bool) -> list[str]:
-    source, least = rules.source, _min_count(rules.source) or COUNT_FLOOR
-    said = _itemset_notes(source) if has_threshold else []
-    if rules.is_floored and source.baskets:
-        said.append(f"A rule needs {COUNT_FLOOR} baskets or more, unless --min-count or --min-support says otherwise.")
-    if rules.pool:
-        said.append(
-            f"These are the best of the {rules.pool:,} best-supported rules: give --min-count to weigh them all."
-        )
-    if rules.is_cut_short:
-        said.append(f"Only the {len(source):,} commonest itemsets were tried: give --min-count to go further.")
-    if source and has_threshold and not rules:
-        said.append("No rule was found at these thresholds.")
-    if rules and least < COUNT_FLOOR:
-        said.append(
-            f"At this threshold a rule may rest on just {counted(least, 'basket')} of {source.baskets:,}, "
-            f"so many will be chance: try --min-count {COUNT_FLOOR}."
-        )
-    if rules.redundant:
-        said.append(
-            f"Left out {counted(rules.redundant, 'rule')} that a simpler one matches or beats: see --keep-redundant."
-        )
-    return [*said, *_common_item(rules)]
-
-
-def _common_item(rules: Rules) -> list[str]:
-    """A carrier bag gets into most rules, and says nothing."""
-    source = rules.source
-    if len(rules) < 10 or (counts := source.gsup.item_counts[source.ids]).max() < STAPLE_SHARE * source.baskets:
-        return []
-    label, is_holder = source.labels[item := int(counts.argmax())], np.zeros(len(rules.lattice.items), np.bool_)
-    is_holder[np.flatnonzero(rules.lattice.items == item) // rules.lattice.items.shape[1]] = True
-    held = np.count_nonzero(is_holder.take(rules.rows[:, 0]))
-    if 3 * held < len(rules) or label in source.query.containing:
-        return []
-    return [
-        f"{label!r} is in {counts[item] / source.baskets:.0%} of baskets and {held:,} of these rules: "
-        "--ignore leaves it out, and --sort leverage puts the real links first."
-    ]
+    return f"{title} with a count of {least:,} or more" if (least := least_count(result)) else title

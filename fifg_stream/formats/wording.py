@@ -55,7 +55,7 @@ def selected(selection: Mapping[str, Any], zone: tzinfo) -> str:
 def shown_columns(key: str, header: Mapping[str, Any]) -> dict[str, tuple[str, Cell | None]]:
     """For a sheet: by heading, the column and how a figure of it is written. Text has None."""
     is_exact = header.get("measure", "exact") == "exact"
-    return {
+    shown: dict[str, dict[str, tuple[str, Cell | None]]] = {
         "itemsets": {
             **(
                 {"count": ("count", whole), "support": ("support", share)}
@@ -99,7 +99,8 @@ def shown_columns(key: str, header: Mapping[str, Any]) -> dict[str, tuple[str, C
             "count": ("count", whole),
             "support": ("support", share),
         },
-    }[key]  # type: ignore[return-value]
+    }
+    return shown[key]
 
 
 def cell_text(column: str, value: Any, figure: Cell | None, names: Mapping[str, str], zone: tzinfo) -> str:

@@ -1,6 +1,6 @@
 """The kernels that search for closed and maximal itemsets.
 
-As in `depth_first`, each root is searched over its commoner partners. A branch is left as soon as all of it is known to
+Each root is searched over its commoner partners. A branch is left as soon as all of it is known to
 have a superset. What comes out is closed or maximal among the root and its partners; `dominance` settles the rest.
 """
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from fifg_stream.arrays import Bools, Ids, Longs, Words
 from fifg_stream.jit import inner_kernel, kernel, signed, step
-from fifg_stream.mining.depth_first import BITS, COUNT, ITEM, Room, extend, partners_of, set_aside
+from fifg_stream.mining.extensions import BITS, COUNT, ITEM, Room, extend, partners_of, set_aside
 from fifg_stream.mining.index import Index
 
 

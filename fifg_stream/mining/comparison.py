@@ -6,7 +6,6 @@ that is always bought together takes off.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
 
 import numpy as np
 
@@ -23,13 +22,6 @@ _CANDIDATES = 100_000
 _ENOUGH_TO_CENTRE = 30
 
 
-class Kind(StrEnum):
-    LINK_GREW = "link grew"
-    LINK_WEAKENED = "link weakened"
-    SOLD_MORE = "sold more"
-    SOLD_LESS = "sold less"
-
-
 @dataclass(frozen=True, eq=False)
 class Comparison:
     """The itemsets that changed: the surest first, and single items after all the others.
@@ -43,7 +35,7 @@ class Comparison:
     changed: int  # how many did, before any were cut for a top K
     labels: Sequence[str]
     items: Ids
-    kinds: list[Kind]
+    kinds: list[str]
     counts: tuple[Longs, Longs]
     lifts: tuple[Floats, Floats]
     p_values: Floats  # that the support changed, corrected
@@ -70,7 +62,9 @@ def compare(sides: tuple[Passes, Passes], query: Query, significance: float) -> 
     gain_z = gain / np.sqrt(np.maximum(pooled * (1 - pooled), 1e-300) * (1 / max(n, 1) + 1 / max(m, 1)))
     order = np.lexsort([-np.maximum(np.abs(gain_z), np.abs(link_z)), lengths == 1])
     order = order[(has_moved | is_link)[order]][: query.top]
-    kinds = np.where(is_link, link_z < 0, 2 + (gain < 0))[order]
+    kinds = np.where(
+        is_link, np.where(link_z > 0, "link grew", "link weakened"), np.where(gain > 0, "sold more", "sold less")
+    )
     return Comparison(
         (n, m),
         tests,
@@ -78,7 +72,7 @@ def compare(sides: tuple[Passes, Passes], query: Query, significance: float) -> 
         int((has_moved | is_link).sum()),
         list(map(sides[0].shelf.labels.__getitem__, ids.tolist())),
         found.items[order],
-        list(map(list(Kind).__getitem__, kinds.tolist())),
+        kinds[order].tolist(),
         (these.counts[order], those.counts[order]),
         (these.lifts()[order], those.lifts()[order]),
         p_values[order],
@@ -91,8 +85,9 @@ def _candidates(sides: tuple[Passes, Passes], query: Query) -> tuple[Itemsets, i
     listing = replace(query, top=None)
     if not query.has_threshold:
         longest = query.longest or max(query.shortest, len(query.containing) + 1)
-        lengths = {"length": None, "min_length": query.shortest, "max_length": longest}
-        listing = replace(query, top=min(_CANDIDATES, query.max_results), min_count=COUNT_FLOOR, **lengths)  # type: ignore[arg-type]
+        listing = replace(
+            query.of_lengths(query.shortest, longest), top=min(_CANDIDATES, query.max_results), min_count=COUNT_FLOOR
+        )
     found, untested_up_to = Itemsets.joined([]), 0
     for side in sides:
         labels, more = side.shelf.labels, [side.mine(listing, int(listing.floor(side.shelf.n_baskets, 1)))]

@@ -10,11 +10,12 @@ from fifg_stream.granulation.caps import MAX_BASKET_ITEMS
 from fifg_stream.mining.closure import Aim, Focus, Found, search_closed
 from fifg_stream.mining.collection import Rows
 from fifg_stream.mining.dominance import as_rows, undominated
-from fifg_stream.mining.exact import FIRST_ROOM, GROWTH, mine_baskets, new_room, over_roots, ranked_index
+from fifg_stream.mining.exact import mine_baskets
 from fifg_stream.mining.findings import WORKING_ROOM, Findings
 from fifg_stream.mining.index import Index
 from fifg_stream.mining.itemsets import NO_ITEM, Itemsets, narrowest
 from fifg_stream.mining.query import Query, Target
+from fifg_stream.mining.roots import FIRST_ROOM, GROWTH, new_room, over_roots, ranked_index
 from fifg_stream.progress import Progress
 
 _ITEMS_PER_ITEMSET = 40  # that the budget allows for, with each row as wide as the longest

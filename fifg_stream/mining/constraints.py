@@ -48,8 +48,8 @@ def around(query: Query, required: Ids, value: float, search: Callable[[Query], 
     size, longest = len(required), query.longest
     more = Itemsets.joined([])
     if longest is None or longest > size:
-        lengths = {"min_length": max(query.shortest - size, 1), "max_length": longest and longest - size}
-        more = search(replace(query, containing=(), length=None, top=query.best, **lengths))  # type: ignore[arg-type]
+        rest = query.of_lengths(max(query.shortest - size, 1), longest and longest - size)
+        more = search(replace(rest, containing=()))
     is_outdone = {Target.ALL: False, Target.CLOSED: value in more.values, Target.MAXIMAL: bool(more)}[query.target]
     is_listed = query.shortest <= size <= (longest or size) and not is_outdone
     alone = Itemsets(required.reshape(1, -1), np.array([value], np.float64))[: int(is_listed)]

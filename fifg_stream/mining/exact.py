@@ -5,24 +5,22 @@ That leaves the order of the search free, and depth first never lists the candid
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from fifg_stream.arrays import Floats, Ids, Longs, offsets_of
 from fifg_stream.jit import kernel, unsigned
 from fifg_stream.mining.collection import Rows, in_text_order
-from fifg_stream.mining.depth_first import Goal, Room, Tree, search
+from fifg_stream.mining.depth_first import Goal, Tree, search
 from fifg_stream.mining.findings import WORKING_ROOM, Findings
-from fifg_stream.mining.index import Index, aligned_words, build_index
+from fifg_stream.mining.index import Index
 from fifg_stream.mining.itemsets import Itemsets, narrowest
 from fifg_stream.mining.query import Query
-from fifg_stream.parallel import CORES, across
+from fifg_stream.mining.roots import FIRST_ROOM, GROWTH, STEPS, new_room, over_roots, ranked_index
+from fifg_stream.parallel import across
 from fifg_stream.progress import Progress, silent
 
-_STEPS = 24  # returns from the kernel: to share out the work, to show progress and to notice Ctrl-C
-FIRST_ROOM = 1 << 18
-GROWTH = 4
 _FIRST_WIDTH = 128
 _NO_BAR = np.zeros(0, np.int32)
 
@@ -58,33 +56,6 @@ def _search(
     return findings.unranked()
 
 
-def ranked_index(baskets: Rows, counts: Longs, chosen: Ids | Longs, min_count: int) -> tuple[Index, Ids, Ids]:
-    """Of the chosen items; and by rank, each one's place among them and its id."""
-    places = np.argsort(-counts[chosen], kind="stable").astype(np.int32)
-    items = chosen[places].astype(np.int32)
-    slots = np.zeros(len(counts), np.int32)
-    slots[items] = np.arange(1, len(items) + 1)
-    return build_index(baskets, slots, counts[items], min_count), places, items
-
-
-def over_roots(take: Callable[[Ids], None], n_roots: int, progress: Progress) -> None:
-    """Share the roots out between threads. Each step has some rare and some common, the rarest first."""
-    steps, done, caller = min(4 * CORES + n_roots // 64, _STEPS * CORES, n_roots), [], threading.get_ident()
-
-    def one(step: int) -> None:
-        take(np.arange(n_roots - 1 - step, -1, -steps, dtype=np.int32))
-        done.append(step)
-        if threading.get_ident() == caller:
-            progress("Mining", len(done), steps)
-
-    across(one, range(steps))
-
-
-def new_room(size: int, n_items: int) -> Room:
-    extensions = np.empty((n_items + size // 8, 3), np.int64)
-    return Room(np.empty(size, np.int32), np.zeros(n_items, np.int32), extensions, aligned_words(size))
-
-
 def _all(index: Index, names: Ids, min_count: int, findings: Findings, progress: Progress) -> None:
     query, limit = findings.query, findings.limit
     possible = findings.longest_possible()  # one itemset longer than this proves at once that the budget is passed
@@ -109,7 +80,7 @@ def _best(index: Index, names: Ids, min_count: int, findings: Findings, progress
     possible = findings.longest_possible()
     longest = min(query.longest or possible, possible)
     enough = findings.limit // 2 + 1  # what it takes to make raising the bar worth a sort
-    roots, step = np.arange(len(names), dtype=np.int32), -(-len(names) // _STEPS)
+    roots, step = np.arange(len(names), dtype=np.int32), -(-len(names) // STEPS)
     while len(roots):
         bar = findings.bar
         bar_count = int(bar.values[0]) if bar else 0

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -97,9 +96,7 @@ def _fuzzy_result(passes: Passes, query: Query) -> Result:
     if not len(required):
         found = search(query)
     elif (value := whole(places.reshape(1, -1))[0]) >= floor(1):
-        found = around(
-            replace(query, max_length=query.longest, min_length=query.shortest, length=None), places, value, search
-        )
+        found = around(query, places, value, search)
     else:
         found = Itemsets.joined([])
     return _result(query, shelf, found.renumbered(chosen), gsup)

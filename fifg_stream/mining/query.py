@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from fractions import Fraction
 
@@ -137,8 +137,11 @@ class Query:
     def listing(self, most: int) -> "Query":
         """For every itemset of these lengths at a threshold yet to be given, if there are no more than `most`."""
         most = min(most, MAX_RESULTS_OPTION)
-        lengths = {"min_length": self.shortest, "max_length": self.longest}
-        return Query(min_count=1, max_results=most, ignore=self.ignore, containing=self.containing, **lengths)  # type: ignore[arg-type]
+        listing = Query(min_count=1, max_results=most, ignore=self.ignore, containing=self.containing)
+        return listing.of_lengths(self.shortest, self.longest)
+
+    def of_lengths(self, shortest: int, longest: int | None) -> "Query":
+        return replace(self, length=None, min_length=shortest, max_length=longest)
 
     def floor(self, n_baskets: int, level: int) -> float:
         """The least value, in baskets, that an itemset of `level` items needs. Nothing with a value of 0 is listed."""

@@ -66,9 +66,9 @@ def mine_rules(passes: Passes, query: Query, wanted: RuleQuery) -> Rules:
         return rules_among(replace(query, top=None, containing=containing)).best(wanted.sort or Sort.SUPPORT, query.top)
     top, sort = query.top or DEFAULT_TOP, wanted.sort or Sort.SUPPORT
     k = width = top if sort is Sort.SUPPORT else max(top, _POOL)
-    floored = replace(query, containing=containing, min_count=COUNT_FLOOR, length=None, max_length=query.longest)
+    floored = replace(query.of_lengths(shortest, query.longest), containing=containing, min_count=COUNT_FLOOR)
     while True:
-        rules = rules_among(replace(floored, top=min(width, query.max_results), min_length=shortest))
+        rules = rules_among(replace(floored, top=min(width, query.max_results)))
         is_exhausted = len(rules.source) < width
         if len(rules) >= k or is_exhausted or width >= _WIDEST_TOP:
             is_short = len(rules) < k

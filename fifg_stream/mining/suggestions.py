@@ -5,6 +5,7 @@ hold the antecedent. That is what keeps out a carrier bag, which goes with every
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -21,12 +22,13 @@ STAPLE_SHARE = 0.3  # an item in more baskets than this may well be a carrier ba
 _MOST_CELLS = 1 << 23
 
 
-class Suggestion(NamedTuple):
+@dataclass(frozen=True)
+class Suggestion:
     """With no `because`, it is a best-seller, and the figures are its own."""
 
     item: str
     because: str | None
-    count: int  # type: ignore[assignment]
+    count: int
     confidence: float
     lift: float
     score: float

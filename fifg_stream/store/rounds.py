@@ -9,7 +9,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from fifg_stream.errors import BudgetError
-from fifg_stream.formats.results import itemset_sheet, refusal_of, rule_sheet
+from fifg_stream.formats.notes import refusal_of
+from fifg_stream.formats.results import itemset_sheet, rule_sheet
 from fifg_stream.formats.sheets import Setting, Sheet
 from fifg_stream.mining.chunks import Passes, Shelf
 from fifg_stream.mining.collection import Collection

@@ -53,7 +53,7 @@ import pytest
         ("itemsets --since 2026-02-01 --last 1d", "not both"),
         ("rules --measure gsup", "needs the exact measure"),
         ("rules --min-confidence 80", "--min-confidence must be"),
-        ("rules --min-lift high", "--min-lift must be"),
+        ("rules --min-lift high", "--min-lift"),
         ("support", "Missing argument"),
         ("report", "no store at fifg.db"),
         ("itemsets", "no store at fifg.db"),

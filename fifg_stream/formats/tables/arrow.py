@@ -1,16 +1,13 @@
-"""The only code that imports pyarrow: CSV, Parquet and frames to blocks."""
+"""Arrow arrays to blocks. pyarrow is slow to load, so this is imported only when a table needs it."""
 
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from fifg_stream.arrays import Longs, offsets_of
-from fifg_stream.formats.compression import peeked
 from fifg_stream.formats.report import ReadReport
 from fifg_stream.formats.tables.blocks import Block, trimmed
 from fifg_stream.formats.tables.layout import MAX_COLUMNS, Head, Plan
@@ -72,69 +69,6 @@ class ArrowTable:
             raise self._report.refusal(f"a column that is wanted holds neither text nor numbers ({error})") from error
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise self._report.refusal(f"it cannot be read ({str(error).strip()})") from error
-
-
-def open_parquet(path: Path | None, content: Iterable[bytes], report: ReadReport) -> ArrowTable:
-    """Parquet is read from its end, so what comes from a pipe, or was compressed whole, goes to a file first."""
-    from pyarrow import parquet
-
-    start, content = peeked(content, bool)
-    source: Any = path.open("rb") if path else None
-    if not source or source.read(4) != start[:4]:
-        source = tempfile.TemporaryFile()  # noqa: SIM115
-        source.writelines(content)
-    try:
-        file = parquet.ParquetFile(source, pre_buffer=False)
-    except (pa.ArrowException, OSError) as error:
-        raise report.refusal(f"it cannot be read as Parquet ({str(error).strip()})") from error
-    # pandas puts its index last, where its CSV has it first.
-    indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    kept = (column for column in file.schema_arrow if not column.name.startswith("__index_level_"))
-    schema = pa.schema(sorted(kept, key=lambda column: column.name not in indexes))
-
-    def batches(columns: list[int], rows: int) -> Iterator[list[Any]]:
-        names = [schema.names[c] for c in columns]
-        for batch in file.iter_batches(rows, columns=list(dict.fromkeys(names)), use_threads=False):
-            yield [batch.column(name) for name in names]
-
-    if len(set(schema.names)) < len(schema.names):
-        raise report.refusal("two of its columns have the same name")
-    return ArrowTable(schema, batches, report)
-
-
-def open_frame(frame: Any, report: ReadReport) -> ArrowTable:
-    """A pandas frame's columns are converted only as they are wanted. Any other frame gives Arrow itself."""
-    if hasattr(frame, "iloc"):
-        names = list(map(str, frame.columns))
-
-        def column(c: int, rows: slice) -> Any:
-            return _from_pandas(frame.iloc[rows, c])
-    else:
-        table = pa.table(frame)
-        names = table.column_names
-
-        def column(c: int, rows: slice) -> Any:
-            return table.column(c)[rows].combine_chunks()
-
-    def batches(columns: list[int], rows: int) -> Iterator[list[Any]]:
-        rows = max(rows, 1)
-        return ([column(c, slice(start, start + rows)) for c in columns] for start in range(0, len(frame), rows))
-
-    return ArrowTable(pa.schema((name, column(c, slice(0, 100)).type) for c, name in enumerate(names)), batches, report)
-
-
-def _from_pandas(series: Any) -> Any:
-    def text(value: Any) -> Any:
-        if isinstance(value, list | tuple | set | frozenset | np.ndarray):
-            return list(map(text, value))
-        return label_of(value) if isinstance(value, float) else None if value is None else str(value)
-
-    series = series.sparse.to_dense() if hasattr(series, "sparse") else series
-    try:
-        array = pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # of mixed types
-        array = pa.array(series.astype(object).map(text, na_action="ignore"), from_pandas=True)
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
 def _block(arrays: Sequence[Any], plan: Plan, first_line: int) -> Block:
