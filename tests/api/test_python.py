@@ -43,7 +43,7 @@ def test_lists_in_and_out_equal_a_brute_force_count(numbers, item, basket):
         ([{"items": BASKETS[0], "time": datetime(2026, 3, 1)}, BASKETS[1], {"items": {*BASKETS[2]}}], {}),
         ([{"lines": [{"sku": item} for item in basket]} for basket in BASKETS], {"items_field": "lines.sku"}),
         (pd.Series(BASKETS), {}),
-        (pd.DataFrame(BASKETS), {}),
+        (pd.DataFrame([[*basket, None, None][:3] for basket in BASKETS]), {}),
         (pd.DataFrame([["tea", "jam", np.nan], ["tea", np.nan, np.nan], ["oil", "jam", "tea"]]), {}),
         (pd.DataFrame({"id": [7, 8, 9], "items": [["tea", "jam"], ["tea"], [17, "jam", "tea"]]}), {}),
         (pd.DataFrame(ONE_HOT, index=[5, 9, 7]), {}),

@@ -88,7 +88,11 @@ def test_json_lines_of_a_feeds_own_shape(read):
 
 @pytest.mark.parametrize(
     ("line", "cause"),
-    [("[", "not valid JSON"), (json.dumps(ORDER), ".*--items-field"), ("[" * 5000, "it is nested more than 100")],
+    [
+        ("[", "not valid JSON"),
+        (json.dumps(ORDER), ".*--items-field"),
+        ("[" * 5000 + "]" * 5000, "it is nested more than 100"),
+    ],
     ids=["cut", "shape", "deep"],
 )
 def test_a_bad_line_is_refused_with_its_number(read, line, cause):

@@ -115,7 +115,7 @@ BAD_RECORDS = [
     (b"", "empty"),
     (b"\x00\x00\x00\x00\x01abc", "schema-registry"),
     (b"tea jam", "not valid JSON"),
-    (b"[" * 100_000, "nested more than 100"),
+    (b"[" * 100_000 + b"]" * 100_000, "nested more than 100"),
     (b"\x91" * 100_000, "not valid msgpack"),
     (b"\x82\xa5items\x90\xa1x" + b"\x91" * 100_000 + b"\x90", "nested more than 100"),
     (b"\x92\xa3tea", "not valid msgpack"),
