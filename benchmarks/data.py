@@ -13,8 +13,8 @@ from fifg_stream.consumers.embedded import Embedded
 from fifg_stream.formats.assemble import as_sets
 from fifg_stream.formats.files import find_inputs
 from fifg_stream.formats.inputs import read_baskets
+from fifg_stream.formats.read_report import ReadReport
 from fifg_stream.formats.reading import Reading
-from fifg_stream.formats.report import ReadReport
 from fifg_stream.granulation.baskets import Baskets, Labels
 from fifg_stream.granulation.position import INDEX_BITS
 from fifg_stream.granulation.rule import ColRule

@@ -9,8 +9,8 @@ from contextlib import suppress
 from fifg_stream.errors import InputError
 from fifg_stream.formats.files import File, Pipe
 from fifg_stream.formats.inputs import read_baskets
+from fifg_stream.formats.read_report import ReadReport
 from fifg_stream.formats.reading import Reading
-from fifg_stream.formats.report import ReadReport
 from fifg_stream.granulation.baskets import Baskets
 from fifg_stream.granulation.granulator import Granulator
 from fifg_stream.granulation.granule import ClosedBy, Granule

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fifg_stream.errors import FifgError
-from fifg_stream.formats.itemset_text import result_record
+from fifg_stream.formats.result_record import result_record
 from fifg_stream.store.database import open_store
 from fifg_stream.store.rounds import Job, Round, Rounds
 from fifg_stream.times import now_ms

@@ -13,8 +13,8 @@ from fifg_stream.errors import FifgError, InputError
 from fifg_stream.formats.files import File, Pipe
 from fifg_stream.formats.inputs import read_baskets
 from fifg_stream.formats.packing import pack_records
+from fifg_stream.formats.read_report import ReadReport
 from fifg_stream.formats.reading import Reading
-from fifg_stream.formats.report import ReadReport
 from fifg_stream.formats.text import iso_time
 from fifg_stream.granulation.baskets import Baskets
 from fifg_stream.progress import Progress, silent

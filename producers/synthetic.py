@@ -14,6 +14,7 @@ from fifg_stream.progress import Progress, silent
 from fifg_stream.times import DAY_MS
 
 DAYS = 28
+SOURCE_KIND = "synthetic:"
 _HOUR_MS = 3_600_000
 _OPENS_MS, _OPEN_FOR_MS = 8 * _HOUR_MS, 13 * _HOUR_MS
 _BATCH = 50_000
@@ -31,7 +32,7 @@ class SyntheticFeed:
 
     @property
     def source(self) -> Source:
-        return Source(f"synthetic:{self.size}:{self.seed}", f"synthetic feed (seed {self.seed})")
+        return Source(f"{SOURCE_KIND}{self.size}:{self.seed}", f"synthetic feed (seed {self.seed})")
 
     def baskets(self, progress: Progress = silent) -> Iterator[Baskets]:
         random = np.random.default_rng(self.seed)

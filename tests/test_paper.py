@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from benchmarks.paper import baselines, experiments
 from benchmarks.paper.__main__ import main
 from benchmarks.paper.datasets import DataSet, data_sets
+from fifg_stream.granulation.rule import ColRule
 from fifg_stream.mining.itemsets import Itemsets
 from fifg_stream.mining.query import Query
 from tests.support import oracle, reference
@@ -23,6 +24,11 @@ def test_plain_apriori_equals_brute_force(baskets, min_count):
     found = baselines.plain_apriori(one.rows, len(names), query)
     rows = (tuple(sorted(names[item] for item in row if item >= 0)) for row in found.items.tolist())
     assert dict(zip(rows, found.values, strict=True)) == dict(oracle.answer(baskets, query))
+
+
+def test_the_bare_cut_gives_the_granulators_granules():
+    one = DataSet("", batch(random_baskets(3000, 1)), None)
+    assert one.cut(rule := ColRule.for_size(50)).sizes.tolist() == [granule.n for granule in one.granulate(rule)]
 
 
 def test_the_similarity_of_two_samples():

@@ -16,7 +16,7 @@ from fifg_stream.mining.query import Query
 from fifg_stream.mining.search import mine_exact
 from fifg_stream.progress import silent
 
-STEP, LEAST_SAMPLE, SIMILAR, IN_A_ROW = 100, 300, 0.9, 6
+STEP, SIMILAR, IN_A_ROW = 100, 0.9, 6  # so no sample is under 700, and the paper's least of 300 never decides
 REPRESENTATIVE_LENGTH = 3  # on dense data, the whole representative set could never be listed
 
 
@@ -53,6 +53,7 @@ def _scan(offsets: Longs, ids: Ids, n_items: int, candidates: Ids) -> Floats:
 class Sampled(NamedTuple):
     baskets: Longs  # their numbers
     similarities: list[float]  # of each sample to the one a step smaller, from the second on
+    representatives: int  # with none, the samples are alike only in that
 
 
 def rc_ss(baskets: Rows, labels: Sequence[str], seed: int) -> Sampled:
@@ -61,9 +62,9 @@ def rc_ss(baskets: Rows, labels: Sequence[str], seed: int) -> Sampled:
         now = _representatives(sample_of(baskets, labels, order[:size]))
         similarities += [] if before is None else [similarity(before, now)]
         before = now
-        if size >= LEAST_SAMPLE and sum(value > SIMILAR for value in similarities[-IN_A_ROW:]) == IN_A_ROW:
+        if sum(value > SIMILAR for value in similarities[-IN_A_ROW:]) == IN_A_ROW:
             break
-    return Sampled(order[:size], similarities)
+    return Sampled(order[:size], similarities, len(now))
 
 
 def sample_of(baskets: Rows, labels: Sequence[str], chosen: Longs) -> Collection:

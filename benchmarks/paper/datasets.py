@@ -10,6 +10,8 @@ import numpy as np
 
 from benchmarks import data
 from fifg_stream.granulation.baskets import Baskets
+from fifg_stream.granulation.caps import MAX_BASKETS
+from fifg_stream.granulation.col import ColScan
 from fifg_stream.granulation.granulator import Granulator
 from fifg_stream.granulation.granule import ClosedBy, Granule
 from fifg_stream.granulation.rule import ColRule
@@ -60,6 +62,14 @@ class DataSet:
     def granulate(self, rule: ColRule, *, fuzzy_only: bool = False) -> list[Granule]:
         granulator = Granulator(Source("paper", self.name), GranuleSettings(rule, fuzzy_only=fuzzy_only))
         return granulator.push(self.baskets) + granulator.close(ClosedBy.END)
+
+    def cut(self, rule: ColRule) -> Collection:
+        """The paper's granulation and no more: the rule and the fuzzy sets, with no record made of each granule."""
+        scan, sizes, start = ColScan(rule, self.baskets), [], 0
+        while left := len(self.baskets) - start:
+            sizes.append(scan.closing_size(start, min(left, MAX_BASKETS)) or min(left, MAX_BASKETS))
+            start += sizes[-1]
+        return Collection.of(self.baskets.items.names, np.array(sizes), self.rows)
 
     def collection(self, granules: list[Granule]) -> Collection:
         """As it would be read from a store of those granules."""

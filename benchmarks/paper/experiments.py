@@ -27,7 +27,7 @@ Row = dict[str, Any]
 SEEDS = range(5)
 GRANULE_SIZES = (100, 1000, 10_000)
 TRUE_PAIRS = (10, 100, 1000)  # about how many each threshold lets through
-_RUNS = 5
+_RUNS = 15
 
 
 def granule_sizes(one: DataSet) -> Iterator[Row]:
@@ -66,7 +66,7 @@ def speed(one: DataSet) -> Iterator[Row]:
     if not one.paper:
         return
     whole, exact = one.collection(one.granulate(one.rule)), _paper_query(one, Measure.EXACT)
-    granulating = _ms(partial(one.granulate, one.rule, fuzzy_only=True))
+    granulating = _ms(partial(one.cut, one.rule))
     mining = _ms(partial(_mined, whole, _paper_query(one, Measure.GSUP)))
     plain = _ms(partial(plain_apriori, one.rows, len(whole.labels), exact))
     yield {
@@ -75,6 +75,7 @@ def speed(one: DataSet) -> Iterator[Row]:
         "plain Apriori ms": plain,
         "ratio, mining alone": plain / mining,
         "ratio, with granulating": plain / (granulating + mining),
+        "our granulator ms": _ms(partial(one.granulate, one.rule, fuzzy_only=True)),
         "`exact` ms": _ms(partial(_mined, whole, exact)),
     }
 
@@ -86,7 +87,7 @@ def samples(one: DataSet) -> list[Sampled]:
 def sampling(one: DataSet) -> Iterator[Row]:
     sizes, granules = [len(sample.baskets) for sample in samples(one)], one.granulate(one.rule, fuzzy_only=True)
     yield {
-        "granulating ms": _ms(partial(one.granulate, one.rule, fuzzy_only=True)),
+        "granulating ms": _ms(partial(one.cut, one.rule)),
         "granules": len(granules),
         "memberships": sum(len(granule.labels) for granule in granules),
         "RC-SS ms": statistics.median(
@@ -95,6 +96,7 @@ def sampling(one: DataSet) -> Iterator[Row]:
         "sample": int(statistics.median(sizes)),
         "least": min(sizes),
         "most": max(sizes),
+        "representatives": int(statistics.median(sample.representatives for sample in samples(one))),
     }
 
 
@@ -133,14 +135,14 @@ def _scores(truth: Itemsets, collections: Sequence[Collection], query: Query) ->
     try:
         found = [_mined(collection, query) for collection in collections]
     except BudgetError:
-        return {"true": len(truth), "reported": "refused", "precision": None, "recall": None, "ms": None}
+        return {"true": len(truth), "reported": "refused", "precision": None, "recall": None, "mining ms": None}
     right, reported = sum(int((some.places_in(truth) >= 0).sum()) for some in found), sum(map(len, found))
     return {
         "true": len(truth),
         "reported": round(reported / len(found)),
         "precision": right / reported if reported else None,
         "recall": right / (len(found) * len(truth)) if truth else None,
-        "ms": _ms(partial(_mined, collections[0], query), 3),
+        "mining ms": statistics.mean(_ms(partial(_mined, collection, query), 3) for collection in collections),
     }
 
 

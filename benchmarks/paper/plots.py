@@ -53,7 +53,7 @@ def speed(rows: Sequence[Row], path: Path) -> None:
 
 def accuracy(sets: Sequence[DataSet], rows: Sequence[Row], path: Path) -> None:
     """A method keeps its colour, and each granule size has a style of line."""
-    keys = ("precision", "recall", "ms")
+    keys = ("precision", "recall", "mining ms")
     figure, axes = _grid(sets, len(keys))
     styles = dict(zip(GRANULE_SIZES, (":", "-", "--"), strict=True))
     colours = {method: f"C{number}" for number, method in enumerate(dict.fromkeys(row["method"] for row in rows))}
@@ -78,7 +78,7 @@ def accuracy(sets: Sequence[DataSet], rows: Sequence[Row], path: Path) -> None:
                 axis.set(
                     xlabel="minimum support",
                     ylabel=key,
-                    **({"yscale": "log"} if key == "ms" else {"ylim": (-0.03, 1.03)}),
+                    **({"yscale": "log"} if key == "mining ms" else {"ylim": (-0.03, 1.03)}),
                 )
     figure.suptitle("Frequent pairs, with granules of 100 (dotted), 1,000 (solid) and 10,000 (dashed)")
     _save(figure, axes[0][0], path)

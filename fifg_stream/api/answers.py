@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from fifg_stream.errors import InputError
+from fifg_stream.errors import FifgError, InputError
 from fifg_stream.formats.lists import to_lists
 from fifg_stream.formats.results import itemset_sheet
 from fifg_stream.formats.sheets import Items, Setting, Sheet, json_text
@@ -128,8 +128,10 @@ class Answer(Generic[Row]):
         return b"".join(json_text(self.sheet)).decode()
 
     def to_pandas(self) -> "pd.DataFrame":
-        import pandas as pd
-
+        try:
+            import pandas as pd
+        except ImportError as error:
+            raise FifgError("to_pandas needs pandas: pip install pandas") from error
         columns = self.sheet.named_columns()
         return pd.DataFrame({key: some.tolist() if isinstance(some, Items) else some for key, some in columns.items()})
 

@@ -13,8 +13,8 @@ from fifg_stream.api.sales import Sales
 from fifg_stream.api.session import Session
 from fifg_stream.formats.lists import from_lists
 from fifg_stream.formats.objects import read_objects
+from fifg_stream.formats.read_report import ReadReport
 from fifg_stream.formats.reading import Reading
-from fifg_stream.formats.report import ReadReport
 from fifg_stream.formats.sheets import Setting
 from fifg_stream.granulation import granulator
 from fifg_stream.granulation.granule import ClosedBy, Granule

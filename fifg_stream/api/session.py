@@ -98,7 +98,7 @@ class Session:
     def add(self, data: Any, reading: Reading, settings: GranuleSettings) -> None:
         from fifg_stream.formats.files import find_inputs
         from fifg_stream.formats.objects import read_objects
-        from fifg_stream.formats.report import ReadReport
+        from fifg_stream.formats.read_report import ReadReport
 
         with self.writing(settings) as pipeline:
             if isinstance(data, str | os.PathLike):

@@ -14,9 +14,9 @@ from fifg_stream.cli.options import (
     ColOptions,
     ListFormat,
     ListFormatOption,
-    ReportFormat,
-    ReportFormatOption,
     StoreOption,
+    SummaryFormat,
+    SummaryFormatOption,
     ZoneOption,
 )
 from fifg_stream.cli.tables import TABLE_ROWS, json_fields, print_table
@@ -31,6 +31,8 @@ from fifg_stream.store.database import open_store, transaction
 from fifg_stream.store.summary import GranuleRow, granule_rows, size_in_bytes
 from fifg_stream.times import ms_ago
 
+_PLOT = Path("fifg-granules.html")
+
 log = logging.getLogger(__name__)
 
 
@@ -40,16 +42,21 @@ def granules(
     plot: Annotated[
         bool,
         option(
-            "--plot", "Draw the cov, sp and Col curves, and the sizes. Give the granule options that made the store."
+            "--plot",
+            "Draw the cov, sp and Col curves, and the sizes, as HTML. Give the granule options that made the store.",
         ),
     ] = False,
-    path: Annotated[Path, option("--output", "Where --plot draws them.", metavar="FILE")] = Path("fifg-granules.html"),
+    path: Annotated[
+        Path | None, option("--output", f"Where --plot draws them. Default: {_PLOT}", metavar="FILE")
+    ] = None,
     output: ListFormatOption = ListFormat.TABLE,
 ) -> None:
     """List a store's granules: where each starts and ends, its size, and why it closed."""
     if plot:
-        _plot(store, rule, path)
+        _plot(store, rule, path or _PLOT)
         return
+    if path:
+        raise InputError("--output needs --plot: the list goes to standard output")
     with open_store(store) as db:
         rows = list(granule_rows(db))
     if output is ListFormat.TABLE:
@@ -74,7 +81,7 @@ def prune(
     ] = None,
     timezone: ZoneOption = "UTC",
     dry_run: Annotated[bool, option("--dry-run", "Only say what would be dropped.")] = False,
-    output: ReportFormatOption = ReportFormat.TABLE,
+    output: SummaryFormatOption = SummaryFormat.TABLE,
 ) -> None:
     """Drop the granules whose newest basket is old, and free their disk space. A worker may be running."""
     if before is not None and older_than is None:
@@ -86,7 +93,7 @@ def prune(
     with open_store(store, write=not dry_run) as db, progress_bar() as progress:
         pruned = pruning.preview(db, before_ms) if dry_run else pruning.prune(db, before_ms, progress)
         timeless, store_bytes = pruning.timeless_baskets(db), size_in_bytes(db)
-    if output is ReportFormat.JSON:
+    if output is SummaryFormat.JSON:
         print(json.dumps(json_fields(vars(pruned).items()) | {"dry_run": dry_run, "store_bytes": store_bytes}))
     else:
         dropped = f"{counted(pruned.baskets, 'basket')} in {counted(pruned.granules, 'granule')}"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.cli.groups import option
-from fifg_stream.cli.options import DEFAULT_STORE, KafkaOptions, ReportFormat, ReportFormatOption, StoreOption
+from fifg_stream.cli.options import DEFAULT_STORE, KafkaOptions, StoreOption, SummaryFormat, SummaryFormatOption
 from fifg_stream.cli.tables import print_table
 from fifg_stream.cli.terminal import progress_bar
 from fifg_stream.errors import InputError, NotAllowed
@@ -38,7 +38,7 @@ def topics(
         int | None,
         option("--replication-factor", "With --create: copies of each new topic.", min=1, max=_MAX_PARTITIONS),
     ] = None,
-    output: ReportFormatOption = ReportFormat.TABLE,
+    output: SummaryFormatOption = SummaryFormat.TABLE,
 ) -> None:
     """Show the topics, or create them."""
     if (partitions or replication_factor) and not create:
@@ -57,7 +57,7 @@ def topics(
         with suppress(NotAllowed):  # it is made only when there are names to publish
             names |= {"names": kafka.name_topic} if cluster.find(kafka.name_topic) else {}
         found = [{"role": role, "name": name, **_facts(cluster, name)} for role, name in names.items()]
-    if output is ReportFormat.JSON:
+    if output is SummaryFormat.JSON:
         print(json.dumps({"topics": found}))
     else:
         header = ("role", "topic", "partitions", "replicas", "records", "keeps")

@@ -16,13 +16,14 @@ from fifg_stream.cli.terminal import progress_bar
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.mining.query import Measure
+from fifg_stream.store.summary import place
 from fifg_stream.times import now_ms
 
 if TYPE_CHECKING:
     from fifg_stream.api.sales import Sales
     from fifg_stream.formats.sheets import Sheet
 
-_KEEP = " Add --store fifg.db to keep the data for more questions."
+_KEEP = " Add --store demo.db to keep the data for more questions."
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +41,15 @@ def demo(
     """Stream a made-up chain's sales through the pipeline, show what was planted in them, and write a report."""
     from fifg_stream.cli.show import print_sheet, show
     from fifg_stream.producers.catalogue import SHOPS
-    from fifg_stream.producers.synthetic import DAYS, SyntheticFeed
+    from fifg_stream.producers.synthetic import DAYS, SOURCE_KIND, SyntheticFeed
 
     feed = SyntheticFeed(baskets, seed, now_ms())
-    log.info("Streaming %d days of synthetic sales from %d shops.", DAYS, len(SHOPS))
     with _opened(store, settings, query) as sales:
+        if not all(source.startswith(SOURCE_KIND) for source in place(sales.session.reader.db).marks):
+            raise InputError(
+                f"{store} holds other sales, and the demo's would be mixed with them: choose another --store"
+            )
+        log.info("Streaming %d days of synthetic sales from %d shops.", DAYS, len(SHOPS))
         with sales.session.writing(settings) as pipeline:
             pipeline.add_batches(feed.source, feed.baskets(sales.session.progress))
         sheets, refusals = answers(sales, selecting, lambda some: some.itemsets(**query).sheet)
@@ -61,7 +66,7 @@ def demo(
     print(end="\n" * bool(findings), flush=True)
     log.info(
         "%s",
-        ending or f"Wrote {report}: open it in a browser. Add --store fifg.db to keep the data for more questions.",
+        ending or f"Wrote {report}: open it in a browser. Add --store demo.db to keep the data for more questions.",
     )
 
 

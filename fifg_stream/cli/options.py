@@ -28,7 +28,7 @@ class ListFormat(StrEnum):
     CSV = "csv"
 
 
-class ReportFormat(StrEnum):
+class SummaryFormat(StrEnum):
     TABLE = "table"
     JSON = "json"
 
@@ -107,6 +107,6 @@ StoreOption = Annotated[Path, option("--store", "The granule store.")]
 KeepOption = Annotated[Path | None, option("--store", "Keep the granules in this store, and mine all that it holds.")]
 FormatOption = Annotated[Format, option("--format", "A table shows the first rows; the others list them all.")]
 ListFormatOption = Annotated[ListFormat, option("--format", "A table shows some rows; the others list them all.")]
-ReportFormatOption = Annotated[ReportFormat, option("--format", "How to print it.")]
+SummaryFormatOption = Annotated[SummaryFormat, option("--format", "How to print it.")]
 ZoneOption = Annotated[str, option("--timezone", "The zone of times that name none, such as Europe/London.")]
 SeedOption = Annotated[int, option("--seed", "The seed of the synthetic feed.", min=0)]

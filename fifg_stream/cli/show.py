@@ -13,7 +13,7 @@ from fifg_stream.cli.options import Format
 from fifg_stream.cli.tables import TABLE_ROWS, print_table
 from fifg_stream.cli.terminal import refuse
 from fifg_stream.formats import wording
-from fifg_stream.formats.itemset_text import fimi_text
+from fifg_stream.formats.fimi_output import fimi_text
 from fifg_stream.formats.sheets import Sheet, csv_text, json_text
 from fifg_stream.formats.text import printable, quoted
 

@@ -13,9 +13,9 @@ from fifg_stream.cli.groups import option
 from fifg_stream.cli.options import (
     DEFAULT_STORE,
     KafkaOptions,
-    ReportFormat,
-    ReportFormatOption,
     StoreOption,
+    SummaryFormat,
+    SummaryFormatOption,
 )
 from fifg_stream.cli.tables import TABLE_ROWS, json_fields, print_table
 from fifg_stream.errors import FifgError, NoStore
@@ -48,13 +48,13 @@ class _Status:
 def status(
     kafka: KafkaOptions,
     store: StoreOption = DEFAULT_STORE,
-    output: ReportFormatOption = ReportFormat.TABLE,
+    output: SummaryFormatOption = SummaryFormat.TABLE,
     watch: Annotated[bool, option("--watch", "Show it again and again, until Ctrl-C.")] = False,
     interval: Annotated[str, option("--interval", "The pause under --watch.", metavar="TIME")] = "2s",
 ) -> None:
     """Show what a store holds, its gaps, its last result, and how far behind each stage is."""
     interval_s = parse_duration_s(interval, "--interval")
-    show = _print_json if output is ReportFormat.JSON else _print_tables
+    show = _print_json if output is SummaryFormat.JSON else _print_tables
     found = _look(kafka, store)
     if not watch:
         if found.summary is None and found.lag is None:
@@ -63,7 +63,7 @@ def status(
         return
     with suppress(KeyboardInterrupt):
         while True:
-            if output is ReportFormat.TABLE:
+            if output is SummaryFormat.TABLE:
                 print(_CLEAR_SCREEN if sys.stdout.isatty() else "", time.strftime("%Y-%m-%dT%H:%M:%S%z"), sep="")
             show(found)
             sys.stdout.flush()

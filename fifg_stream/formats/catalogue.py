@@ -5,8 +5,8 @@ from pathlib import Path
 
 from fifg_stream.formats.files import find_inputs
 from fifg_stream.formats.inputs import open_table
+from fifg_stream.formats.read_report import ReadReport
 from fifg_stream.formats.reading import Columns, Reading
-from fifg_stream.formats.report import ReadReport
 from fifg_stream.formats.tables.layout import Plan, find_column
 from fifg_stream.formats.tables.shapes import WORDS_FOR, has_header_words, likely_header, words_in
 

@@ -9,7 +9,7 @@ import numpy as np
 from fifg_stream.arrays import Bytes, Ids, Longs
 from fifg_stream.formats.assemble import as_sets
 from fifg_stream.formats.lines import NOT_UTF8
-from fifg_stream.formats.report import BLANK, ReadReport
+from fifg_stream.formats.read_report import BLANK, ReadReport
 from fifg_stream.formats.tokens import Interner, Tokens, as_buffer
 from fifg_stream.granulation.baskets import Baskets, Labels
 from fifg_stream.jit import kernel, unsigned

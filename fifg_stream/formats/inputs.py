@@ -9,8 +9,8 @@ from fifg_stream.formats.files import File, Pipe
 from fifg_stream.formats.fimi import read_fimi
 from fifg_stream.formats.jsonl import read_jsonl
 from fifg_stream.formats.lines import NOT_UTF8, whole_lines
+from fifg_stream.formats.read_report import ReadReport
 from fifg_stream.formats.reading import InputFormat, Reading
-from fifg_stream.formats.report import ReadReport
 from fifg_stream.formats.tables.delimited import DelimitedText
 from fifg_stream.formats.tables.rows import Table, read_table
 from fifg_stream.formats.tables.shapes import has_header

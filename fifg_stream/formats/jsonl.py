@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from fifg_stream.formats.read_report import BLANK, ReadReport
 from fifg_stream.formats.reading import Reading
 from fifg_stream.formats.records import Record, RecordReader
-from fifg_stream.formats.report import BLANK, ReadReport
 from fifg_stream.granulation.baskets import NO_TIME, Baskets
 from fifg_stream.granulation.position import INDEX_BITS, position
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from fifg_stream.formats.inputs import numbered
 from fifg_stream.formats.lists import from_lists
+from fifg_stream.formats.read_report import ReadReport
 from fifg_stream.formats.reading import Reading
 from fifg_stream.formats.records import Record, RecordReader
-from fifg_stream.formats.report import ReadReport
 from fifg_stream.formats.tables.rows import read_table
 from fifg_stream.granulation.baskets import NO_TIME, Baskets
 

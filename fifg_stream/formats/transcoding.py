@@ -58,7 +58,7 @@ class Transcoded:
         except NotABasket as bad:
             cause = str(bad)
         except (ValueError, TypeError, RecursionError) as error:
-            too_deep = "recursion" in str(error) or isinstance(error, msgpack.StackError)
+            too_deep = "recursion" in str(error) or isinstance(error, RecursionError | msgpack.StackError)
             cause = TOO_DEEP if too_deep else f"not valid {kind}: {str(error).split(';')[0]}"
         self.problems[number, WHOLE] = cause
         return _EMPTY_BASKET

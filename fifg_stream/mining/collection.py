@@ -91,7 +91,7 @@ class Collection:
         if self.baskets is None:
             raise InputError(
                 "exact counts need the baskets, and some granules were made with --fuzzy-only: "
-                "choose --measure gsup, min or product"
+                "only itemsets can be had of them, with --measure gsup, min or product"
             )
         return self.baskets
 

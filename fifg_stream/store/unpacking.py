@@ -61,8 +61,8 @@ def read_context(db: sqlite3.Connection, where: str, *, with_times: bool) -> Con
     ):
         if packed is None:
             raise InputError(
-                "this selection needs the baskets of a granule that was made with --fuzzy-only: "
-                "only periods that begin and end between granules can be chosen, and no segments"
+                "this needs each basket's time or segment, and some granules were made with --fuzzy-only: "
+                "only itemsets can be had of them, over a period that cuts none"
             )
         try:
             context = reader.read(packed)

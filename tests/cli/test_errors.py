@@ -59,6 +59,7 @@ import pytest
         ("itemsets", "no store at fifg.db"),
         ("status --store missing.db", "no store at missing.db"),
         ("granules --store missing.db", "no store at missing.db"),
+        ("granules --output sizes.html", "needs --plot"),
         ("replay", "FILE"),
         ("replay missing.dat", "missing.dat"),
         ("replay baskets.dat --rate 0", "--rate"),

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from fifg_stream import mine
-from fifg_stream.formats.itemset_text import result_record
+from fifg_stream.formats.result_record import result_record
 from fifg_stream.granulation.source import Source
 from fifg_stream.store.database import open_store
 from fifg_stream.store.writer import StoreWriter

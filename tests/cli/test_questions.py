@@ -110,8 +110,9 @@ def test_run_takes_a_selection(fifg, fimi):
     )
 
 
-def test_the_walk_through_runs_and_prints_what_it_shows(fifg):
+def test_the_walk_through_runs_and_prints_what_it_shows(fifg, monkeypatch):
     text, ran = (DOCS / "walkthrough.md").read_text(), 0
+    monkeypatch.setenv(*re.search(r"\$ export (\w+)=(.*)", text).groups())
     for block in re.findall(r"```console\n(.*?)```", text, re.DOTALL):
         for command, shown in re.findall(r"^\$ fifg (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
             outcome, ran = fifg.ok(*shlex.split(command)), ran + 1

@@ -86,6 +86,7 @@ def test_it_does_not_write_over_what_is_not_a_report(fifg, fimi):
     assert fifg("report", "--output", "fifg.db").failed(2, "is not a report")
     assert fifg("report", "--output", fimi(["<p>Mine"], "index.html")).failed(2, "is not a report")
     assert fifg("report", "--by-segment", "--output", ".").code == 0
+    assert fifg("granules", "--plot", "--output", "sizes.png").failed(2, "would be HTML")
     assert fifg("report", "--output", "no/folder.html").failed(2, "cannot write")
     assert fifg.json("status")["baskets"] == 1
 

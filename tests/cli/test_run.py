@@ -125,6 +125,12 @@ def test_the_demo_finds_the_planted_pairs_and_counts_once(fifg):
     assert "pasta sauce, spaghetti" in fifg.ok("demo").out
 
 
+def test_the_demo_is_not_mixed_with_real_sales(fifg, fimi):
+    fifg.ok("run", fimi(LINES), "--store", "s.db")
+    assert fifg("demo", "--store", "s.db").failed(2, "holds other sales")
+    assert stored_baskets(fifg) == 3000
+
+
 def test_it_works_where_no_kernel_can_be_cached(fimi):
     nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserWideCacheLocator", "XDG_CACHE_HOME": str(fimi(["tea"], "a file"))}
     done = process.run("run", fimi(["tea jam"]), "--format", "fimi", env=os.environ | nowhere)

@@ -5,8 +5,8 @@ import pytest
 
 from fifg_stream.formats.files import find_inputs
 from fifg_stream.formats.inputs import read_baskets
+from fifg_stream.formats.read_report import ReadReport
 from fifg_stream.formats.reading import Reading
-from fifg_stream.formats.report import ReadReport
 from fifg_stream.granulation.baskets import NO_TIME
 from fifg_stream.granulation.position import position
 

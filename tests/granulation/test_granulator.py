@@ -17,6 +17,7 @@ from fifg_stream.granulation.granule import ClosedBy
 from fifg_stream.granulation.position import position
 from fifg_stream.granulation.rule import ColRule
 from fifg_stream.granulation.settings import GranuleSettings
+from fifg_stream.times import LATEST_TIME_MS
 from tests.support import oracle
 from tests.support.build import SOURCE, batch, granulate, labels, random_baskets
 
@@ -117,7 +118,7 @@ def test_the_byte_cap_keeps_incompressible_granules_inside_a_kafka_record(kind):
         whole = replace(
             whole,
             ends=np.cumsum(numbers.integers(1, 1 << 46, len(whole))),
-            times_ms=numbers.integers(0, caps.LATEST_TIME_MS, len(whole)),
+            times_ms=numbers.integers(0, LATEST_TIME_MS, len(whole)),
             segments=labels([rng.choice(catalogue) for _ in baskets]),
         )
     granules = granulate([whole], NEVER)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fifg_stream.api.answers import Itemsets
 from fifg_stream.errors import BudgetError
-from fifg_stream.formats.itemset_text import fimi_text
+from fifg_stream.formats.fimi_output import fimi_text
 from fifg_stream.formats.sheets import Setting
 from fifg_stream.mining import apriori, counting, exact, index, measures
 from fifg_stream.mining.query import Measure, Query

@@ -93,10 +93,11 @@ def test_every_question(seed, since, length, segments, options, entries):
 
 
 def test_one_day_of_a_year_reads_only_that_days_granules(read, monkeypatch):
-    sales, contexts, plain = fifg.load(), [], reader.read_context
+    contexts, plain = [], reader.read_context
     monkeypatch.setattr(
         reader, "read_context", lambda *call, **more: contexts.append(plain(*call, **more)) or contexts[-1]
     )
+    sales = fifg.load()
     for number in range(3 * 365):
         add_timed(sales.session.reader.db, [["tea", "jam"]] * 8, [ms(8 * number + hour) for hour in range(8)])
     found = sales.select(since="2026-07-01T02:00", until="2026-07-02T02:00").itemsets()

@@ -1,1 +1,1 @@
-"""The report: one HTML file that needs nothing else."""
+"""Pages: HTML files that need nothing else."""

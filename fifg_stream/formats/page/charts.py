@@ -1,4 +1,4 @@
-"""The report's pictures, as SVG."""
+"""The pages' pictures, as SVG."""
 
 import html
 import math

@@ -10,6 +10,7 @@ from fifg_stream.errors import InputError
 from fifg_stream.formats.page.charts import safe
 
 _OPENING = '<!doctype html>\n<html lang="en" data-made-by="fifg">'
+_NOT_HTML = {".csv", ".jpeg", ".jpg", ".json", ".pdf", ".png", ".svg"}
 
 
 def write_page(path: Path, title: str, summary: str, sections: Mapping[str, str]) -> None:
@@ -31,6 +32,8 @@ def write_page(path: Path, title: str, summary: str, sections: Mapping[str, str]
 <script>{script}</script>
 </html>
 """
+    if path.suffix.lower() in _NOT_HTML:
+        raise InputError(f"{path} would be HTML: name it so, and print it from a browser if you need another form")
     try:
         if _is_something_else(path):
             raise InputError(f"{path} is there already, and is not a report: move it, or choose another file")

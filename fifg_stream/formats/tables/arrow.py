@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fifg_stream.arrays import Longs, offsets_of
-from fifg_stream.formats.report import ReadReport
+from fifg_stream.formats.read_report import ReadReport
 from fifg_stream.formats.tables.blocks import Block, trimmed
 from fifg_stream.formats.tables.layout import MAX_COLUMNS, Head, Plan
 from fifg_stream.formats.text import label_of

@@ -17,8 +17,8 @@ import numpy as np
 from fifg_stream.arrays import offsets_of
 from fifg_stream.formats.compression import peeked
 from fifg_stream.formats.lines import MAX_LINE_BYTES, NOT_UTF8
+from fifg_stream.formats.read_report import BLANK, ReadReport
 from fifg_stream.formats.reading import Layout, Reading
-from fifg_stream.formats.report import BLANK, ReadReport
 from fifg_stream.formats.tables import shapes
 from fifg_stream.formats.tables.blocks import Block, labels_of, trim
 from fifg_stream.formats.tables.layout import Head, Plan

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fifg_stream.formats.report import ReadReport
+from fifg_stream.formats.read_report import ReadReport
 from fifg_stream.formats.tables.arrow import ArrowTable
 from fifg_stream.formats.text import label_of
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from fifg_stream.errors import InputError
 from fifg_stream.formats.quantities import NO
+from fifg_stream.formats.read_report import ReadReport
 from fifg_stream.formats.reading import Layout, Reading
-from fifg_stream.formats.report import ReadReport
 from fifg_stream.formats.tables import shapes
 
 MAX_COLUMNS = 100_000

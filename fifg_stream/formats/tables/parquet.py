@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from fifg_stream.formats.compression import peeked
-from fifg_stream.formats.report import ReadReport
+from fifg_stream.formats.read_report import ReadReport
 from fifg_stream.formats.tables.arrow import ArrowTable
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from fifg_stream.arrays import Ids, Longs, offsets_of
 from fifg_stream.formats.assemble import as_sets, long_segments
 from fifg_stream.formats.dates import BadTime, settled, time_ms
+from fifg_stream.formats.read_report import ReadReport
 from fifg_stream.formats.reading import Clock
-from fifg_stream.formats.report import ReadReport
 from fifg_stream.formats.tables.blocks import Block
 from fifg_stream.formats.tables.layout import Plan
 from fifg_stream.formats.text import counted

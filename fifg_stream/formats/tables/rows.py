@@ -13,8 +13,8 @@ import numpy as np
 
 from fifg_stream.arrays import Bools, offsets_of
 from fifg_stream.formats.quantities import is_sale, is_ticked
+from fifg_stream.formats.read_report import BLANK, NO_SALE, ReadReport
 from fifg_stream.formats.reading import Layout, Reading
-from fifg_stream.formats.report import BLANK, NO_SALE, ReadReport
 from fifg_stream.formats.tables.blocks import Block, holds, labels_of
 from fifg_stream.formats.tables.layout import Head, Plan, plan_of
 from fifg_stream.formats.tables.receipts import Receipts, as_baskets
