@@ -65,14 +65,8 @@ class Sales:
         """Each segment of the selection, in text order. Asking as they come reads the store once for them all."""
         scope = self._scope()
         for segment in self.session.segments(scope):
-            yield (
-                segment,
-                Sales(
-                    self.session,
-                    Selection(scope.since_ms, scope.until_ms, None, (segment,), self.selection.zone),
-                    is_one_of_many=True,
-                ),
-            )
+            selection = Selection(scope.since_ms, scope.until_ms, None, (segment,), self.selection.zone)
+            yield segment, Sales(self.session, selection, is_one_of_many=True)
 
     def itemsets(self, **given: Unpack[MiningArgs]) -> Itemsets:
         arguments.check_names(given, MiningArgs)
@@ -150,12 +144,8 @@ class Sales:
             this, other = periods.sides(self._scope(), against, end_ms, over_time=self._is_one_of_many)
             found = compare((session.passes(this), session.passes(other)), query, significance)
             setting = session.setting(this, found.baskets[0], found.labels, *query.ignore, *query.containing)
-            return Answer(
-                Change,
-                partial(
-                    results.change_sheet, found, setting, session.setting(other, found.baskets[1], ()), significance
-                ),
-            )
+            other_setting = session.setting(other, found.baskets[1], ())
+            return Answer(Change, partial(results.change_sheet, found, setting, other_setting, significance))
 
     def recommend(
         self,
@@ -172,10 +162,8 @@ class Sales:
             labels, chain = session.reader.labels, replace(scope, segments=None)
             is_allowed = np.ones(len(labels), np.bool_)
             is_allowed[ids_of((*items, *ignored), labels)] = False
-            ids, found = (
-                ids_of([item for item in items if item not in ignored], labels),
-                list[tuple[str, suggestions.Suggestion]](),
-            )
+            ids = ids_of([item for item in items if item not in ignored], labels)
+            found: list[tuple[str, suggestions.Suggestion]] = []
             scopes = {results.SEGMENT: scope, results.CHAIN: chain} if scope.segments else {results.CHAIN: chain}
             for source, some in scopes.items():
                 if len(found) < top:

@@ -64,10 +64,7 @@ def demo(
         print(f"\n{heading}")
         print_sheet(sheet, UTC)
     print(end="\n" * bool(findings), flush=True)
-    log.info(
-        "%s",
-        ending or f"Wrote {report}: open it in a browser. Add --store demo.db to keep the data for more questions.",
-    )
+    log.info("%s", ending)
 
 
 def run(

@@ -125,7 +125,7 @@ class _Searcher:
     def _grow_tree(self) -> None:
         if len(self.tree.items) >= self.capacity:
             raise self._findings.too_wide()
-        full, self.tree = self.tree, _new_tree(min(GROWTH**2 * len(self.tree.items), self.capacity))
+        full, self.tree = self.tree, _new_tree(min(GROWTH * len(self.tree.items), self.capacity))
         for column in range(len(full)):
             self.tree[column][: self.nodes] = full[column][: self.nodes]
 

@@ -55,7 +55,7 @@ class Reader:
         if timeless := timeless_baskets(self.db):
             raise InputError(
                 f"{timeless:,} of the baskets have no time, so they cannot be chosen by it: "
-                "they came from a file with no --time-column"
+                "they were added with none, as from a file with no --time-column"
             )
 
     def shelf(self, scope: Scope, n_baskets: int | None = None, *, with_baskets: bool = True) -> Shelf:
@@ -110,22 +110,15 @@ class Reader:
 
         for group in _runs_within(dict(sorted(sizes.items())), room):
             for segment in group:
-                if sizes[segment] > room:
-                    yield segment, self.shelf(scope.of_segments(segment), sizes[segment])
+                if (size := sizes[segment]) > room:
+                    yield segment, self.shelf(scope.of_segments(segment), size)
                 else:
-                    yield (
-                        segment,
-                        Shelf(
-                            self.labels, sizes[segment], sizes[segment] and granules, 1, partial(read, group, segment)
-                        ),
-                    )
+                    yield segment, Shelf(self.labels, size, size and granules, 1, partial(read, group, segment))
 
     def count_by_period(self, scope: Scope, itemsets: Ids, bounds_ms: Longs) -> tuple[Longs, Longs]:
         """For each period between two bounds, which must cover the scope: its baskets, and each itemset's count."""
-        baskets, counts = (
-            np.zeros(len(bounds_ms) - 1, np.int64),
-            np.zeros((len(bounds_ms) - 1, len(itemsets)), np.int64),
-        )
+        baskets = np.zeros(len(bounds_ms) - 1, np.int64)
+        counts = np.zeros((len(baskets), len(itemsets)), np.int64)
         for where, context, chosen in self._slices(replace(scope, since_ms=scope.since_ms or 0), scope.overlapping):
             rows = self._granules(where).with_baskets()
             for period, some in _grouped(np.searchsorted(bounds_ms, context.times_ms, "right") - 1, chosen):

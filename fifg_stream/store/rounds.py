@@ -107,10 +107,8 @@ class Rounds:
         scope = scope if segment is None else scope.of_segments(segment)
         asked = (*query.ignore, *query.containing)
         setting = setting_of(self._reader, scope, shelf.n_baskets, result.labels, asked, before_ms)
-        itemsets, wanted = (
-            itemset_sheet(result, replace(setting, notes=[*setting.notes, *refusals[:_REFUSALS_SHOWN]])),
-            self._job.rules,
-        )
+        itemsets = itemset_sheet(result, replace(setting, notes=[*setting.notes, *refusals[:_REFUSALS_SHOWN]]))
+        wanted = self._job.rules
         if not self._is_exact:
             return Round(itemsets, None, refusals)
         if not wanted.consequent:

@@ -60,6 +60,16 @@ def test_whatever_holds_the_baskets(data, options):
     assert mine(data, min_support=0.6, **options).to_list() == COUNTS
 
 
+def test_one_hot_columns_may_be_named_by_numbers(fimi):
+    frame = pd.DataFrame(np.array([[1, 1, 0], [0, 1, 0], [0, 1, 1], [0, 0, 0]]))
+    for data in (frame, frame > 0, fimi(frame.to_csv(index=False).splitlines(), "hot.csv")):
+        found = mine(data, min_count=2)
+        assert (found.baskets, found.to_list()) == (4, [(("1",), 3)])
+    with pytest.raises(InputError, match="--layout basket or onehot"):
+        mine(frame[[0, 1]] > 0)
+    assert mine(frame[[0, 1]], layout="onehot").baskets == 4
+
+
 def test_mixed_id_types_are_one_item():
     assert mine([[17, "tea"], ["17", "tea"], ["oil"]], min_support=0.6).to_list() == [
         (("17",), 2),

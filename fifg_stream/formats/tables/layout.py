@@ -174,7 +174,8 @@ def _by_row(plan: Plan, body: shapes.Rows, layout: Layout | None) -> Plan | None
         if kind is Layout.ONEHOT:
             is_plain = len(cells) > 1 and shapes.are_flags(body, cells) and not shapes.are_flags([header], cells)
         else:
-            is_plain, cells = shapes.are_numbered([header[c] for c in cells]), plan.cells[has_index:]
+            is_plain = shapes.are_numbered([header[c] for c in cells]) and not shapes.are_flags(body, cells)
+            cells = plan.cells[has_index:]
         if is_plain or (layout and (has_index or not shapes.is_id(header[first]))):
             spells_no = kind is Layout.ONEHOT and any(
                 row[c].lower() in NO - {""} for row in body[:9] for c in cells if c < len(row)

@@ -18,6 +18,7 @@ from fifg_stream.formats.reading import Layout, Reading
 from fifg_stream.formats.tables.blocks import Block, holds, labels_of
 from fifg_stream.formats.tables.layout import Head, Plan, plan_of
 from fifg_stream.formats.tables.receipts import Receipts, as_baskets
+from fifg_stream.formats.tables.shapes import are_flags
 from fifg_stream.granulation.baskets import Baskets, Labels
 
 _TOTALS = {"total", "totals", "grand total"}
@@ -84,18 +85,24 @@ def _data(block: Block, plan: Plan, report: ReadReport) -> Block:
     for column in () if plan.spells_no else block.columns.values():
         is_blank &= holds(column, not_) if is_blank.any() else False
     block = _without(block, is_blank, BLANK, report)
-    if not plan.header_is_read:
-        return block
-    names = {plan.header[c] for c in plan.cells}
-    is_header = block.count_in_rows(holds(block.cells, names.__contains__)) == len(plan.cells)
-    if is_header.any():  # of files that were joined
-        for number, column in block.columns.items():
-            is_header &= holds(column, plan.header[number].__eq__)
-        is_header &= bool(block.columns) or plan.layout is not Layout.ONEHOT or not names <= {"0", "1"}
-        block = _without(block, is_header, "the header again", report)
+    block = _without(block, _repeats_header(block, plan), "the header again", report)
     if plan.layout is Layout.ONEHOT and (key := plan.keys[0] if plan.keys else plan.index) is not None:
         block = _without(block, holds(block.columns[key], lambda text: text.lower() in _TOTALS), "totals", report)
     return block
+
+
+def _repeats_header(block: Block, plan: Plan) -> Bools:
+    """As where files were joined. A header of flags could be a row."""
+    names, is_header = [plan.header[c] for c in plan.cells], np.diff(block.offsets) == len(plan.cells)
+    if not plan.header_is_read or not {*names} <= {*block.cells.names} or are_flags([plan.header], plan.cells):
+        return np.zeros(len(block), np.bool_)
+    for number, column in block.columns.items():
+        is_header &= holds(column, plan.header[number].__eq__)
+    expected = labels_of([*block.cells.names, *names]).ids[len(block.cells.names) :]
+    is_header[is_header] = (
+        block.cells.ids[block.offsets[:-1][is_header, None] + np.arange(len(names))] == expected
+    ).all(axis=1)
+    return is_header
 
 
 def _sales(block: Block, plan: Plan, report: ReadReport) -> Block:
