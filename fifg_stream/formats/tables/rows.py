@@ -93,7 +93,8 @@ def _data(block: Block, plan: Plan, report: ReadReport) -> Block:
 
 def _repeats_header(block: Block, plan: Plan) -> Bools:
     """As where files were joined. A header of flags could be a row."""
-    names, is_header = [plan.header[c] for c in plan.cells], np.diff(block.offsets) == len(plan.cells)
+    names = [plan.header[c] for c in plan.cells]
+    is_header: Bools = np.diff(block.offsets) == len(names)
     if not plan.header_is_read or not {*names} <= {*block.cells.names} or are_flags([plan.header], plan.cells):
         return np.zeros(len(block), np.bool_)
     for number, column in block.columns.items():
