@@ -14,6 +14,7 @@ from fifg_stream.broker.unreadable import Unparsed
 from fifg_stream.consumers.pacing import Every, keep_trying
 from fifg_stream.consumers.partition import Partition, check_undamaged
 from fifg_stream.consumers.vitals import PULSE_S, GranulatorVitals
+from fifg_stream.errors import PassingFault
 from fifg_stream.formats.records import Record, RecordReader
 from fifg_stream.granulation.granule import ClosedBy
 from fifg_stream.granulation.position import offset_and_index, position
@@ -25,6 +26,7 @@ from fifg_stream.stop import Stop
 
 _COMMIT_EVERY_S = 0.5  # a transaction has a fixed cost, which the granules of a backlog can share
 _COMMIT_BYTES = 1 << 20
+_PULSES_TO_REBALANCE = 5  # after partitions are added; the client looks for them every 5 s
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +70,7 @@ class GranulatorService:
         self._drain_to: dict[int, int] | None = None
         self._pulse = Every(PULSE_S)
         self._totals = Totals()
+        self._known_partitions = self._pulses_outgrown = 0  # as of the latest assignment
 
     def run(self, *, drain: bool = False) -> Totals:
         """Granulate until stopped or, with `drain`, up to the end offsets of this moment."""
@@ -134,6 +137,7 @@ class GranulatorService:
             partitions[number] = Partition(topic, number, start, self._settings, self._reader)
         if new:  # or records could be deleted unnoticed before the first granule closes
             clients.committer.commit_starts(new, assignment.metadata)
+        self._known_partitions, self._pulses_outgrown = len(topic.partitions), 0
         others = len(topic.partitions) - len(assignment.partitions)
         elsewhere = f"; other members of group {self._kafka.group} have the other {others}" if others else ""
         log.info("Granulating %s, partitions %s%s", topic.name, assignment.partitions, elsewhere)
@@ -178,6 +182,9 @@ class GranulatorService:
         member = clients.member
         if self._pulse.is_due():
             ends = clients.topics.end_offsets(clients.topics.unchanged(*self._topics))
+            self._pulses_outgrown += len(ends) > self._known_partitions
+            if self._pulses_outgrown > _PULSES_TO_REBALANCE:  # new clients join the group again, which forces one
+                raise PassingFault(f"{self._kafka.topic} has new partitions, and the group has not rebalanced")
             for number in assignment.partitions:
                 self._vitals.lag.labels(number).set(max(ends.get(number, 0) - member.next_offset(number), 0))
             self._vitals.well()

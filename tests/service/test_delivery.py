@@ -1,6 +1,9 @@
 """The granulator counts each basket once."""
 
+import os
 import signal
+
+import pytest
 
 from tests.support import oracle
 from tests.support.build import counts, random_baskets
@@ -76,11 +79,19 @@ def test_another_producers_open_transaction_does_not_keep_a_granule_open(spawn, 
     eventually(lambda: cluster.granulated() == 2)
 
 
-def test_partitions_added_later_are_picked_up(fifg, spawn, cluster):
-    spawn("granulate", "--max-age", "100ms", *cluster.options)
+@pytest.mark.parametrize("client_notices", [True, False])
+def test_partitions_added_later_are_picked_up(fifg, fimi, spawn, cluster, client_notices):
+    blind = [  # to any change, once it has been given a partition
+        "from kafka.coordinator.consumer import ConsumerCoordinator as c",
+        "def keep(self, seen): self.kept = None if seen and any(seen.values()) else seen",
+        "c._assignment_snapshot = property(lambda self: self.kept, keep)",
+    ]
+    more = {} if client_notices else {"PYTHONPATH": str(fimi(blind, "sitecustomize.py").parent)}
+    running = spawn("granulate", "--max-age", "100ms", *cluster.options, env=os.environ | more)
     cluster.send([["tea"]])
     eventually(cluster.granulated)
     fifg.ok("topics", "--create", "--partitions", 3, *cluster.options)
     cluster.send([["jam"]], partition=2)
     eventually(lambda: cluster.granulated() == 2)
     assert [granule.source.name[-3:] for granule in cluster.granules()] == ["[0]", "[2]"]
+    assert client_notices or "has not rebalanced" in running.log.read_text()
