@@ -1,24 +1,33 @@
 PYTHON ?= python3
 SEED ?= 1
 FAULTS ?= 60
+CLUSTER_FAULTS ?= 20
+JOBS ?= 4
 DATA ?= $(or $(FIFG_REFERENCE_DIR),.)/data
 OUT ?= paper
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 PIP := PYTHONWARNINGS=ignore "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo install test chaos soak bench paper lint format kafka clean
+.PHONY: demo install test test-slow test-bounds chaos soak bench paper lint format kafka clean
 
 demo: $(VENV)/.installed  ## Run the pipeline on a synthetic feed, with no broker
 	@"$(BIN)/fifg" demo
 
 install: $(VENV)/.installed  ## Install fifg into .venv
 
-test: $(VENV)/.dev-installed  ## Run the tests; ARGS goes to pytest
-	"$(BIN)/pytest" $(ARGS)
+test: $(VENV)/.dev-installed  ## Run all but the slow tests, in JOBS processes; ARGS goes to pytest
+	"$(BIN)/pytest" -m "not slow" --numprocesses $(JOBS) --dist loadgroup $(ARGS)
 
-chaos: $(VENV)/.dev-installed  ## The long chaos run; SEED and FAULTS change it
-	"$(BIN)/pytest" tests/service/test_chaos.py --chaos-faults $(FAULTS) --chaos-seed $(SEED)
+test-slow: $(VENV)/.dev-installed  ## Run the tests that take minutes by their nature, one at a time
+	"$(BIN)/pytest" -m slow $(ARGS)
+
+test-bounds: $(VENV)/.dev-installed  ## Run the core's tests with every array index checked
+	NUMBA_BOUNDSCHECK=1 "$(BIN)/pytest" --numprocesses 2 tests/granulation tests/mining tests/formats tests/store $(ARGS)
+
+chaos: $(VENV)/.dev-installed  ## The long chaos runs; SEED, FAULTS and CLUSTER_FAULTS change them
+	"$(BIN)/pytest" tests/service/test_chaos.py --chaos-faults $(FAULTS) --cluster-faults $(CLUSTER_FAULTS) \
+		--chaos-seed $(SEED) $(ARGS)
 
 soak: $(VENV)/.dev-installed  ## Ten million baskets through the service, watching the granulator's memory
 	"$(BIN)/pytest" tests/service/test_soak.py --soak-baskets 10000000

@@ -25,7 +25,7 @@ x-service: &service
 
 services:
   kafka:
-    image: apache/kafka:4.3.2
+    image: apache/kafka:${KAFKA_VERSION:-4.2.2}  # 4.3 and 4.4 can leave transactions hanging
     restart: unless-stopped
     ports:
       - 127.0.0.1:9092:9092

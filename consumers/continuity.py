@@ -52,11 +52,13 @@ class Continuity:
 
     def granulated(self) -> dict[Source, int]:
         """The group's position in each partition, where the worker can know it."""
-        with suppress(NotAllowed):
-            if self._kafka.group_is_known and (topic := self._topics.find(self._kafka.topic)):
-                positions = self._topics.group.positions(topic.name)
-                return {topic.source(number): positions.get(number, 0) for number in topic.partitions}
-        return {}
+        found: dict[Source, int] = {}
+        for name in self._kafka.topics if self._kafka.group_is_known else ():
+            with suppress(NotAllowed):
+                if topic := self._topics.find(name):
+                    positions = self._topics.group.positions(name)
+                    found |= {topic.source(number): positions.get(number, 0) for number in topic.partitions}
+        return found
 
     def reach(self, source: Source, place: int) -> None:
         """Check that the store has counted a source up to a position."""

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fifg_stream.broker.follower import Follower, open_follower
-from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings
+from fifg_stream.broker.provisioning import ensure_topic
+from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings, PartitionName
 from fifg_stream.broker.topics import Topics
 from fifg_stream.broker.unreadable import Unparsed, past_damage
 from fifg_stream.consumers.continuity import Continuity, OnGap
-from fifg_stream.errors import GranuleError, PassingFault
+from fifg_stream.errors import GranuleError, NewerGranule, PassingFault
 from fifg_stream.formats.records import Record
 from fifg_stream.granulation.codec import decode
 from fifg_stream.granulation.granule import ClosedBy
@@ -18,8 +19,6 @@ from fifg_stream.granulation.source import DAMAGED, Gap, GapError
 from fifg_stream.progress import Progress
 from fifg_stream.store.following import Cursor, set_cursor, set_stop
 from fifg_stream.store.writer import StoreWriter
-
-_LONGEST_WAIT_S = 30  # a dead granulator's transaction is aborted within 20
 
 
 def refuse(gap: Gap) -> None:
@@ -35,7 +34,7 @@ class Intake:
         self._store = StoreWriter(db)
         self._topics = topics
         self._follower = follower
-        self._topic = topics.ensure(kafka.granule_topic)
+        self._topic = ensure_topic(kafka, topics, kafka.granule_topic)
         self._continuity = Continuity(kafka, db, topics, self._topic, on_gap)
         self._waiting_since_s: float | None = None
         first = topics.first_offsets(self._topic)[GRANULE_PARTITION]
@@ -74,7 +73,7 @@ class Intake:
             for record in records:
                 try:
                     self._store_record(record)
-                except GapError as error:  # keep those before it, and stop there
+                except (GapError, NewerGranule) as error:  # keep those before it, and stop there
                     next_offset, failure = record.offset, error
                     break
             self._set_cursor(next_offset)
@@ -83,7 +82,8 @@ class Intake:
 
     def lag(self) -> int:
         """Offsets not yet read. Asking also shows that the broker is there, and the topic still the same."""
-        self._end = self._topics.end_offsets(self._topics.unchanged(self._topic))[GRANULE_PARTITION]
+        (topic,) = self._topics.unchanged([self._topic])
+        self._end = self._topics.end_offsets(topic)[GRANULE_PARTITION]
         return max(self._end - self._follower.next_offset, 0)
 
     def _poll(self) -> list[Record]:
@@ -91,7 +91,7 @@ class Intake:
             return self._follower.poll()
         except Unparsed:
             start = self._follower.next_offset
-            if (end := past_damage(self._kafka, self._topic.name, GRANULE_PARTITION, start)) == start:
+            if (end := past_damage(self._kafka, PartitionName(self._topic.name, GRANULE_PARTITION), start)) == start:
                 raise
         with self._store.transaction():
             self._continuity.lose_records(start, end, DAMAGED)
@@ -101,8 +101,11 @@ class Intake:
     def _wait(self) -> None:
         if (offset := self._follower.next_offset) < self._end:
             self._waiting_since_s = self._waiting_since_s or time.monotonic()
-            if time.monotonic() - self._waiting_since_s > _LONGEST_WAIT_S:
-                raise PassingFault(f"waiting for open transactions on {self._topic.name}, at offset {offset}")
+            if time.monotonic() - self._waiting_since_s > self._kafka.timeouts.hanging_s:
+                raise PassingFault(
+                    f"waiting for open transactions on {self._topic.name}, at offset {offset}. If this goes on, stop "
+                    "the granulators and run `fifg repair`"
+                )
 
     def _store_record(self, record: Record) -> None:
         try:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from fifg_stream.broker.provisioning import topic_problems
 from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings
 from fifg_stream.broker.topics import Topic, Topics, open_topics
 from fifg_stream.errors import FifgError
@@ -13,8 +14,9 @@ from fifg_stream.store.summary import Place
 
 @dataclass(frozen=True)
 class PartitionLag:
-    """Offsets of one partition of the transaction topic."""
+    """Offsets of one partition of a transaction topic."""
 
+    topic: str
     partition: int
     first_offset: int
     end_offset: int
@@ -26,7 +28,8 @@ class PartitionLag:
 
 @dataclass(frozen=True)
 class Lag:
-    topic: str
+    topic: str  # the first of `topics`
+    topics: list[str]
     group: str
     granulators: int
     granulator_lag: int
@@ -38,31 +41,40 @@ class Lag:
 def measure_lag(kafka: KafkaSettings, store: Place | None) -> Lag:
     """Creates and changes nothing."""
     with open_topics(kafka) as topics:
-        if (topic := topics.find(kafka.topic)) is None:
-            raise FifgError(f"there is no topic {kafka.topic} at {','.join(kafka.servers)}")
-        positions = topics.group.positions(topic.name)
-        first, ends = topics.first_offsets(topic), topics.end_offsets(topic)
+        inputs = [_existing(kafka, topics, name) for name in kafka.topics]
+        positions = [topics.group.positions(topic.name) for topic in inputs]
+        offsets = [(topics.first_offsets(topic), topics.end_offsets(topic)) for topic in inputs]
         worker_lag, problems = _worker_lag(kafka, topics, store) if store else (None, [])
         granulators = topics.group.members()
+        unsafe = topic_problems(kafka, topics)
     partitions = []
-    for number in topic.partitions:
-        granulated = positions.get(number)
-        stored = store.marks.get(topic.source(number).id) if store else None
-        partitions.append(_partition(number, first[number], ends[number], granulated, stored, store is not None))
-        if granulated is not None:
-            counted = stored if worker_lag == 0 and kafka.group_is_known else None
-            problems += _problems(topic, partitions[-1], granulated, counted, granulators > 0)
+    for topic, reached, (first, ends) in zip(inputs, positions, offsets, strict=True):
+        for number in topic.partitions:
+            granulated = reached.get(number)
+            stored = store.marks.get(topic.source(number).id) if store else None
+            row = _partition(topic, number, first[number], ends[number], granulated, stored, store is not None)
+            partitions.append(row)
+            if granulated is not None:
+                counted = stored if worker_lag == 0 and kafka.group_is_known else None
+                problems += _problems(topic, row, granulated, counted, granulators > 0)
     total = sum(partition.granulator_lag for partition in partitions)
-    return Lag(topic.name, kafka.group, granulators, total, worker_lag, partitions, problems)
+    names = list(kafka.topics)
+    return Lag(names[0], names, kafka.group, granulators, total, worker_lag, partitions, problems + unsafe)
+
+
+def _existing(kafka: KafkaSettings, topics: Topics, name: str) -> Topic:
+    if (topic := topics.find(name)) is None:
+        raise FifgError(f"there is no topic {name} at {','.join(kafka.servers)}")
+    return topic
 
 
 def _partition(
-    number: int, first: int, end: int, granulated: int | None, stored: int | None, has_store: bool
+    topic: Topic, number: int, first: int, end: int, granulated: int | None, stored: int | None, has_store: bool
 ) -> PartitionLag:
     granulated, stored = (None if place is None else offset_and_index(place)[0] for place in (granulated, stored))
     read = first if granulated is None else granulated
     unstored = max(read - (first if stored is None else stored), 0) if has_store else None
-    return PartitionLag(number, first, end, granulated, max(end - read, 0), stored, unstored)
+    return PartitionLag(topic.name, number, first, end, granulated, max(end - read, 0), stored, unstored)
 
 
 def _worker_lag(kafka: KafkaSettings, topics: Topics, store: Place) -> tuple[int, list[str]]:

@@ -8,14 +8,15 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from fifg_stream.consumers.vitals import Vitals
-from fifg_stream.errors import PassingFault
+from fifg_stream.errors import FifgError, PassingFault, UnexplainedFault
 from fifg_stream.stop import Stop
 
 Value = TypeVar("Value")
 
-_FIRST_BACKOFF_S = 0.5
-_LONGEST_BACKOFF_S = 10
-_RECOVERED_AFTER_S = 60
+_FIRST_BACKOFF_S = 0.25
+_LONGEST_BACKOFF_S = 2
+_MOST_UNEXPLAINED = 10  # in a row, each within a minute of the last
+_UNRELATED_AFTER_S = 60
 
 log = logging.getLogger(__name__)
 
@@ -38,15 +39,20 @@ def keep_trying(attempt: Callable[[], Value], stop: Stop, vitals: Vitals) -> Val
 
     Returns what it returns, or None if stopped first.
     """
-    backoff_s = 0.0
+    backoff_s, unexplained = 0.0, 0
     while not stop.requested:
         started_s = time.monotonic()
         try:
             return attempt()
         except PassingFault as fault:
+            is_recent = time.monotonic() - started_s < _UNRELATED_AFTER_S
+            unexplained = unexplained + 1 if isinstance(fault, UnexplainedFault) and is_recent else 0
+            if unexplained == _MOST_UNEXPLAINED:
+                raise FifgError(f"{fault}; gave up after {unexplained} tries. The broker's log may say why") from fault
+            if vitals.turned_s > started_s:  # the service had recovered, so this is a new fault
+                backoff_s = 0
+            backoff_s = min(max(2 * backoff_s, _FIRST_BACKOFF_S), _LONGEST_BACKOFF_S)
             vitals.fault(str(fault))
-            doubled_s = 0 if time.monotonic() - started_s > _RECOVERED_AFTER_S else 2 * backoff_s
-            backoff_s = min(max(_FIRST_BACKOFF_S, doubled_s), _LONGEST_BACKOFF_S)
             then = "stopping, and what is not committed will be read again"
             log.warning("%s; %s", fault, then if stop.requested else f"trying again in {backoff_s:g} s")
         gc.collect()  # kafka-python leaves each refused socket open, in a cycle

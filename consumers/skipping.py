@@ -4,8 +4,9 @@ import logging
 import sqlite3
 import time
 
-from fifg_stream.broker.committer import Closed, new_transactional_id, open_committer
-from fifg_stream.broker.settings import KafkaSettings
+from fifg_stream.broker.committer import Closed, Committers
+from fifg_stream.broker.provisioning import ensure_topic
+from fifg_stream.broker.settings import KafkaSettings, PartitionName
 from fifg_stream.broker.topics import Topic, Topics
 from fifg_stream.consumers.intake import open_intake
 from fifg_stream.consumers.partition import check_undamaged
@@ -17,19 +18,19 @@ from fifg_stream.granulation.source import Gap, GapError, check_readable
 from fifg_stream.progress import Progress
 from fifg_stream.store.following import cursors, last_stop
 
-_MEMBERS_LEAVE_WITHIN_S = 15  # a dead one is dropped after 10
-
 log = logging.getLogger(__name__)
 
 
-def group_gaps(kafka: KafkaSettings, topics: Topics) -> dict[int, Gap]:
+def group_gaps(kafka: KafkaSettings, topics: Topics) -> dict[PartitionName, Gap]:
     """By partition, the records at the group's position that cannot be read."""
-    if (topic := topics.find(kafka.topic)) is None:
+    inputs = [topic for topic in map(topics.find, kafka.topics) if topic]
+    if not inputs:
         return {}
-    deadline_s = time.monotonic() + _MEMBERS_LEAVE_WITHIN_S
+    deadline_s = time.monotonic() + kafka.timeouts.leaving_s
     while True:
         is_idle = not topics.group.members()
-        if not (gaps := _unreadable(kafka, topics, topic)) or is_idle:
+        gaps = {name: gap for topic in inputs for name, gap in _unreadable(kafka, topics, topic).items()}
+        if not gaps or is_idle:
             return gaps
         if time.monotonic() > deadline_s:
             raise FifgError(
@@ -39,7 +40,7 @@ def group_gaps(kafka: KafkaSettings, topics: Topics) -> dict[int, Gap]:
         time.sleep(0.2)
 
 
-def _unreadable(kafka: KafkaSettings, topics: Topics, topic: Topic) -> dict[int, Gap]:
+def _unreadable(kafka: KafkaSettings, topics: Topics, topic: Topic) -> dict[PartitionName, Gap]:
     positions, gaps = topics.group.positions(topic.name), {}
     if not positions:
         log.info("Group %s has no position in %s.", kafka.group, topic.name)
@@ -49,19 +50,19 @@ def _unreadable(kafka: KafkaSettings, topics: Topics, topic: Topic) -> dict[int,
             check_readable(topic.source(number), start, first[number], ends[number])
             check_undamaged(kafka, topic, number, start)
         except GapError as error:
-            gaps[number] = error.gap
+            gaps[PartitionName(topic.name, number)] = error.gap
     return gaps
 
 
-def move_group_past(kafka: KafkaSettings, topics: Topics, gaps: dict[int, Gap]) -> None:
+def move_group_past(kafka: KafkaSettings, topics: Topics, gaps: dict[PartitionName, Gap]) -> None:
     """A granule of no baskets takes each gap's place, so every store that follows the topic, now or later, shows it."""
     closed = []
-    for number, gap in gaps.items():
+    for name, gap in gaps.items():
         assert gap.end is not None
         granule = Granule.of(Baskets.none(), gap.source, gap.start, gap.end, ClosedBy.GAP)
-        closed.append(Closed(number, granule.end, 0, granule.closed_by, encode(granule), []))
-    topics.ensure(kafka.granule_topic)
-    with open_committer(kafka, new_transactional_id(kafka)) as committer:
+        closed.append(Closed(name, granule.end, 0, granule.closed_by, encode(granule), []))
+    ensure_topic(kafka, topics, kafka.granule_topic)
+    with Committers(kafka).open(topics.admin) as committer:
         committer.commit(closed, kafka.group)
 
 

@@ -1,5 +1,6 @@
 """What a running service says of itself: its health, and its Prometheus metrics."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,8 +14,9 @@ from fifg_stream.errors import FifgError
 from fifg_stream.store.database import open_store
 from fifg_stream.store.summary import summarise
 
-PULSE_S = 3  # how often a service asks the broker, whose absence no poll would report
 _STALE_S = 60
+
+log = logging.getLogger(__name__)
 
 
 class Vitals:
@@ -23,20 +25,23 @@ class Vitals:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         self._fault: str | None = "starting"
-        self._well_s = 0.0
+        self.turned_s = 0.0
         ProcessCollector(registry=self.registry)
         self._gauge("healthy", "1 while /health answers 200").set_function(lambda: self.problem() is None)
         self._faults = self._counter("faults", "Passing faults, such as a broker outage, that were waited out")
 
-    def well(self) -> None:
-        self._fault, self._well_s = None, time.monotonic()
+    def turning(self, obstacle: str | None = None) -> None:
+        """Note that the loop is turning and Kafka answers, and what still holds some of the work up."""
+        if obstacle and obstacle != self._fault:
+            log.warning("%s", obstacle)
+        self._fault, self.turned_s = obstacle, time.monotonic()
 
     def fault(self, cause: str) -> None:
         self._fault = cause
         self._faults.inc()
 
     def problem(self) -> str | None:
-        quiet_s = time.monotonic() - self._well_s
+        quiet_s = time.monotonic() - self.turned_s
         return self._fault or (f"no sign of progress for {quiet_s:.0f} s" if quiet_s > _STALE_S else None)
 
     def _counter(self, name: str, text: str, *labels: str) -> Counter:
@@ -52,7 +57,7 @@ class GranulatorVitals(Vitals):
         self.baskets = self._counter("granulator_baskets", "Baskets committed")
         self.granules = self._counter("granulator_granules", "Granules committed", "closed_by")
         self.rejects = self._counter("granulator_rejects", "Entries committed to the rejected topic")
-        self.lag = self._gauge("granulator_lag_records", "Offsets not yet read", "partition")
+        self.lag = self._gauge("granulator_lag_records", "Offsets not yet read", "topic", "partition")
 
 
 class WorkerVitals(Vitals):

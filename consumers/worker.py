@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from fifg_stream.broker.names import NameFeed
+from fifg_stream.broker.names import NameFeed, open_name_feed
+from fifg_stream.broker.provisioning import ensure_topic
 from fifg_stream.broker.publisher import Publisher, open_publisher
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import open_topics
-from fifg_stream.broker.unreadable import Unparsed
 from fifg_stream.consumers.intake import Intake, open_intake
 from fifg_stream.consumers.pacing import Every, keep_trying
 from fifg_stream.consumers.rounds import Mined, Miner
-from fifg_stream.consumers.vitals import PULSE_S, WorkerVitals
-from fifg_stream.errors import FifgError, InputError, NotAllowed, PassingFault
+from fifg_stream.consumers.vitals import WorkerVitals
+from fifg_stream.errors import FifgError, InputError, NewerGranule, PassingFault
 from fifg_stream.formats.text import counted, iso_time
 from fifg_stream.granulation.source import GapError
 from fifg_stream.progress import Progress, silent
@@ -60,6 +60,7 @@ class Worker:
         kafka: KafkaSettings,
         settings: WorkerSettings,
         db: sqlite3.Connection,
+        names: NameFeed,
         stop: Stop,
         vitals: WorkerVitals,
         progress: Progress,
@@ -71,8 +72,8 @@ class Worker:
         self._vitals = vitals
         self._report = stop.watching(progress)
         self._inode = settings.store.stat().st_ino
-        self._pulse = Every(PULSE_S)
-        self._names: NameFeed | None = None
+        self._pulse = Every(kafka.timeouts.check_s)
+        self._names = names
 
     def run(self) -> None:
         """Store granules as they come. Mine once caught up, then whenever the store has changed, an interval apart."""
@@ -89,18 +90,17 @@ class Worker:
                 open_intake(self._kafka, self._db, topics) as intake,
                 open_publisher(self._kafka, self._kafka.itemset_topic) as publisher,
             ):
-                self._names = NameFeed(self._kafka, topics)
                 intake.catch_up(partial(self._catching_up, intake))
-                self._store_names()
+                self._wait_for_names()
                 self._prune(self._expired_ms())
-                topics.ensure(self._kafka.itemset_topic)
+                ensure_topic(self._kafka, topics, self._kafka.itemset_topic)
                 return then(intake, publisher)
 
         try:
             return keep_trying(with_new_clients, self._stop, self._vitals)
         except Interrupted:
             return None
-        except GapError as error:
+        except (GapError, NewerGranule) as error:
             with transaction(self._db, write=True):
                 set_stop(self._db, Stopped(now_ms(), self._kafka.granule_topic, str(error)))
             raise
@@ -112,7 +112,7 @@ class Worker:
 
     def _follow(self, intake: Intake, publisher: Publisher) -> None:
         log.info("Following %s", self._kafka.granule_topic)
-        self._vitals.well()
+        self._vitals.turning()
         mined, due_s, before_ms = NEVER_FILLED, 0.0, None
         with closing(Miner(self._settings.store, self._settings.job)) as miner:
             while not self._stop.requested:
@@ -174,20 +174,20 @@ class Worker:
                 raise FifgError(f"{store} was deleted or replaced while in use: start the worker again to rebuild it")
             self._vitals.lag.set(intake.lag())
             if not intake.is_held_up:
-                self._vitals.well()
+                self._vitals.turning()
             self._store_names()
         return is_due
 
+    def _wait_for_names(self) -> None:
+        """So that the first result has the names that were published before the worker started."""
+        while not self._names.has_looked.wait(0.1):
+            self._report("Reading product names", 0, None)
+        self._store_names()
+
     def _store_names(self) -> None:
-        try:
-            names = self._names.news() if self._names else {}
-        except (NotAllowed, Unparsed) as error:  # counting matters more
-            log.warning("Product names are no longer read: %s", error)
-            self._names = None
-        else:
-            if names:
-                with transaction(self._db, write=True):
-                    set_names(self._db, names)
+        if names := self._names.news():
+            with transaction(self._db, write=True):
+                set_names(self._db, names)
 
     def _expired_ms(self) -> int | None:
         return None if self._settings.retention_s is None else ms_ago(self._settings.retention_s)
@@ -202,9 +202,9 @@ def open_worker(
     kafka: KafkaSettings, settings: WorkerSettings, stop: Stop, vitals: WorkerVitals, progress: Progress = silent
 ) -> Iterator[Worker]:
     with open_topics(kafka) as topics:  # not retried: a broker that is away now is probably a wrong address
-        topics.ensure(kafka.itemset_topic)
-    with worker_lock(settings.store), open_store(settings.store, create=True) as db:
+        ensure_topic(kafka, topics, kafka.itemset_topic)
+    with worker_lock(settings.store), open_store(settings.store, create=True) as db, open_name_feed(kafka) as names:
         if settings.names:
             with transaction(db, write=True):
                 set_names(db, settings.names)
-        yield Worker(kafka, settings, db, stop, vitals, progress)
+        yield Worker(kafka, settings, db, names, stop, vitals, progress)

@@ -25,9 +25,17 @@ class GranuleError(FifgError):
     """A granule that cannot be read, or that does not follow the last one of its source."""
 
 
+class NewerGranule(FifgError):
+    """A granule that only a later version can read. It is not a gap, since an upgrade recovers all of it."""
+
+
 class NotAllowed(FifgError):
     """Kafka's access rules forbid it."""
 
 
 class PassingFault(FifgError):
     """A failure that trying again, with new Kafka clients, may not meet."""
+
+
+class UnexplainedFault(PassingFault):
+    """A failure that does not say whether it will pass. A service tries again, but not for ever."""

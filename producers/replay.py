@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import cycle, takewhile
 
 from fifg_stream.broker.names import publish_names
+from fifg_stream.broker.provisioning import ensure_topic
 from fifg_stream.broker.publisher import open_publisher
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import open_topics
@@ -64,10 +65,10 @@ def replay(
 ) -> int:
     """Publish in order to the first partition, or with `spread` to each in turn. Returns the number of baskets."""
     with open_topics(kafka) as topics:
-        partitions = topics.ensure(kafka.topic).partitions
-    targets = cycle(partitions if spread else partitions[:1])
+        topic = ensure_topic(kafka, topics, kafka.topics[0])
+    targets = cycle(topic.partitions if spread else topic.partitions[:1])
     records = pack_records(takewhile(lambda _: not stop.requested, batches), pack)
-    with open_publisher(kafka, kafka.topic) as publisher:
+    with open_publisher(kafka, topic.name) as publisher:
         try:
             for record, baskets in _paced(records, rate, stop) if rate else records:
                 if stop.requested:

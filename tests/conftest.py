@@ -18,7 +18,8 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--chaos-faults", type=int, default=7, help="how many faults the chaos test makes")
+    parser.addoption("--chaos-faults", type=int, default=7, help="how many faults the chaos test on one broker makes")
+    parser.addoption("--cluster-faults", type=int, default=5, help="how many the one on three brokers makes")
     parser.addoption("--chaos-seed", type=int, default=1, help="what chooses them, and the baskets")
     parser.addoption("--soak-baskets", type=int, default=4_000_000, help="how many baskets the memory test sends")
     parser.addoption("--install-from", choices=["wheel", "git"], default="wheel", help="for the installation test")
@@ -30,7 +31,7 @@ def pytest_addoption(parser):
 
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("CI") == "true" and reporter.stats.get("skipped"):
+    if os.environ.get("CI") == "true" and reporter and reporter.stats.get("skipped"):
         reporter.write_line("\nA skipped test fails the run under CI=true.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 

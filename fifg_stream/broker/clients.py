@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.net import KafkaNetClient
 
+from fifg_stream.broker.batches import FetchedRecords
 from fifg_stream.broker.connecting import connecting
-from fifg_stream.broker.faults import within
+from fifg_stream.broker.faults import Action, within
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import FifgError
 
-REQUEST_TIMEOUT_MS = 10_000
 POLL_MS = 200
 _CLOSE_TIMEOUT_S = 2
 
@@ -21,31 +22,32 @@ def admin(settings: KafkaSettings) -> AbstractContextManager[Any]:
     return _open(KafkaAdminClient, settings, lambda client: client.close())
 
 
-def consumer(settings: KafkaSettings, *, committed: bool = True, **config: Any) -> AbstractContextManager[Any]:
-    return _open(
+@contextmanager
+def consumer(settings: KafkaSettings, **config: Any) -> Iterator[Any]:
+    """Its polls return the `Record` and `Hole` objects of `batches.py`."""
+    with _open(
         KafkaConsumer,
         settings,
         lambda client: client.close(autocommit=False, timeout_ms=1000),
-        isolation_level="read_committed" if committed else "read_uncommitted",
+        isolation_level="read_committed",
         auto_offset_reset="none",  # "earliest" would silently skip what retention has removed
         enable_auto_commit=False,
-        allow_auto_create_topics=False,
         fetch_max_wait_ms=POLL_MS // 2,
-        metadata_max_age_ms=5000,  # how soon a new partition is noticed
         metrics_enabled=False,
         **{"fetch_min_bytes": 64 << 10} | config,
-    )
+    ) as client:
+        client._fetcher.PartitionRecords = FetchedRecords
+        yield client
 
 
 def producer(settings: KafkaSettings, **config: Any) -> AbstractContextManager[Any]:
     return _open(
         KafkaProducer,
         settings,
-        lambda client: client.close(timeout=0),
+        _close_producer,
         enable_idempotence=True,
-        allow_auto_create_topics=False,
         batch_size=256 << 10,
-        max_block_ms=REQUEST_TIMEOUT_MS,
+        max_block_ms=milliseconds(settings.timeouts.request_s),
         metrics_enabled=False,
         **config,
     )
@@ -61,6 +63,16 @@ def network(settings: KafkaSettings) -> AbstractContextManager[Any]:
     return _open(connected, settings, lambda client: client.close())
 
 
+def milliseconds(seconds: float) -> int:
+    return round(1000 * seconds)
+
+
+def _close_producer(client: Any) -> None:
+    """With records still unsent, `close` alone would raise and leave the producer sending them."""
+    client._sender.force_close()
+    client.close(timeout=0)
+
+
 @contextmanager
 def _open(kind: Any, settings: KafkaSettings, close: Callable[[Any], None], **config: Any) -> Iterator[Any]:
     """Closing delivers nothing more, and does not wait on a broker that is down."""
@@ -70,30 +82,42 @@ def _open(kind: Any, settings: KafkaSettings, close: Callable[[Any], None], **co
         yield client
     finally:
         with suppress(FifgError):
-            within(_CLOSE_TIMEOUT_S, "closing", lambda: close(client))
+            within(_CLOSE_TIMEOUT_S, Action("closing"), lambda: close(client))
 
 
 def _connect(kind: Any, settings: KafkaSettings, **config: Any) -> Any:
-    """A client that fails to connect leaves its thread and sockets behind, which a long outage would use up."""
     networks = []
 
-    def remembered(**arguments: Any) -> Any:
-        networks.append(KafkaNetClient(**arguments))
-        return networks[-1]
+    def new_network(**arguments: Any) -> Any:
+        network = KafkaNetClient(**arguments)
+        networks.append(network)
+        network.cluster.config["allow_auto_create_topics"] = False  # the clients take this setting, but ignore it
+        network.cluster.add_listener(partial(_note_brokers, settings))
+        return network
 
+    timeouts = settings.timeouts
     try:
         return kind(
-            bootstrap_servers=list(settings.servers),
+            bootstrap_servers=list(settings.known_servers or settings.servers),
             client_id="fifg",
-            kafka_client=remembered,
-            bootstrap_timeout_ms=1000 * settings.connect_timeout_s,
-            request_timeout_ms=REQUEST_TIMEOUT_MS,
+            kafka_client=new_network,
+            bootstrap_timeout_ms=milliseconds(timeouts.connect_s),
+            request_timeout_ms=milliseconds(timeouts.request_s),
+            metadata_max_age_ms=milliseconds(timeouts.check_s),  # how soon a new partition or broker is noticed
             reconnect_backoff_max_ms=1000,
             retry_backoff_ms=20,
             **settings.security,
             **config,
         )
     except Exception:
-        for left in networks:
+        for left in networks:  # or their threads and sockets would stay, and a long outage would use them all up
             left.close()
+        settings.known_servers[:] = {*settings.known_servers, *settings.servers}  # the brokers may all have moved
         raise
+
+
+def _note_brokers(settings: KafkaSettings, cluster: Any) -> None:
+    hosts_and_ports = [(broker.host, broker.port) for broker in cluster.brokers()]
+    settings.known_servers[:] = [
+        f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in hosts_and_ports
+    ]

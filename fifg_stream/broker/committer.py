@@ -1,5 +1,6 @@
 """The commit protocol: granules, their rejects and the input positions go in one Kafka transaction."""
 
+import re
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,15 +8,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from kafka import TopicPartition
+from kafka import TopicPartition, errors
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.faults import faults, within
+from fifg_stream.broker.admin import Admin
+from fifg_stream.broker.faults import Action, faults, within
 from fifg_stream.broker.group import as_offset
-from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings
-from fifg_stream.broker.unfinished import finish_hanging
+from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings, PartitionName
 
-_TRANSACTION_TIMEOUT_S = 10  # also how long a dead granulator's open transaction holds readers up
 _MAX_TRANSACTION_BYTES = 16 << 20  # far less than the timeout allows, or a backlog would fail for ever
 _RECORD_OVERHEAD_BYTES = 4000
 
@@ -24,7 +24,7 @@ _RECORD_OVERHEAD_BYTES = 4000
 class Closed:
     """A closed granule and its rejects, encoded."""
 
-    partition: int
+    partition: PartitionName
     end: int
     baskets: int
     closed_by: str
@@ -41,28 +41,34 @@ class Committer:
     def __init__(self, producer: Any, settings: KafkaSettings) -> None:
         self._producer = producer
         self._settings = settings
+        self._committing = Action("committing granules", "Write", settings.granule_topic, settings.group)
 
     def commit(self, closed: Sequence[Closed], generation: Any) -> None:
         for some in _transactions(closed):
             # The end of the last closed granule is the start of the open one, which is read again after a crash.
-            positions = {one.partition: one.end for one in some}
-            within(_TRANSACTION_TIMEOUT_S, "committing granules", partial(self._transact, some, positions, generation))
+            self._try_commit(some, {one.partition: one.end for one in some}, generation)
 
-    def commit_starts(self, positions: Mapping[int, int], generation: Any) -> None:
-        within(_TRANSACTION_TIMEOUT_S, "committing offsets", partial(self._transact, [], positions, generation))
+    def commit_starts(self, positions: Mapping[PartitionName, int], generation: Any) -> None:
+        self._try_commit([], positions, generation)
 
-    def _transact(self, closed: Sequence[Closed], positions: Mapping[int, int], generation: Any) -> None:
-        producer, settings = self._producer, self._settings
-        producer.begin_transaction()
-        sent = []
-        for one in closed:
-            sent.append(producer.send(settings.granule_topic, one.granule, partition=GRANULE_PARTITION))
-            sent += [producer.send(settings.rejected_topic, reject) for reject in one.rejects]
-        for future in sent:
-            future.get()  # `commit_transaction` would fail too, but without the cause
-        offsets = {TopicPartition(settings.topic, number): as_offset(place) for number, place in positions.items()}
-        producer.send_offsets_to_transaction(offsets, generation)
-        producer.commit_transaction()
+    def _try_commit(self, closed: Sequence[Closed], positions: Mapping[PartitionName, int], generation: Any) -> None:
+        transact = partial(self._transact, closed, positions, generation)
+        within(self._settings.timeouts.transaction_s, self._committing, transact)
+
+    def _transact(self, closed: Sequence[Closed], positions: Mapping[PartitionName, int], generation: Any) -> None:
+        settings = self._settings
+        self._producer.begin_transaction()
+        self._publish(settings.granule_topic, [one.granule for one in closed], GRANULE_PARTITION)
+        self._publish(settings.rejected_topic, [reject for one in closed for reject in one.rejects], None)
+        offsets = {TopicPartition(*partition): as_offset(place) for partition, place in positions.items()}
+        with faults(Action("committing offsets", "Read", ", ".join(settings.topics), settings.group)):
+            self._producer.send_offsets_to_transaction(offsets, generation)
+        self._producer.commit_transaction()
+
+    def _publish(self, topic: str, values: list[bytes], partition: int | None) -> None:
+        with faults(Action(f"publishing to {topic}", "Write", topic, self._settings.group)):
+            for sent in [self._producer.send(topic, value, partition=partition) for value in values]:
+                sent.get()  # `commit_transaction` would fail too, but without the cause
 
 
 def _transactions(closed: Sequence[Closed]) -> Iterator[Sequence[Closed]]:
@@ -74,24 +80,51 @@ def _transactions(closed: Sequence[Closed]) -> Iterator[Sequence[Closed]]:
             first, size = last, 0
 
 
-def new_transactional_id(settings: KafkaSettings) -> str:
-    """Choose one a process.
+def is_granulators_id(transactional_id: str, group: str) -> bool:
+    return bool(re.fullmatch(rf"{re.escape(group)}-[0-9a-f]{{16}}", transactional_id))
 
-    A shared id would make granulators fence each other. A new one for each producer would leave the last one's
-    transaction open, holding readers up, where reusing the id aborts it.
+
+class Committers:
+    """Opens one committer after another, each with a transactional id of its own.
+
+    So under any id, a transaction begins only after all earlier ones have committed, and Kafka keeps the outcome of
+    the last. `fifg repair` depends on both.
     """
-    return f"{settings.group}-{secrets.token_hex(8)}"
 
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        self._last_id: str | None = None
 
-@contextmanager
-def open_committer(settings: KafkaSettings, transactional_id: str) -> Iterator[Committer]:
-    finish_hanging(settings)
-    with clients.producer(
-        settings,
-        transactional_id=transactional_id,
-        transaction_timeout_ms=1000 * _TRANSACTION_TIMEOUT_S,
-        compression_type="zstd",
-    ) as producer:
-        with faults("starting transactions"):
-            producer.init_transactions()
-        yield Committer(producer, settings)
+    @contextmanager
+    def open(self, admin: Admin) -> Iterator[Committer]:
+        if self._last_id and self._may_be_open(admin, self._last_id):
+            with self._producer(self._last_id):  # starting one aborts the open transaction, which holds readers up
+                pass
+        self._last_id = None
+        new_id = f"{self._settings.group}-{secrets.token_hex(8)}"
+        with self._producer(new_id) as producer:
+            self._last_id = new_id
+            yield Committer(producer, self._settings)
+
+    def _may_be_open(self, admin: Admin, transactional_id: str) -> bool:
+        def is_ongoing(client: Any) -> bool:
+            try:
+                return bool(client.describe_transactions([transactional_id])[transactional_id].state.value == "Ongoing")
+            except errors.TransactionalIdNotFoundError:
+                return False
+            except errors.IncompatibleBrokerVersion:  # Kafka 2.8 cannot say
+                return True
+
+        return admin.ask(Action("checking the last transaction", "Write", group=self._settings.group), is_ongoing)
+
+    @contextmanager
+    def _producer(self, transactional_id: str) -> Iterator[Any]:
+        with clients.producer(
+            self._settings,
+            transactional_id=transactional_id,
+            transaction_timeout_ms=clients.milliseconds(self._settings.timeouts.transaction_s),
+            compression_type="zstd",
+        ) as producer:
+            with faults(Action("starting transactions", "Write", group=self._settings.group)):
+                producer.init_transactions()
+            yield producer

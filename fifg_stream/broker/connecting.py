@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from kafka import errors
 
-from fifg_stream.broker.faults import faults
+from fifg_stream.broker.faults import Action, faults
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import FifgError, PassingFault
 
@@ -26,7 +26,7 @@ def connecting(settings: KafkaSettings) -> Iterator[None]:
     listener, logger = _Listener(), logging.getLogger("kafka.net.manager")
     logger.addHandler(listener)
     try:
-        with faults("connecting"):
+        with faults(Action("connecting")):
             try:
                 yield
             except (errors.KafkaTimeoutError, errors.SaslAuthenticationFailedError) as error:

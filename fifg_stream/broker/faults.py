@@ -1,32 +1,75 @@
-"""kafka-python's failures as ours: those that pass, and those that would only recur."""
+"""Turns kafka-python's failures into ours: those that pass, and those that would only recur."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from kafka import errors
 
-from fifg_stream.errors import FifgError, NotAllowed, PassingFault
+from fifg_stream.errors import FifgError, NotAllowed, PassingFault, UnexplainedFault
 
 Value = TypeVar("Value")
 
-_LASTING = (
-    errors.IncompatibleBrokerVersion,
-    errors.InvalidPartitionsError,
-    errors.InvalidRecordError,
-    errors.InvalidReplicationFactorError,
-    errors.InvalidSessionTimeoutError,
-    errors.InvalidTopicError,
-    errors.InvalidTransactionTimeoutError,
-    errors.KafkaConfigurationError,
-    errors.MessageSizeTooLargeError,
-    errors.PolicyViolationError,
-    errors.RecordListTooLargeError,
-    errors.UnsupportedCodecError,
-    errors.UnsupportedVersionError,
+# New clients can get past these. Any other error that has a name would come again, so it stops the command.
+_PASSING = (
+    errors.RetriableError,
+    errors.BrokerNotAvailableError,
+    errors.CommitFailedError,
+    errors.IllegalGenerationError,
+    errors.InvalidProducerEpochError,
+    errors.InvalidProducerIdMappingError,
+    errors.InvalidTxnStateError,
+    errors.LogTruncationError,
+    errors.MemberIdRequiredError,
+    errors.OperationNotAttemptedError,
+    errors.OutOfOrderSequenceNumberError,
+    errors.ProducerFencedError,
+    errors.RebalanceInProgressError,
+    errors.TransactionAbortableError,
+    errors.TransactionAbortedError,
+    errors.TransactionCoordinatorFencedError,
+    errors.UnknownBrokerIdError,
+    errors.UnknownMemberIdError,
+    errors.UnknownProducerIdError,
 )
+# These do not say whether they will pass.
+_UNEXPLAINED = (
+    errors.KafkaError,
+    errors.CorruptRecordError,
+    errors.IllegalStateError,
+    errors.InvalidReceiveError,
+    errors.KafkaProtocolError,
+    errors.UnknownError,
+)
+_REMEDIES = {
+    errors.GroupMaxSizeReachedError: "group {group} is full. Run fewer granulators, or raise group.max.size",
+    errors.InconsistentGroupProtocolError: "another kind of program uses group {group}. Choose another --group",
+    errors.InvalidGroupIdError: "Kafka does not take {group!r} as the name of a group. Choose another --group",
+    errors.InvalidSessionTimeoutError: (
+        "--session-timeout must lie between the broker's group.min.session.timeout.ms and group.max.session.timeout.ms"
+    ),
+    errors.InvalidTransactionTimeoutError: "--transaction-timeout is over the broker's transaction.max.timeout.ms",
+    errors.MessageSizeTooLargeError: (
+        "the records are larger than topic {topic} takes. Raise its max.message.bytes to 1048588, Kafka's default"
+    ),
+    errors.RecordListTooLargeError: "the records are larger than a segment of topic {topic}. Raise its segment.bytes",
+    errors.UnsupportedCompressionTypeError: "Kafka must take zstd compression on topic {topic}, as it has since 2.1",
+    errors.UnsupportedForMessageFormatError: "topic {topic} needs a message.format.version of 2.1 or later",
+}
+
+
+@dataclass(frozen=True)
+class Action:
+    """Something that is asked of Kafka, with what an error message needs to say about it."""
+
+    doing: str  # such as "reading transactions"
+    right: str = "Describe"  # the operation that Kafka's access rules must allow
+    topic: str = ""
+    group: str = ""
 
 
 class CannotReadOn(PassingFault):
@@ -34,22 +77,15 @@ class CannotReadOn(PassingFault):
 
 
 @contextmanager
-def faults(doing: str) -> Iterator[None]:
+def faults(action: Action) -> Iterator[None]:
     """Kafka's errors leave this block as a PassingFault if trying again may help, and as a FifgError if not."""
     try:
         yield
-    except errors.OffsetOutOfRangeError as error:
-        where = ", ".join(f"offset {offset} of {tp.topic}[{tp.partition}]" for tp, offset in error.args[0].items())
-        raise CannotReadOn(f"{doing}: {where} is not on the broker") from error
-    except (errors.KafkaConnectionError, errors.NodeNotReadyError) as error:
-        raise PassingFault(f"{doing}: the connection to Kafka was lost") from error
-    except errors.AuthorizationError as error:
-        raise NotAllowed(f"{doing}: {error}") from error
     except errors.KafkaError as error:
-        raise (FifgError if isinstance(error, _LASTING) else PassingFault)(f"{doing}: {error}") from error
+        raise _translated(error, action) from error
 
 
-def within(seconds: float, doing: str, call: Callable[[], Value]) -> Value:
+def within(seconds: float, action: Action, call: Callable[[], Value]) -> Value:
     """Several of the clients' calls block for as long as the broker is down. Past the deadline, leave them to it."""
     outcome: Future[Value] = Future()
 
@@ -60,8 +96,48 @@ def within(seconds: float, doing: str, call: Callable[[], Value]) -> Value:
             outcome.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    with faults(doing):
+    with faults(action):
         try:
             return outcome.result(seconds)
         except TimeoutError:
-            raise PassingFault(f"{doing}: no answer from Kafka in {seconds:g} s") from None
+            raise PassingFault(f"{action.doing}: no answer from Kafka in {seconds:g} s") from None
+
+
+def _translated(error: Any, action: Action) -> FifgError:
+    doing, kind = action.doing, _kind_of(error)
+    if isinstance(error, errors.OffsetOutOfRangeError):
+        where = ", ".join(f"offset {offset} of {tp.topic}[{tp.partition}]" for tp, offset in error.args[0].items())
+        return CannotReadOn(f"{doing}: {where} is not on the broker")
+    if issubclass(kind, (errors.KafkaConnectionError, errors.NodeNotReadyError)):
+        return PassingFault(f"{doing}: the connection to Kafka was lost")
+    if issubclass(kind, errors.AuthorizationError):
+        return NotAllowed(f"{doing}: Kafka's access rules refuse it. Grant {_missing_right(error, kind, action)}")
+    if issubclass(kind, _PASSING):
+        return PassingFault(f"{doing}: {error}")
+    if kind in _UNEXPLAINED:
+        return UnexplainedFault(f"{doing}: {error}")
+    if kind in _REMEDIES:
+        remedy = _REMEDIES[kind].format(topic=action.topic, group=action.group)
+        return FifgError(f"{doing}: {remedy} ({kind.__name__})")
+    return FifgError(f"{doing}: {error}")
+
+
+def _kind_of(error: Any) -> Any:
+    """Return the class of the error's cause. The producer wraps many causes in a plain KafkaError, as text."""
+    if type(error) is not errors.KafkaError:
+        return type(error)
+    named = [getattr(errors, name, None) for name in re.findall(r"\b\w+Error\b", str(error))]
+    says_nothing = (None, errors.KafkaError, errors.NoError, errors.OperationNotAttemptedError)
+    return next((kind for kind in named if kind not in says_nothing), errors.KafkaError)
+
+
+def _missing_right(error: Any, kind: Any, action: Action) -> str:
+    if kind is errors.TopicAuthorizationFailedError:
+        refused = error.args[0] if error.args else None
+        topics = ", ".join(sorted(refused)) if isinstance(refused, set) else action.topic
+        return f"{action.right} on topic {topics}"
+    if kind is errors.GroupAuthorizationFailedError:
+        return f"{action.right} on group {action.group}"
+    if kind is errors.TransactionalIdAuthorizationFailedError:
+        return f"{action.right} on the transactional ids that begin with {action.group}-"
+    return f"{action.right} on the cluster"

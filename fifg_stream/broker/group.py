@@ -1,20 +1,12 @@
 """The granulators' group, seen from outside."""
 
-import time
-from collections.abc import Callable
 from typing import Any
 
 from kafka import OffsetAndMetadata, errors
 
-from fifg_stream.broker.faults import within
+from fifg_stream.broker.admin import Admin
+from fifg_stream.broker.faults import Action
 from fifg_stream.granulation.position import MAX_RECORD_BASKETS, offset_and_index, position
-
-_DEADLINE_S = 15
-_NO_COORDINATOR_YET = (
-    errors.CoordinatorLoadInProgressError,
-    errors.CoordinatorNotAvailableError,
-    errors.NotCoordinatorError,
-)
 
 
 def as_offset(place: int) -> Any:
@@ -31,25 +23,21 @@ def as_position(committed: Any) -> int:
 
 
 class Group:
-    def __init__(self, admin: Any, name: str) -> None:
+    def __init__(self, admin: Admin, name: str) -> None:
         self._admin = admin
         self._name = name
+        self._asking = Action(f"asking about group {name}", group=name)
 
     def positions(self, topic: str) -> dict[int, int]:
         """Where each partition's open granule starts."""
-        offsets = self._ask(lambda: self._admin.list_group_offsets(self._name))
+        offsets = self._admin.ask(self._asking, lambda client: client.list_group_offsets(self._name))[self._name]
         return {tp.partition: as_position(at) for tp, at in offsets.items() if tp.topic == topic and at.offset >= 0}
 
     def members(self) -> int:
-        return len(self._ask(lambda: self._admin.describe_groups([self._name]))["members"])
+        return self._admin.ask(self._asking, self._count_members)
 
-    def _ask(self, call: Callable[[], dict[str, Any]]) -> Any:
-        def patiently() -> Any:
-            for _ in range(100):  # a new cluster makes its coordinator when first asked for one
-                try:
-                    return call()
-                except _NO_COORDINATOR_YET:
-                    time.sleep(0.1)
-            return call()
-
-        return within(_DEADLINE_S, f"asking about group {self._name}", patiently)[self._name]
+    def _count_members(self, client: Any) -> int:
+        group = client.describe_groups([self._name])[self._name]
+        if group["error"] and errors.GroupIdNotFoundError.__name__ not in group["error"]:
+            raise errors.KafkaError(group["error"])  # the client gives it only as text, beside an empty group
+        return len(group["members"])

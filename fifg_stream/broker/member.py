@@ -1,31 +1,49 @@
-"""Reading the transaction topic as a member of the granulators' group."""
+"""Reading the transaction topics as a member of the granulators' group."""
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
-from kafka import ConsumerRebalanceListener, TopicPartition
+from kafka import ConsumerRebalanceListener, TopicPartition, errors
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.faults import faults
+from fifg_stream.broker.batches import Hole
+from fifg_stream.broker.faults import Action, faults
 from fifg_stream.broker.group import as_position
-from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.broker.unreadable import Unparsed, past_markers, poll
+from fifg_stream.broker.settings import KafkaSettings, PartitionName
+from fifg_stream.broker.unreadable import poll
+from fifg_stream.errors import PassingFault
 from fifg_stream.formats.records import Record
 
-_VALUE_SIZE = attrgetter("serialized_value_size")
+Polled = dict[PartitionName, list[Record | Hole]]
+
+_VALUE = attrgetter("value")
 _MAX_POLL_RECORDS = 40_000
 _POLL_BYTES = 8 << 20  # Kafka's own limits are on compressed bytes, which says little about memory
+_SESSIONS_TO_REBALANCE = 6  # a rebalance waits for dead members' sessions, and for live members' commits
+_END_OFFSET_TIMEOUT_MS = 500
 
 
 @dataclass(frozen=True, eq=False)
 class Assignment:
     """The partitions of one generation of the group. Commits carry `metadata`, so a stale member's are refused."""
 
-    partitions: list[int]
+    partitions: list[PartitionName]
     metadata: Any
+
+
+@dataclass
+class Membership:
+    """A granulator's id in its group, which it keeps when a fault makes it start new clients.
+
+    It may be unable to say that it is leaving. Under a new id, it would then wait for its own old session to expire.
+    """
+
+    member_id: str = ""
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -34,12 +52,14 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, consumer: Any) -> None:
         self._consumer = consumer
         self.assignment: Assignment | None = None
+        self.unassigned_since_s = time.monotonic()
 
     def on_partitions_revoked(self, revoked: Iterable[Any]) -> None:
-        self.assignment = None
+        self.assignment, self.unassigned_since_s = None, time.monotonic()
+        # When new partitions are the cause, the client forgets halfway that it is joining, and then never finishes.
+        self._consumer._coordinator.request_rejoin()
 
-    def on_partitions_lost(self, lost: Iterable[Any]) -> None:
-        self.assignment = None
+    on_partitions_lost = on_partitions_revoked
 
     def on_partitions_assigned(self, assigned: Iterable[Any]) -> None:
         # A partition that comes back keeps its old position, and one with no position makes `poll` raise.
@@ -47,81 +67,98 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
         for partition in assigned:
             self._consumer.pause(partition)
             self._consumer.seek(partition, 0)
-        self.assignment = Assignment(sorted(tp.partition for tp in assigned), self._consumer.group_metadata())
+        self.assignment = Assignment(sorted(PartitionName(*tp) for tp in assigned), self._consumer.group_metadata())
 
 
 class Member:
     def __init__(self, consumer: Any, settings: KafkaSettings) -> None:
         self._consumer = consumer
         self._settings = settings
-        self._topic = settings.topic
-        self._doing = f"reading {settings.topic}"
+        topics = ", ".join(settings.topics)
+        self._reading = Action(f"reading {topics}", "Read", topics, settings.group)
         self._poll_records = 8
         self._listener = _Listener(consumer)
-        consumer.subscribe([settings.topic], listener=self._listener)
+        consumer.subscribe(list(settings.topics), listener=self._listener)
+        self._wait_for_partitions()
 
     @property
     def assignment(self) -> Assignment | None:
         """None while the group rebalances. Poll with no work in between until then, or the join starts over."""
         return self._listener.assignment
 
-    def poll(self) -> dict[int, list[Record]]:
-        try:
-            polled = poll(self._consumer, self._topic, self._poll_records)
-        except Unparsed as error:
-            if not (error.is_empty_marker and self._move_past_markers()):
-                raise
-            return {}
+    def poll(self) -> Polled:
+        polled = poll(self._consumer, self._reading, self._poll_records)
+        longest_s = _SESSIONS_TO_REBALANCE * self._settings.timeouts.session_s
+        if self.assignment is None and time.monotonic() - self._listener.unassigned_since_s > longest_s:
+            raise PassingFault(f"group {self._settings.group} has not finished rebalancing in {longest_s:g} s")
         if records := sum(map(len, polled.values())):
-            size = sum(sum(map(_VALUE_SIZE, some)) for some in polled.values())
+            size = sum(sum(map(len, filter(None, map(_VALUE, some)))) for some in polled.values())
             self._poll_records = min(records * _POLL_BYTES // max(size, 1) + 1, 8 * records, _MAX_POLL_RECORDS)
-        return {tp.partition: records for tp, records in polled.items()}
+        return {PartitionName(*tp): records for tp, records in polled.items()}
 
-    def committed(self, partition: int) -> int | None:
-        """The group's position."""
-        with faults(f"waiting for open transactions on the group's offsets of {self._topic}[{partition}]"):
-            # The last owner may have left one, hence the long timeout.
-            timeout_ms = 3 * clients.REQUEST_TIMEOUT_MS
-            found = self._consumer.committed(TopicPartition(self._topic, partition), True, timeout_ms)
+    def committed(self, partition: PartitionName) -> int | None:
+        """Return the group's position, once any transaction that the partition's last owner left has ended."""
+        timeout_ms = clients.milliseconds(self._settings.timeouts.hanging_s)
+        with faults(self._reading):
+            try:
+                found = self._consumer.committed(TopicPartition(*partition), True, timeout_ms)
+            except errors.KafkaTimeoutError:
+                raise PassingFault(
+                    f"waiting for open transactions on the group's offsets of {partition}. If Kafka is up and this "
+                    "goes on, stop the granulators and run `fifg repair`"
+                ) from None
         return as_position(found) if found else None
 
-    def resume(self, partition: int, offset: int) -> None:
-        tp = TopicPartition(self._topic, partition)
+    def resume(self, partition: PartitionName, offset: int) -> None:
+        tp = TopicPartition(*partition)
         self._consumer.seek(tp, offset)
         self._consumer.resume(tp)
 
-    def pause(self, partition: int) -> None:
-        self._consumer.pause(TopicPartition(self._topic, partition))
+    def pause(self, partition: PartitionName) -> None:
+        self._consumer.pause(TopicPartition(*partition))
 
-    def next_offset(self, partition: int) -> int:
+    def next_offset(self, partition: PartitionName) -> int:
         """Past transaction markers too, which hold offsets but are never returned."""
-        with faults(self._doing):
-            return int(self._consumer.position(TopicPartition(self._topic, partition), timeout_ms=0))
+        with faults(self._reading):
+            return int(self._consumer.position(TopicPartition(*partition), timeout_ms=0))
 
-    def is_caught_up(self, partition: int) -> bool:
-        """Whether all that is committed has been read. Another producer's open transaction does not count."""
-        tp = TopicPartition(self._topic, partition)
-        with faults(self._doing):
-            return bool(self.next_offset(partition) >= self._consumer.end_offsets([tp])[tp])
+    def is_caught_up(self, partition: PartitionName) -> bool:
+        """Whether all has been read that can be now. Another producer's open transaction does not count."""
+        tp = TopicPartition(*partition)
+        if self._consumer._cluster.leader_for_partition(tp) == -1:
+            return True
+        with faults(self._reading):
+            try:
+                end: int = self._consumer.end_offsets([tp], _END_OFFSET_TIMEOUT_MS)[tp]
+            except errors.KafkaTimeoutError:  # its leader is changing, which must not hold up the other partitions
+                return False
+        return self.next_offset(partition) >= end
 
-    def _move_past_markers(self) -> bool:
-        moved = False
-        for tp in self._consumer.assignment() - self._consumer.paused():
-            offset = self.next_offset(tp.partition)
-            if (later := past_markers(self._settings, self._topic, tp.partition, offset)) > offset:
-                self._consumer.seek(tp, later)
-                moved = True
-        return moved
+    def _wait_for_partitions(self) -> None:
+        """A member that joined sooner could be given no partitions, and a drain would then end with nothing read."""
+        deadline_s = time.monotonic() + self._settings.timeouts.request_s
+        while not all(map(self._consumer._cluster.partitions_for_topic, self._settings.topics)):
+            if time.monotonic() > deadline_s:
+                raise PassingFault(f"{self._reading.doing}: Kafka does not list the partitions")
+            time.sleep(0.005)
 
 
 @contextmanager
-def open_member(settings: KafkaSettings) -> Iterator[Member]:
+def open_member(settings: KafkaSettings, membership: Membership) -> Iterator[Member]:
+    session_ms = clients.milliseconds(settings.timeouts.session_s)
     with clients.consumer(
         settings,
         group_id=settings.group,
-        session_timeout_ms=10_000,
-        heartbeat_interval_ms=1000,
+        session_timeout_ms=session_ms,
+        heartbeat_interval_ms=min(session_ms // 10, clients.milliseconds(settings.timeouts.check_s)),
+        partition_assignment_strategy=[RoundRobinPartitionAssignor],  # it shares out topics of one partition too
         max_partition_fetch_bytes=_POLL_BYTES,
         fetch_max_bytes=16 << 20,
     ) as consumer:
-        yield Member(consumer, settings)
+        consumer._coordinator.reset_generation(membership.member_id)
+        try:
+            yield Member(consumer, settings)
+        except PassingFault:
+            membership.member_id = consumer.group_metadata().member_id
+            consumer._coordinator.reset_generation()  # so that closing does not leave the group
+            raise

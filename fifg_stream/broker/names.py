@@ -1,60 +1,128 @@
-"""The name topic: a product's label is the key, and its name the value, both as UTF-8."""
+"""The name topics: a product's label is the key, and its name the value, both as UTF-8."""
 
+import logging
+import threading
 import time
-from collections.abc import Mapping
-from typing import Any
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from fifg_stream.broker.follower import open_follower
+from fifg_stream.broker.provisioning import ensure_topic
 from fifg_stream.broker.publisher import open_publisher
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.broker.topics import Topics, open_topics
-from fifg_stream.errors import NotAllowed
+from fifg_stream.broker.topics import Topic, Topics, open_topics
+from fifg_stream.errors import FifgError, NotAllowed
+from fifg_stream.formats.records import Record
 
 _LONGEST_WAIT_S = 2  # for someone's open transaction; the next look goes on from there
+
+log = logging.getLogger(__name__)
 
 
 def publish_names(kafka: KafkaSettings, names: Mapping[str, str]) -> None:
     if not names:
         return
     with open_topics(kafka) as topics:
-        topics.ensure(kafka.name_topic)
-    with open_publisher(kafka, kafka.name_topic) as publisher:
+        topic = ensure_topic(kafka, topics, kafka.name_topics[0])
+    with open_publisher(kafka, topic.name) as publisher:
         for label, name in names.items():
             publisher.send(name.encode(), None, key=label.encode())
         publisher.flush()
 
 
 class NameFeed:
-    def __init__(self, kafka: KafkaSettings, topics: Topics) -> None:
+    """Follows the name topics in a thread of its own, so that trouble with them never holds up counting."""
+
+    def __init__(self, kafka: KafkaSettings) -> None:
         self._kafka = kafka
-        self._topics = topics
+        self._news: deque[dict[str, str]] = deque()
         self._read_up_to: dict[tuple[str, int], int] = {}
+        self._ensured: set[str] = set()
+        self._failing: set[str] = set()
+        self.has_looked = threading.Event()  # set once the topics have been read as far as they can be
+        self.is_closed = threading.Event()
 
     def news(self) -> dict[str, str]:
-        """The names published since the last call. A name that was taken back is blank."""
-        try:
-            topic = self._topics.find(self._kafka.name_topic)
-        except NotAllowed:  # Kafka says so whether or not it exists, and most feeds have none
-            return {}
+        """Return the names that have been read since the last call. A name that was taken back is blank."""
         names: dict[str, str] = {}
-        for partition, end in self._topics.end_offsets(topic).items() if topic else ():
-            assert topic
-            if (start := self._read_up_to.get((topic.id, partition), 0)) < end:
-                start = max(start, self._topics.first_offsets(topic)[partition])
-                self._read_up_to[topic.id, partition] = self._read(partition, start, end, names)
+        while self._news:
+            names |= self._news.popleft()
         return names
 
-    def _read(self, partition: int, start: int, end: int, names: dict[str, str]) -> int:
-        with open_follower(self._kafka, self._kafka.name_topic, partition) as follower:
+    def follow(self) -> None:
+        while not self.is_closed.is_set():
+            try:
+                with open_topics(self._kafka) as topics:
+                    while self._look_at_all(topics):
+                        self.has_looked.set()
+                        if self.is_closed.wait(self._kafka.timeouts.check_s):
+                            return
+            except FifgError as error:
+                self._warn(self._kafka.name_topics[0], error)
+            finally:
+                self.has_looked.set()
+            self.is_closed.wait(self._kafka.timeouts.check_s)
+
+    def _look_at_all(self, topics: Topics) -> bool:
+        """Read what is new on each topic. Return False after a failure, which new clients may not meet."""
+        is_well = True
+        for name in self._kafka.name_topics:
+            try:
+                if topic := self._find(topics, name):
+                    self._look_at(topics, topic)
+                self._failing.discard(name)
+            except FifgError as error:
+                self._warn(name, error)
+                is_well = False
+        return is_well
+
+    def _find(self, topics: Topics, name: str) -> Topic | None:
+        try:
+            topic = topics.find(name)
+        except NotAllowed:  # Kafka says so whether or not it exists, and most feeds have none
+            return None
+        if topic and topic.id not in self._ensured:  # a producer may have made it, with a week's retention
+            ensure_topic(self._kafka, topics, name)
+            self._ensured.add(topic.id)
+        return topic
+
+    def _look_at(self, topics: Topics, topic: Topic) -> None:
+        ends = topics.end_offsets(topic, skip_offline=True)
+        for partition, end in ends.items():
+            if (start := self._read_up_to.get((topic.id, partition), 0)) < end:
+                start = max(start, topics.first_offsets(topic, skip_offline=True).get(partition, 0))
+            if start < end:
+                self._read(topic, partition, start, end)
+        if len(ends) < len(topic.partitions):
+            raise FifgError("a partition has no leader")
+
+    def _read(self, topic: Topic, partition: int, start: int, end: int) -> None:
+        with open_follower(self._kafka, topic.name, partition) as follower:
             follower.seek(start)
             heard_s = time.monotonic()
             while follower.next_offset < end and time.monotonic() - heard_s < _LONGEST_WAIT_S:
                 if records := follower.poll():
-                    names.update(map(_label_and_name, records))
+                    self._news.append(dict(map(_label_and_name, records)))
                     heard_s = time.monotonic()
-            return follower.next_offset
+                self._read_up_to[topic.id, partition] = follower.next_offset
+
+    def _warn(self, name: str, error: FifgError) -> None:
+        if name not in self._failing and not self.is_closed.is_set():
+            log.warning("Product names cannot be read from %s, so results may lack some: %s", name, error)
+            self._failing.add(name)
 
 
-def _label_and_name(record: Any) -> tuple[str, str]:
+@contextmanager
+def open_name_feed(kafka: KafkaSettings) -> Iterator[NameFeed]:
+    feed = NameFeed(kafka)
+    threading.Thread(target=feed.follow, daemon=True).start()
+    try:
+        yield feed
+    finally:
+        feed.is_closed.set()
+
+
+def _label_and_name(record: Record) -> tuple[str, str]:
     label, name = ((text or b"").decode(errors="replace").strip() for text in (record.key, record.value))
     return label, name

@@ -1,9 +1,9 @@
-"""Where the cluster is, and what the topics and the group are called."""
+"""Where the cluster is, what the topics and the group are called, and how long to wait for Kafka."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import astuple, dataclass, field
+from typing import Any, NamedTuple
 
 from fifg_stream.errors import InputError
 
@@ -15,18 +15,56 @@ _SERVER = re.compile(r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::(\d{1,5}))?", re.ASCII)
 _TOPIC = re.compile(r"(?!\.\.?$)[\w.-]{1,249}", re.ASCII)
 
 
+class PartitionName(NamedTuple):
+    topic: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}[{self.number}]"
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    connect_s: float = 4
+    request_s: float = 10
+    session_s: float = 10  # how long a granulator that has died keeps its partitions
+    transaction_s: float = 10
+    check_s: float = 3  # how often a service asks about its topics; no poll would report that the broker is gone
+
+    def __post_init__(self) -> None:
+        if not all(0.01 <= seconds <= 3600 for seconds in astuple(self)):
+            raise InputError("Kafka's timeouts and --check-interval must be from 10ms to 1h")
+
+    @property
+    def failover_s(self) -> float:
+        """How long to keep asking while partitions change leader. Kafka takes 9 s to notice that a broker has died."""
+        return 1.5 * self.request_s
+
+    @property
+    def leaving_s(self) -> float:
+        """A granulator that has died has left its group by then."""
+        return 1.5 * self.session_s
+
+    @property
+    def hanging_s(self) -> float:
+        """A transaction that stays open for this long is hanging. Kafka looks for expired ones every 10 s."""
+        return self.transaction_s + 2 * self.request_s
+
+
 @dataclass(frozen=True)
 class KafkaSettings:
     servers: tuple[str, ...]
-    topic: str
+    topics: tuple[str, ...]  # the transaction topics
     granule_topic: str
     itemset_topic: str
     rejected_topic: str
-    name_topic: str
+    name_topics: tuple[str, ...]
     group: str
     security: Mapping[str, Any] = field(default_factory=dict, repr=False)  # the clients' TLS and SASL arguments
-    is_default: bool = False  # no option chose any of this
-    connect_timeout_s: float = 4
+    is_default: bool = False  # no option chose the cluster, the topics or the group
+    timeouts: Timeouts = field(default_factory=Timeouts)
+    # Each client notes here the brokers that the cluster lists, so that the next one does not depend on `servers`.
+    known_servers: list[str] = field(default_factory=list, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         for server in self.servers:
@@ -34,7 +72,7 @@ class KafkaSettings:
                 raise InputError("--bootstrap-servers takes no user name or password: put them in --client-config")
             if not (match := _SERVER.fullmatch(server)) or int(match[1] or 0) > 65_535:
                 raise InputError(f"--bootstrap-servers takes HOST:PORT, separated by commas, not {server!r}")
-        topics = (self.topic, self.granule_topic, self.itemset_topic, self.rejected_topic, self.name_topic)
+        topics = (*self.topics, self.granule_topic, self.itemset_topic, self.rejected_topic, *self.name_topics)
         for topic in topics:
             if not _TOPIC.fullmatch(topic):
                 raise InputError(f"{topic!r} cannot name a topic: use up to 249 letters, digits, '.', '_' and '-'")
@@ -44,4 +82,5 @@ class KafkaSettings:
     @property
     def group_is_known(self) -> bool:
         """Whether `group` is the one that writes the granule topic. A worker need not be told which that is."""
-        return self.granule_topic == f"{self.topic}.granules" or self.group != f"{self.topic}.granulators"
+        first = self.topics[0]
+        return self.granule_topic == f"{first}.granules" or self.group != f"{first}.granulators"

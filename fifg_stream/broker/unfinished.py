@@ -1,14 +1,12 @@
-"""Finishing the granulators' transactions that the broker has left hanging.
+"""Finds the granulators' transactions that the broker has left hanging, and writes their missing markers.
 
-Kafka 4.3 writes no commit or abort marker to a partition that has no leader at that moment, as when a lone broker
-restarts, and yet records the transaction as complete (KAFKA-20734). Its readers and the group's offsets are then held
-for ever. The outcome is still on record until that producer starts again, so the missing markers can be written.
+Kafka 4.3 and 4.4 write no commit or abort marker to a partition that has no leader at that moment, as when a lone
+broker restarts, and yet record the transaction as complete (KAFKA-20734). Readers are then held up for ever.
 """
 
-import logging
-import re
 import struct
-import time
+from dataclasses import dataclass
+from enum import Enum, auto
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,21 +14,27 @@ from kafka import TopicPartition, errors
 from kafka.protocol.producer.transaction import WriteTxnMarkersRequest
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.faults import within
-from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.errors import NotAllowed
+from fifg_stream.broker.admin import Admin
+from fifg_stream.broker.committer import is_granulators_id
+from fifg_stream.broker.faults import Action, within
+from fifg_stream.broker.settings import KafkaSettings, PartitionName
+from fifg_stream.errors import FifgError
 
 _OFFSETS_TOPIC = "__consumer_offsets"
-_DEADLINE_S = 15
-_IS_COMMITTED = {"CompleteCommit": True, "CompleteAbort": False}
+_ENDED = ("CompleteCommit", "CompleteAbort", "Empty")
 
-log = logging.getLogger(__name__)
+
+class Verdict(Enum):
+    COMMITTED = auto()  # it hangs, and it is certain that it committed
+    UNPROVEN = auto()  # it hangs, and it may have aborted
+    RUNNING = auto()  # Kafka has yet to end it
+    FOREIGN = auto()  # it is not known to be a granulator's
 
 
 class _Open(NamedTuple):
     """A transaction as one partition sees it."""
 
-    partition: Any
+    partition: PartitionName
     leader: int
     producer_id: int
     producer_epoch: int
@@ -38,50 +42,102 @@ class _Open(NamedTuple):
     first_offset: int
 
 
-def finish_hanging(settings: KafkaSettings) -> None:
-    """To be called before a producer starts, which wipes the outcome of its last transaction."""
+@dataclass(frozen=True)
+class Unfinished:
+    seen: _Open
+    verdict: Verdict
+
+    def __str__(self) -> str:
+        return f"the transaction in {self.seen.partition} at offset {self.seen.first_offset}"
+
+
+def find_unfinished(settings: KafkaSettings, admin: Admin) -> list[Unfinished]:
+    """Return the transactions that are open in the granule topic, the rejected topic or the group's offsets."""
+    before = _open_transactions(settings, admin)
+    asking = Action("asking about the granulators' transactions", group=settings.group)
+    latest = admin.ask(asking, partial(_latest_transactions, settings.group, {one.producer_id for one in before}))
+    # A transaction hangs only if it is still open after its coordinator has said that it ended.
+    after = _open_transactions(settings, admin)
+    found = [Unfinished(one, _verdict(one, latest.get(one.producer_id))) for one in before if one in after]
+    # Other groups keep their offsets in the same partition.
+    return [one for one in found if (one.verdict, one.seen.partition.topic) != (Verdict.FOREIGN, _OFFSETS_TOPIC)]
+
+
+def write_marker(settings: KafkaSettings, hanging: Unfinished, *, commit: bool) -> None:
+    """The admin client can only abort, which would undo half of a transaction that committed."""
+    seen, kind = hanging.seen, WriteTxnMarkersRequest.WritableTxnMarker
+    marker = kind(
+        producer_id=seen.producer_id,
+        producer_epoch=seen.producer_epoch,
+        transaction_result=commit,
+        topics=[kind.WritableTxnMarkerTopic(name=seen.partition.topic, partition_indexes=[seen.partition.number])],
+        coordinator_epoch=max(seen.coordinator_epoch, 0),
+    )
+
+    def send(network: Any) -> None:
+        response = network.send_and_receive(seen.leader, WriteTxnMarkersRequest(markers=[marker]))
+        if code := response.markers[0].topics[0].partitions[0].error_code:
+            raise errors.for_code(code)()
+
+    with clients.network(settings) as network:
+        within(settings.timeouts.request_s, Action(f"finishing {hanging}", "Alter"), partial(send, network))
+
+
+def _verdict(seen: _Open, latest: Any) -> Verdict:
+    """Judge by the producer's latest transaction, which is all that the coordinator keeps, and may not be this one.
+
+    A granulator never aborts and goes on. Only Kafka aborts for it, and that raises the producer's epoch. So if the
+    epoch is still 0 and the latest transaction committed, then all of them did.
+    """
+    if latest is None:
+        return Verdict.FOREIGN
+    if latest.state.value not in _ENDED:
+        return Verdict.RUNNING
+    if latest.state.value == "CompleteCommit" and latest.producer_epoch == seen.producer_epoch == 0:
+        return Verdict.COMMITTED
+    return Verdict.UNPROVEN
+
+
+def _latest_transactions(group: str, producer_ids: set[int], client: Any) -> dict[int, Any]:
+    """Return the latest transaction of each of those producers that is a granulator."""
+    if not producer_ids:
+        return {}
     try:
-        with clients.admin(settings) as admin:
-            hanging = within(_DEADLINE_S, "looking for hanging transactions", lambda: _hanging(admin, settings))
-    except NotAllowed:  # most clusters with access rules have replicas too, so their partitions keep a leader
-        return
-    for one, commit in hanging:
-        where = f"{one.partition.topic}[{one.partition.partition}] at offset {one.first_offset}"
-        log.warning("Kafka left a transaction hanging in %s: writing its %s", where, "commit" if commit else "abort")
-        with clients.network(settings) as network:
-            within(_DEADLINE_S, f"finishing the transaction in {where}", partial(_write_marker, network, one, commit))
+        by_broker = client.list_transactions(producer_id_filters=list(producer_ids))
+    except errors.IncompatibleBrokerVersion:
+        raise FifgError("a transaction is open, and only Kafka 3.0 or later can say whose it is") from None
+    names = [one.transactional_id for listed in by_broker.values() for one in listed]
+    described = client.describe_transactions([name for name in names if is_granulators_id(name, group)])
+    return {one.producer_id: one for one in described.values()}
 
 
-def _hanging(admin: Any, settings: KafkaSettings) -> list[tuple[_Open, bool]]:
-    """Those open both before and after their coordinator called them complete, each with whether it committed."""
-    ours = re.compile(rf"{re.escape(settings.group)}-[0-9a-f]+")
-    while before := _open(admin, settings):
-        listed = admin.list_transactions(producer_id_filters=list({one.producer_id for one in before}))
-        states = {
-            t.producer_id: t.state.value for ts in listed.values() for t in ts if ours.fullmatch(t.transactional_id)
-        }
-        if not any(state.startswith("Prepare") for state in states.values()):
-            complete = {producer: _IS_COMMITTED[state] for producer, state in states.items() if state in _IS_COMMITTED}
-            after = _open(admin, settings)
-            return [(one, complete[one.producer_id]) for one in before if one in after and one.producer_id in complete]
-        time.sleep(0.05)
-    return []
+def _open_transactions(settings: KafkaSettings, admin: Admin) -> list[_Open]:
+    found = []
+    for topic in (settings.granule_topic, settings.rejected_topic, _OFFSETS_TOPIC):
+        looking = Action(f"looking for open transactions in {topic}", "Read", topic)
+        found += admin.ask(looking, partial(_open_in_topic, topic, settings.group))
+    return found
 
 
-def _open(admin: Any, settings: KafkaSettings) -> list[_Open]:
-    leaders = {}
-    for topic in admin.describe_topics([settings.granule_topic, settings.rejected_topic, _OFFSETS_TOPIC]):
-        for part in topic["partitions"]:
-            number = part["partition_index"]
-            if topic["name"] != _OFFSETS_TOPIC or number == _offsets_partition(
-                settings.group, len(topic["partitions"])
-            ):
-                leaders[TopicPartition(topic["name"], number)] = part["leader_id"]
+def _open_in_topic(topic: str, group: str, client: Any) -> list[_Open]:
+    (described,) = client.describe_topics([topic])
+    if described["error_code"] not in (0, errors.UnknownTopicOrPartitionError.errno):
+        raise errors.for_code(described["error_code"])()
+    leaders = {part["partition_index"]: part["leader_id"] for part in described["partitions"]}
+    numbers = [_offsets_partition(group, len(leaders))] if leaders and topic == _OFFSETS_TOPIC else list(leaders)
+    states = client.describe_producers([TopicPartition(topic, number) for number in numbers])
     return [
-        _Open(tp, leaders[tp], p.producer_id, p.producer_epoch, p.coordinator_epoch, p.current_transaction_start_offset)
-        for tp, state in admin.describe_producers(list(leaders)).items()
-        for p in state.active_producers
-        if p.current_transaction_start_offset >= 0
+        _Open(
+            PartitionName(*tp),
+            leaders[tp.partition],
+            producer.producer_id,
+            producer.producer_epoch,
+            producer.coordinator_epoch,
+            producer.current_transaction_start_offset,
+        )
+        for tp, state in states.items()
+        for producer in state.active_producers
+        if producer.current_transaction_start_offset >= 0
     ]
 
 
@@ -91,18 +147,3 @@ def _offsets_partition(group: str, partitions: int) -> int:
     for (unit,) in struct.iter_unpack(">H", group.encode("utf-16-be")):
         code = (31 * code + unit) % (1 << 32)
     return min(code, (1 << 32) - code) % (1 << 31) % partitions
-
-
-def _write_marker(network: Any, one: _Open, commit: bool) -> None:
-    """The admin client can only abort, which would undo half of a transaction that committed."""
-    kind = WriteTxnMarkersRequest.WritableTxnMarker
-    marker = kind(
-        producer_id=one.producer_id,
-        producer_epoch=one.producer_epoch,
-        transaction_result=commit,
-        topics=[kind.WritableTxnMarkerTopic(name=one.partition.topic, partition_indexes=[one.partition.partition])],
-        coordinator_epoch=max(one.coordinator_epoch, 0),
-    )
-    response = network.send_and_receive(one.leader, WriteTxnMarkersRequest(markers=[marker]))
-    if code := response.markers[0].topics[0].partitions[0].error_code:
-        raise errors.for_code(code)()

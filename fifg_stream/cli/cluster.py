@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -43,25 +43,28 @@ def topics(
     """Show the topics, or create them."""
     if (partitions or replication_factor) and not create:
         raise InputError("--partitions and --replication-factor need --create")
+    from fifg_stream.broker.provisioning import Role, ensure_topic, topic_problems, topic_roles
     from fifg_stream.broker.topics import open_topics
 
-    names = {
-        "transactions": kafka.topic,
-        "granules": kafka.granule_topic,
-        "rejected": kafka.rejected_topic,
-        "itemsets": kafka.itemset_topic,
-    }
+    found = []
     with open_topics(kafka) as cluster:
-        for name in names.values() if create else ():
-            cluster.ensure(name, partitions=partitions if name == kafka.topic else None, replicas=replication_factor)
-        with suppress(NotAllowed):  # it is made only when there are names to publish
-            names |= {"names": kafka.name_topic} if cluster.find(kafka.name_topic) else {}
-        found = [{"role": role, "name": name, **_facts(cluster, name)} for role, name in names.items()]
+        for name, role in topic_roles(kafka).items():
+            facts = _facts(cluster, name)
+            if role is Role.NAMES and not facts["exists"]:  # it is made only when there are names to publish
+                continue
+            if create:
+                wanted = partitions if role is Role.TRANSACTIONS else None
+                ensure_topic(kafka, cluster, name, partitions=wanted, replicas=replication_factor)
+                facts = _facts(cluster, name)
+            found.append({"role": role, "name": name, **facts})
+        problems = topic_problems(kafka, cluster)
     if output is SummaryFormat.JSON:
-        print(json.dumps({"topics": found}))
+        print(json.dumps({"topics": found, "problems": problems}))
     else:
         header = ("role", "topic", "partitions", "replicas", "records", "keeps")
         print_table(header, list(map(_topic_row, found)), "<<>>><")
+        for problem in problems:
+            print(f"PROBLEM  {printable(problem)}")
 
 
 def skip(
@@ -78,14 +81,38 @@ def skip(
             print(f"{'Would accept' if dry_run else 'Accepted'}: {printable(str(gap))}")
 
     with open_topics(kafka) as cluster:
-        if not cluster.find(kafka.topic) and not cluster.find(kafka.granule_topic):
-            raise InputError(f"there is no topic {kafka.topic} or {kafka.granule_topic} at {','.join(kafka.servers)}")
+        _require_topics(kafka, cluster)
         if (in_group := group_gaps(kafka, cluster)) and not dry_run:
             move_group_past(kafka, cluster, in_group)
         report(in_group.values())
         report(in_store := _skip_in_store(kafka, cluster, store, dry_run))
     if not in_group and not in_store:
         print("Nothing to skip.")
+
+
+def repair(
+    kafka: KafkaOptions,
+    abort: Annotated[bool, option("--abort", "Abort those that Kafka does not show to have committed.")] = False,
+    dry_run: Annotated[bool, option("--dry-run", "Only say what would be done.")] = False,
+) -> None:
+    """Finish the granulators' transactions that Kafka has left hanging. Stop the granulators first."""
+    from fifg_stream.broker.topics import open_topics
+    from fifg_stream.consumers.repairing import repair
+
+    repaired = 0
+    with open_topics(kafka) as cluster:
+        _require_topics(kafka, cluster)
+        for line in repair(kafka, cluster, abort=abort, dry_run=dry_run):
+            print(line)
+            repaired += 1
+    if not repaired:
+        print("No transaction hangs.")
+
+
+def _require_topics(kafka: KafkaSettings, cluster: "Topics") -> None:
+    names = (*kafka.topics, kafka.granule_topic)
+    if not any(map(cluster.find, names)):
+        raise InputError(f"there is no topic {' or '.join(names)} at {','.join(kafka.servers)}")
 
 
 def _skip_in_store(kafka: KafkaSettings, cluster: "Topics", store: Path, dry_run: bool) -> list[Gap]:
@@ -103,29 +130,44 @@ def _skip_in_store(kafka: KafkaSettings, cluster: "Topics", store: Path, dry_run
 
 
 def _facts(cluster: "Topics", name: str) -> dict[str, Any]:
-    if (topic := cluster.find(name)) is None:
+    """What the access rules hide, or a missing leader, is None."""
+    try:
+        topic = cluster.find(name)
+    except NotAllowed:
+        return {"exists": None}
+    if topic is None:
         return {"exists": False}
-    configs = cluster.configs(name)
+    configs = cluster.configs(topic)
+    records = None
+    if not topic.offline:
+        records = sum(cluster.end_offsets(topic).values()) - sum(cluster.first_offsets(topic).values())
     return {
         "exists": True,
         "id": topic.id,
         "partitions": len(topic.partitions),
         "replicas": topic.replicas,
-        "records": sum(cluster.end_offsets(topic).values()) - sum(cluster.first_offsets(topic).values()),
-        "cleanup_policy": configs["cleanup.policy"],
-        "retention_ms": int(configs["retention.ms"]),
-        "retention_bytes": int(configs["retention.bytes"]),
+        "records": records,
+        "cleanup_policy": configs and configs.values["cleanup.policy"],
+        "retention_ms": configs and int(configs.values["retention.ms"]),
+        "retention_bytes": configs and int(configs.values["retention.bytes"]),
     }
 
 
 def _topic_row(facts: dict[str, Any]) -> list[str]:
     if not facts["exists"]:
-        return [facts["role"], facts["name"], "-", "-", "-", "(not created)"]
+        reason = "(unknown without Describe)" if facts["exists"] is None else "(not created)"
+        return [facts["role"], facts["name"], "-", "-", "-", reason]
+    numbers = ["-" if facts[key] is None else f"{facts[key]:,}" for key in ("partitions", "replicas", "records")]
+    return [facts["role"], facts["name"], *numbers, _keeps(facts)]
+
+
+def _keeps(facts: dict[str, Any]) -> str:
+    if facts["cleanup_policy"] is None:
+        return "(unknown without DescribeConfigs)"
     limits = ["the latest of each key"] if "compact" in facts["cleanup_policy"] else []
     if "delete" in facts["cleanup_policy"]:
         if (hours := facts["retention_ms"] / _HOUR_MS) >= 0:
             limits.append(f"{hours / 24:.4g} d" if hours >= 24 else f"{hours:.3g} h")
         if facts["retention_bytes"] >= 0:
             limits.append(f"{facts['retention_bytes']:,} bytes a partition")
-    numbers = [f"{facts[key]:,}" for key in ("partitions", "replicas", "records")]
-    return [facts["role"], facts["name"], *numbers, ", ".join(limits) or "for ever"]
+    return ", ".join(limits) or "for ever"

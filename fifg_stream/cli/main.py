@@ -33,7 +33,7 @@ for panel, commands in (
             questions.report,
         ),
     ),
-    ("Operate", (status.status, admin.granules, cluster.topics, admin.prune, cluster.skip)),
+    ("Operate", (status.status, admin.granules, cluster.topics, admin.prune, cluster.skip, cluster.repair)),
 ):
     for command in commands:
         app.command(rich_help_panel=panel)(with_groups(command))

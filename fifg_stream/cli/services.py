@@ -47,6 +47,8 @@ def replay(
     """Publish files to the transaction topic, in order."""
     if bool(files) == bool(synthetic):
         raise InputError("give either FILE... or --synthetic N")
+    if len(kafka.topics) > 1:
+        raise InputError("replay publishes to one topic, so give --topic once")
     if rate is not None and not 0 < rate < math.inf:
         raise InputError(f"--rate must be a number above 0, not {rate}")
     from fifg_stream.broker.names import publish_names
@@ -66,7 +68,7 @@ def replay(
             published = producer.replay(
                 batches, kafka, stop, pack=pack, rate=rate, spread=spread, total=total, progress=progress
             )
-    log.info("Published %s to %s.", counted(published, "basket"), kafka.topic)
+    log.info("Published %s to %s.", counted(published, "basket"), kafka.topics[0])
     if stop.requested:
         log.info("Stopped early: the rest of the input was not published, even where it had been read.")
         raise KeyboardInterrupt
@@ -86,9 +88,8 @@ def granulate(
         from fifg_stream.formats.records import RecordReader
 
         with watching.endpoint(vitals := GranulatorVitals()):
-            totals = GranulatorService(
-                kafka, settings, stop, vitals, RecordReader(reading.clock, reading.fields), progress
-            ).run(drain=drain)
+            reader = RecordReader(reading.clock, reading.fields)
+            totals = GranulatorService(kafka, settings, stop, vitals, reader, progress, drain=drain).run()
     baskets, granules = counted(totals.baskets, "basket"), counted(totals.granules, "granule")
     log.info("Committed %s in %s, and rejected %d", baskets, granules, totals.rejects)
     if drain and stop.requested:

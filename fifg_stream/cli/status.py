@@ -83,7 +83,8 @@ def _look(kafka: KafkaSettings, store: Path) -> _Status:
     if not kafka.is_default:
         return _with_lag(found, kafka, reached)
     if any(cursor.topic == kafka.granule_topic for cursor in reached.cursors):
-        return _with_lag(found, replace(kafka, connect_timeout_s=_LOCAL_CONNECT_S), reached)
+        impatient = replace(kafka.timeouts, connect_s=min(kafka.timeouts.connect_s, _LOCAL_CONNECT_S))
+        return _with_lag(found, replace(kafka, timeouts=impatient), reached)
     return replace(found, lag_unknown="give --bootstrap-servers and --topic") if reached.cursors else found
 
 
@@ -144,9 +145,10 @@ def _store_lines(found: _Status, summary: Summary) -> dict[str, str | None]:
 
 
 def _print_partitions(lag: "Lag") -> None:
+    names = [f"{p.topic}[{p.partition}]" if len(lag.topics) > 1 else p.partition for p in lag.partitions]
     rows = [
-        (p.partition, p.first_offset, p.end_offset, p.granulated, p.granulator_lag, p.stored, p.worker_lag)
-        for p in lag.partitions
+        (name, p.first_offset, p.end_offset, p.granulated, p.granulator_lag, p.stored, p.worker_lag)
+        for name, p in zip(names, lag.partitions, strict=True)
     ]
     print()
     print_table(

@@ -33,6 +33,7 @@ class Record(NamedTuple):
     offset: int
     timestamp: int  # epoch milliseconds
     value: bytes | None
+    key: bytes | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A granule as bytes. docs/formats.md describes the format, and `caps` bounds its size."""
 
+import operator
 import threading
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 import zstandard
 
 from fifg_stream.arrays import Shorts, offsets_of
-from fifg_stream.errors import GranuleError
+from fifg_stream.errors import GranuleError, NewerGranule
 from fifg_stream.granulation.baskets import Baskets, Labels
 from fifg_stream.granulation.caps import MAX_BASKETS, MAX_BYTES
 from fifg_stream.granulation.granule import ClosedBy, Granule
@@ -53,8 +54,8 @@ def encode(granule: Granule) -> bytes:
 def decode(data: bytes) -> Granule:
     try:
         fields = msgpack.unpackb(data)
-        if fields["format"] > FORMAT:
-            raise GranuleError(f"granule format {fields['format']} is newer than this version reads: upgrade fifg")
+        if operator.index(fields["format"]) > FORMAT:
+            raise NewerGranule(f"granule format {fields['format']} is newer than this version reads: upgrade fifg")
         granule = _granule(fields)
         _check(granule)
     except (ValueError, TypeError, LookupError, OverflowError, zstandard.ZstdError) as error:

@@ -66,6 +66,11 @@ class Granulator:
         end = max([read_up_to, *baskets.ends[-1:].tolist(), *self._rejects[-1:]])
         return [self._emit(baskets, end, reason)]
 
+    def skip(self, start: int, end: int) -> list[Granule]:
+        """Close the open granule at position `start`, and add one that stands for a gap from there up to `end`."""
+        self.pass_over(start, 0.0)
+        return [*self.close(ClosedBy.END, start), self._emit(Baskets.none(), end, ClosedBy.GAP)]
+
     def _next_cut(self, run: Baskets, first: int, col: ColScan, size: ByteScan) -> "_Cut | None":
         """Where the granule that opens at basket `first` closes. Each cause can only bring that forward."""
 

@@ -8,7 +8,7 @@ from fifg_stream.errors import FifgError, GranuleError
 from fifg_stream.granulation.position import describe, position
 
 DELETED_UNREAD = "those records were deleted before they were read, and are not on the broker"
-DAMAGED = "those records cannot be parsed: their batch is damaged, or has a header whose name is not UTF-8"
+DAMAGED = "those records cannot be parsed: their batch is damaged"
 NOT_COVERED = "no granule covers it, so the group was moved forward or granules were lost"
 
 

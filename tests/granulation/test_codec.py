@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fifg_stream.errors import GranuleError
+from fifg_stream.errors import GranuleError, NewerGranule
 from fifg_stream.granulation.codec import decode, encode
 from fifg_stream.granulation.granule import ClosedBy, Granule
 from fifg_stream.granulation.source import Source
@@ -71,7 +71,7 @@ def test_the_fuzzy_set_is_plain_msgpack():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 2}, "format 2 is newer"),
+        ({"format": 2.5}, "not a valid"),
         ({"n": 3}, "not a valid"),
         ({"n": 1}, "not a valid"),
         ({"end": [0, 0]}, "range"),
@@ -91,6 +91,11 @@ def test_an_inconsistent_granule_is_refused(change, cause):
         decode(msgpack.packb(fields | change))
 
 
+def test_a_granule_of_a_newer_format_asks_for_an_upgrade():
+    with pytest.raises(NewerGranule, match="format 2 is newer"):
+        decode(msgpack.packb({"format": 2}))
+
+
 def test_damage_never_changes_the_baskets_unnoticed():
     original = granule(random_baskets(50, 1))
     data, rng, refused = encode(original), random.Random(1), 0
@@ -98,7 +103,7 @@ def test_damage_never_changes_the_baskets_unnoticed():
         at = rng.randrange(len(data))
         try:
             decoded = decode(data[:at] + rng.randbytes(1) + data[at + rng.choice([1, 1, len(data)]) :])
-        except GranuleError:
+        except (GranuleError, NewerGranule):
             refused += 1
         else:
             assert decoded.baskets is None or np.array_equal(decoded.baskets.items.ids, original.baskets.items.ids)

@@ -6,64 +6,33 @@ import signal
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from threading import Event
 
-import msgpack
-from confluent_kafka import Producer
+import pytest
+from kafka import errors
+from kafka.protocol.metadata import CoordinatorType
 
+from fifg_stream.store.database import open_store
+from fifg_stream.store.summary import place
 from tests.support import oracle
-from tests.support.build import counts, random_baskets
+from tests.support.build import counts
 from tests.support.cluster import Cluster
+from tests.support.load import PARTITIONS, Load
 from tests.support.process import eventually
 
-PARTITIONS = 4
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("default_timeouts")]
+
 PAST_THE_SESSION_TIMEOUT_S = 12
-BAD_RECORDS = [b"junk", None, b'{"items": 7}', b"\x92\xa3tea", b'{"items": ["p1"], "time": 5}', b"[" * 5000]
-BAD_ENTRIES = [7, [["p1"]], {"items": ["x" * 1001]}]
-
-
-class Load:
-    """Plain, packed and bad records from an independent client, and what became of each."""
-
-    def __init__(self, cluster, seed):
-        config = {"bootstrap.servers": cluster.servers, "enable.idempotence": True, "log_level": 0}
-        self._producer = Producer(config | {"reconnect.backoff.max.ms": 500})
-        self._topic, self._rng = cluster.topic, random.Random(seed)
-        self.baskets, self.bad, self.failures = [], [], []
-
-    def run(self, stop):
-        while not stop.wait(0.01):
-            self._send(*self._record())
-            self._producer.poll(0)
-        assert self._producer.flush(120) == 0
-
-    def _record(self):
-        """Its value, its baskets, and the index of each reject."""
-        rng = self._rng
-        dump, kind = rng.choice([msgpack.packb, lambda value: json.dumps(value).encode()]), rng.random()
-        if kind < 0.05:
-            return rng.choice(BAD_RECORDS), [], [None]
-        baskets = random_baskets(1 if kind < 0.7 else rng.randint(1, 150), rng.random(), items=12, longest=4)
-        if kind < 0.7:
-            return dump(baskets[0]), baskets, []
-        entries = baskets + rng.choices(BAD_ENTRIES, k=rng.choice([0, 0, 1, 3]))
-        rng.shuffle(entries)
-        return dump({"baskets": entries}), baskets, [i for i, entry in enumerate(entries) if entry in BAD_ENTRIES]
-
-    def _send(self, value, baskets, rejects):
-        def delivered(error, record):
-            self.failures += [error] if error else []
-            self.baskets += baskets
-            self.bad += [(record.partition(), record.offset(), index) for index in rejects]
-
-        self._producer.produce(self._topic, value, partition=self._rng.randrange(PARTITIONS), on_delivery=delivered)
+LONGEST_STALL_S = 15
 
 
 class Deployment:
-    """Two granulators and a worker, and the things that go wrong with them."""
+    """Two granulators and a worker. A subclass's methods named `fault_*` are the things that go wrong with them."""
 
-    def __init__(self, broker, cluster, spawn, rng):
-        self._broker, self._cluster, self._spawn, self._rng = broker, cluster, spawn, rng
+    def __init__(self, cluster, spawn, rng):
+        self._cluster, self._spawn, self._rng = cluster, spawn, rng
         self.granulators = [self._granulator(), self._granulator()]
         self.worker = self._worker()
         self.faults = [getattr(self, name) for name in sorted(dir(self)) if name.startswith("fault_")]
@@ -80,14 +49,24 @@ class Deployment:
         eventually(lambda: service.poll() is not None or sign in service.log.read_text(), seconds=120)
         return service
 
-    def _some_granulator(self):
-        return self.granulators.pop(self._rng.randrange(len(self.granulators)))
-
     def _at_a_commit(self, service, number):
         """Half the time, while a transaction of one of the granulators is open, where the fault does most harm."""
         if self._rng.random() < 0.5:
-            self._cluster.wait_for_open_transaction(seconds=3)
+            with suppress(errors.KafkaError):
+                self._cluster.has_open_transaction(".granules", seconds=3)
         service.send_signal(number)
+
+    def check_alive(self):
+        assert [service.poll() for service in (*self.granulators, self.worker)] == [None] * 3
+
+
+class OnOneBroker(Deployment):
+    def __init__(self, broker, *more):
+        self._broker = broker
+        super().__init__(*more)
+
+    def _some_granulator(self):
+        return self.granulators.pop(self._rng.randrange(len(self.granulators)))
 
     def fault_kill_granulator(self):
         self._at_a_commit(self._some_granulator(), signal.SIGKILL)
@@ -127,29 +106,122 @@ class Deployment:
         self._broker.process.wait(60)
         self._broker.start()
 
-    def check_alive(self):
-        assert [service.poll() for service in (*self.granulators, self.worker)] == [None] * 3
+
+class OnThreeBrokers(Deployment):
+    """A killed broker stays down for longer than a stall may last, so the services must do without it."""
+
+    def __init__(self, brokers, *more):
+        self._brokers = brokers
+        self.failovers_s = []  # how long Kafka itself took to drop each killed broker
+        super().__init__(*more)
+
+    def fault_kill_leader(self):
+        suffix = self._rng.choice(["", ".granules"])
+        self._kill(lambda admin: admin.describe_topics([self._cluster.topic + suffix])[0]["partitions"][0]["leader_id"])
+
+    def fault_kill_group_coordinator(self):
+        self._kill(lambda admin: admin._manager.run(admin._find_coordinator_id, self._cluster.group))
+
+    def fault_kill_transaction_coordinator(self):
+        def coordinator(admin):
+            listed = [one for some in admin.list_transactions().values() for one in some]
+            newest = max(listed, key=lambda one: one.producer_id).transactional_id
+            return admin._manager.run(admin._find_coordinator_id, newest, CoordinatorType.TRANSACTION)
+
+        self._kill(coordinator)
+
+    def fault_kill_bootstrap_broker(self):
+        self._kill(lambda admin: 1)
+
+    def fault_rolling_restart(self):
+        for broker in self._brokers.nodes.values():
+            self._at_a_commit(broker.process, signal.SIGTERM)
+            broker.process.wait(60)
+            self._brokers.start_missing()
+
+    def _kill(self, choose):
+        with self._cluster.admin() as admin:
+            node = choose(admin)
+        self._at_a_commit(self._brokers.nodes[node].process, signal.SIGKILL)
+        killed_s = time.monotonic()
+        eventually(lambda: not self._brokers.is_listed(node))
+        self.failovers_s.append(time.monotonic() - killed_s)
+        time.sleep(max(LONGEST_STALL_S + 2 - self.failovers_s[-1], 0))
+        self._brokers.start_missing()
+
+
+class Stalls:
+    """Times how long each partition goes with no basket stored, and the worker with no result published."""
+
+    def __init__(self):
+        self._latest = {}  # for each of them, its progress and when that last changed
+        self.longest_s = {}
+
+    def run(self, stop):
+        with open_store(Path("fifg.db")) as db:
+            while not stop.wait(0.1):
+                progress = place(db).marks | {"result": db.execute("SELECT mined_ms FROM result").fetchone()}
+                now_s = time.monotonic()
+                for name, reached in progress.items():
+                    earlier, since_s = self._latest.setdefault(name, (reached, now_s))
+                    self.longest_s[name] = max(self.longest_s.get(name, 0), now_s - since_s)
+                    if reached != earlier:
+                        self._latest[name] = reached, now_s
+
+
+@contextmanager
+def running(activity):
+    with ThreadPoolExecutor() as pool:
+        future = pool.submit(activity.run, done := Event())
+        try:
+            yield activity
+        finally:
+            done.set()
+        future.result()
+
+
+def make_faults(deployment, n_faults, rng, say, describe):
+    plan = []
+    while len(plan) < n_faults:  # every kind, before any comes again
+        plan += rng.sample(deployment.faults, len(deployment.faults))
+    for number, fault in enumerate(plan[:n_faults], start=1):
+        time.sleep(rng.uniform(0.5, 3))
+        fault()
+        say(f"{number}: {fault.__name__}; so far {describe()}")
+        deployment.check_alive()
 
 
 def test_every_basket_is_counted_once_and_every_bad_record_rejected_once(fifg, spawn, own_broker, pytestconfig, say):
     seed, n_faults = pytestconfig.getoption("--chaos-seed"), pytestconfig.getoption("--chaos-faults")
-    rng, broker, done, plan = random.Random(seed), own_broker(), Event(), []
+    rng, broker = random.Random(seed), own_broker()
     cluster = Cluster(broker.servers)
     cluster.create(PARTITIONS)
-    load, deployment = Load(cluster, seed), Deployment(broker, cluster, spawn, rng)
-    while len(plan) < n_faults:  # every kind, before any comes again
-        plan += rng.sample(deployment.faults, len(deployment.faults))
-    with ThreadPoolExecutor() as pool:
-        loading = pool.submit(load.run, done)
-        try:
-            for number, fault in enumerate(plan[:n_faults], start=1):
-                time.sleep(rng.uniform(0.5, 3))
-                say(f"{number}: {fault.__name__} after {len(load.baskets):,} baskets")
-                fault()
-                deployment.check_alive()
-        finally:
-            done.set()
-        loading.result()
+    deployment = OnOneBroker(broker, cluster, spawn, rng)
+    with running(Load(cluster, seed)) as load:
+        make_faults(deployment, n_faults, rng, say, lambda: f"{len(load.baskets):,} baskets")
+    check_counts(fifg, cluster, deployment, load, say)
+
+
+def test_on_three_brokers_counts_are_exact_and_no_stall_is_long(fifg, spawn, three, pytestconfig, say):
+    seed, n_faults = pytestconfig.getoption("--chaos-seed"), pytestconfig.getoption("--cluster-faults")
+    rng, cluster = random.Random(seed), Cluster(three.servers)
+    cluster.options[1] = three.nodes[1].servers  # the services are told of one broker only
+    cluster.create(PARTITIONS, replicas=3)
+    deployment = OnThreeBrokers(three, cluster, spawn, rng)
+    with running(Load(cluster, seed)) as load:
+        eventually(lambda: len(fifg.json("status")["sources"]) == PARTITIONS and cluster.latest_result(), seconds=120)
+        with running(Stalls()) as stalls:
+            make_faults(deployment, n_faults, rng, say, lambda: f"{max(stalls.longest_s.values()):.1f} s at most")
+            time.sleep(5)
+    check_counts(fifg, cluster, deployment, load, say)
+    say("longest stalls in seconds:", {name[-6:]: round(seconds, 1) for name, seconds in stalls.longest_s.items()})
+    say("Kafka's own failovers in seconds:", [round(seconds, 1) for seconds in deployment.failovers_s])
+    assert len(stalls.longest_s) == PARTITIONS + 1
+    assert max(stalls.longest_s.values()) <= LONGEST_STALL_S
+    assert not any("UnknownBrokerId" in one.log.read_text() for one in (*deployment.granulators, deployment.worker))
+
+
+def check_counts(fifg, cluster, deployment, load, say):
     assert load.failures == []
 
     def has_settled():
@@ -159,7 +231,7 @@ def test_every_basket_is_counted_once_and_every_bad_record_rejected_once(fifg, s
 
     eventually(has_settled, seconds=120)
     status, rejects = fifg.json("status"), [json.loads(reject) for reject in cluster.read(".rejected")]
-    say(f"{n_faults} faults, seed {seed}: sent {len(load.baskets):,} baskets and {len(load.bad):,} bad entries")
+    say(f"sent {len(load.baskets):,} baskets and {len(load.bad):,} bad entries")
     say(f"stored {status['baskets']:,} baskets; {cluster.granulated():,} granulated; {len(rejects):,} rejected")
     assert counts(fifg.json("itemsets", "--min-count", 1)) == oracle.count_all(load.baskets)
     assert status["baskets"] == cluster.granulated() == len(load.baskets)

@@ -28,7 +28,7 @@ def services():
 
 def test_the_broker_is_the_tested_version_and_is_published_on_loopback_only(services):
     assert services["kafka"]["image"] == IMAGE
-    assert f"<version>{IMAGE.split(':')[1]}</version>" in POM.read_text()
+    assert f"<kafka.version>{IMAGE.split(':')[1]}</kafka.version>" in POM.read_text()
     assert [port["host_ip"] for service in services.values() for port in service.get("ports", [])] == ["127.0.0.1"]
 
 

@@ -79,19 +79,47 @@ def test_another_producers_open_transaction_does_not_keep_a_granule_open(spawn, 
     eventually(lambda: cluster.granulated() == 2)
 
 
-@pytest.mark.parametrize("client_notices", [True, False])
-def test_partitions_added_later_are_picked_up(fifg, fimi, spawn, cluster, client_notices):
-    blind = [  # to any change, once it has been given a partition
-        "from kafka.coordinator.consumer import ConsumerCoordinator as c",
-        "def keep(self, seen): self.kept = None if seen and any(seen.values()) else seen",
-        "c._assignment_snapshot = property(lambda self: self.kept, keep)",
-    ]
-    more = {} if client_notices else {"PYTHONPATH": str(fimi(blind, "sitecustomize.py").parent)}
-    running = spawn("granulate", "--max-age", "100ms", *cluster.options, env=os.environ | more)
+SLOW_SYNC = """
+from kafka.coordinator.base import BaseCoordinator
+join = BaseCoordinator._do_join_and_sync_async
+async def join_slowly(self):
+    assignment = await join(self)
+    await self._manager._net.sleep(0.3)
+    return assignment
+BaseCoordinator._do_join_and_sync_async = join_slowly
+"""
+
+
+def add_partitions(fifg, spawn, cluster, additions, environment):
+    """Each new partition gets a basket, which must be granulated before the next is added."""
+    running = spawn("granulate", "--max-age", "100ms", *cluster.options, env=os.environ | environment)
     cluster.send([["tea"]])
     eventually(cluster.granulated)
-    fifg.ok("topics", "--create", "--partitions", 3, *cluster.options)
-    cluster.send([["jam"]], partition=2)
-    eventually(lambda: cluster.granulated() == 2)
-    assert [granule.source.name[-3:] for granule in cluster.granules()] == ["[0]", "[2]"]
-    assert client_notices or "has not rebalanced" in running.log.read_text()
+    for number in range(1, additions + 1):
+        fifg.ok("topics", "--create", "--partitions", number + 1, *cluster.options)
+        cluster.send([["jam"]], partition=number)
+        eventually(lambda number=number: cluster.granulated() > number, seconds=30)
+    assert [granule.source.partition.number for granule in cluster.granules()] == list(range(additions + 1))
+    return running.log.read_text()
+
+
+@pytest.mark.parametrize("is_slow", [False, True], ids=["quick answer", "answer after the poll has ended"])
+def test_partitions_added_later_are_picked_up(fifg, fimi, spawn, cluster, is_slow):
+    environment = {"PYTHONPATH": str(fimi([SLOW_SYNC], "sitecustomize.py").parent)} if is_slow else {}
+    assert "trying again" not in add_partitions(fifg, spawn, cluster, 2, environment)
+
+
+@pytest.mark.slow
+def test_a_hundred_partitions_added_in_a_row(fifg, spawn, cluster):
+    assert "trying again" not in add_partitions(fifg, spawn, cluster, 100, {})
+
+
+def test_a_rebalance_that_never_ends_is_started_again(fimi, spawn, cluster):
+    never_the_first_time = SLOW_SYNC.replace("0.3)", "delays.pop() if delays else 0)") + "delays = [3600]"
+    deadline = "import fifg_stream.broker.member as member; member._SESSIONS_TO_REBALANCE = 0.5"
+    folder = fimi([never_the_first_time, deadline], "sitecustomize.py").parent
+    cluster.send([["tea"]])
+    running = spawn("granulate", "--drain", *cluster.options, env=os.environ | {"PYTHONPATH": str(folder)})
+    assert running.wait(60) == 0
+    assert "has not finished rebalancing in 3 s" in running.log.read_text()
+    assert cluster.granulated() == 1

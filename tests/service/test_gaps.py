@@ -1,6 +1,7 @@
 """No silent gap and no double count: each hazard is handled, or stops a service until `fifg skip`."""
 
 import json
+import os
 import signal
 
 import msgpack
@@ -161,34 +162,41 @@ def test_a_group_moved_forward_before_its_first_granule(fifg, cluster, drain, st
     assert (drain(cluster)["baskets"], gaps(fifg)) == (500, [("[0]", 0, 100, True)])
 
 
-def send_with_a_header_that_breaks_the_protocol(cluster, values, bad, suffix=""):
-    """As one batch."""
+def send_a_damaged_batch(broker, cluster, values, suffix=""):
+    """A bit of it flips on the broker's disk, which only a reader notices."""
     with cluster.producer(linger_ms=5000) as producer:
-        for place, value in enumerate(values):
-            headers = [(Latin1("é"), b"")] if place == bad else []
-            producer.send(cluster.topic + suffix, json.dumps(value).encode(), partition=0, headers=headers)
+        for value in values:
+            producer.send(cluster.topic + suffix, json.dumps(value).encode(), partition=0)
         producer.flush(30)
+    (path,) = (broker.data / f"{cluster.topic}{suffix}-0").glob("*.log")
+    with path.open("r+b") as log:
+        log.seek(-2, os.SEEK_END)
+        (byte,) = log.read(1)
+        log.seek(-2, os.SEEK_END)
+        log.write(bytes([byte ^ 1]))
 
 
-class Latin1(str):
-    def encode(self, *_):
-        return super().encode("latin-1")
+@pytest.fixture(scope="module")
+def other_broker(module_broker):
+    return module_broker()
 
 
-def test_a_batch_that_cannot_be_parsed_costs_only_the_rest_of_itself(fifg, cluster, drain, stops):
+@pytest.mark.xdist_group("other broker")
+def test_a_batch_that_cannot_be_parsed_costs_only_itself(fifg, other_broker, drain, stops):
+    cluster = Cluster(other_broker.servers)
     cluster.send(BASKETS[:200])
-    send_with_a_header_that_breaks_the_protocol(cluster, BASKETS[200:211], bad=5)
+    send_a_damaged_batch(other_broker, cluster, BASKETS[200:211])
     cluster.send(BASKETS[211:])
-    stops("granulate", cluster, "[0] has a gap from offset 205 to 211: those records cannot be parsed")
+    stops("granulate", cluster, "[0] has a gap from offset 200 to 211: those records cannot be parsed")
     fifg.ok("skip", *cluster.options)
-    assert counts(drain(cluster, *ALL)) == oracle.count_all(BASKETS[:205] + BASKETS[211:])
+    assert counts(drain(cluster, *ALL)) == oracle.count_all(BASKETS[:200] + BASKETS[211:])
     end = len(cluster.granules()) * 2  # each with its transaction's marker
-    send_with_a_header_that_breaks_the_protocol(cluster, ["x", "y"], bad=0, suffix=".granules")
+    send_a_damaged_batch(other_broker, cluster, ["x", "y"], suffix=".granules")
     stops("worker", cluster, "cannot be parsed")
     fifg.ok("skip", *cluster.options)
     assert (drain(cluster)["baskets"], gaps(fifg)) == (
-        594,
-        [("[0]", 205, 211, True), (".granules", end, end + 2, True)],
+        589,
+        [("[0]", 200, 211, True), (".granules", end, end + 2, True)],
     )
 
 
@@ -203,26 +211,26 @@ def test_skip_leaves_a_store_of_something_else_alone(fifg, fimi, cluster, drain)
         assert fifg.json("status", "--store", store)["baskets"] == 1
 
 
-def test_deleted_records_that_a_running_granulator_holds_are_no_gap(fifg, spawn, cluster, monkeypatch):
-    monkeypatch.setattr("fifg_stream.consumers.skipping._MEMBERS_LEAVE_WITHIN_S", 0)
+def test_deleted_records_that_a_running_granulator_holds_are_no_gap(fifg, spawn, cluster):
     cluster.send(BASKETS)
     granulator = spawn("granulate", "--metrics-port", port := free_port(), *cluster.options)
-    eventually(lambda: metrics(port).get("fifg_granulator_lag_records 0") == 0)
+    eventually(lambda: metrics(port).get(f"fifg_granulator_lag_records {cluster.topic} 0") == 0)
     cluster.delete_records(100)
     assert fifg.json("status", *cluster.options)["lag"]["problems"] == []
-    assert fifg("skip", *cluster.options).failed(1, "a granulator is running")
+    assert fifg("skip", "--session-timeout", "10ms", *cluster.options).failed(1, "a granulator is running")
     granulator.terminate()
     eventually(lambda: cluster.granulated() == len(BASKETS))
 
 
-def test_an_open_transaction_on_the_granule_topic_is_named(fifg, cluster, drain, monkeypatch):
-    monkeypatch.setattr("fifg_stream.consumers.intake._LONGEST_WAIT_S", 0.5)
+def test_an_open_transaction_on_the_granule_topic_is_named(fifg, cluster, drain):
     drain(cluster)
     with cluster.producer(transactional_id=cluster.topic) as producer:
         producer.init_transactions()
         producer.begin_transaction()
         producer.send(f"{cluster.topic}.granules", b"").get(30)
-        assert fifg("skip", *cluster.options).failed(1, f"waiting for open transactions on {cluster.topic}.granules")
+        outcome = fifg("skip", "--transaction-timeout", "10ms", "--request-timeout", "2s", *cluster.options)
+        assert outcome.failed(1, f"waiting for open transactions on {cluster.topic}.granules")
+        assert "`fifg repair`" in outcome.err
 
 
 @pytest.mark.parametrize("suffix", ["", ".granules"], ids=["transactions", "granules"])
@@ -278,29 +286,40 @@ def test_retention_overtaking_the_worker(fifg, cluster, drain, stops):
     assert (printed["baskets"], printed["notes"], gaps(fifg)) == (600, [], [(".granules", 2, 4, True)])
 
 
-@pytest.mark.parametrize(
-    ("value", "cause"), [(b"junk", "not a valid granule"), (msgpack.packb({"format": 2}), "format 2 is newer")]
-)
-def test_a_granule_that_cannot_be_read_stops_the_worker_and_those_before_it_are_kept(
-    fifg, cluster, drain, stops, value, cause
-):
+def put_between_two_granules(fifg, cluster, value):
     cluster.send([["tea"]])
     fifg.ok("granulate", "--drain", *cluster.options)
     eventually(cluster.granulated)
     cluster.send([value], ".granules")
     cluster.send([["jam"]])
     fifg.ok("granulate", "--drain", *cluster.options)
-    stops("worker", cluster, cause)
+
+
+def test_a_granule_that_cannot_be_read_stops_the_worker_and_those_before_it_are_kept(fifg, cluster, drain, stops):
+    put_between_two_granules(fifg, cluster, b"junk")
+    stops("worker", cluster, "not a valid granule")
     assert fifg.json("status")["baskets"] == 1
-    assert cause in fifg.ok("skip", *cluster.options).out
+    assert "not a valid granule" in fifg.ok("skip", *cluster.options).out
     assert drain(cluster)["baskets"] == 2
     assert gaps(fifg) == [(".granules", 2, 3, True)]
 
 
-def test_a_store_pointed_at_another_cluster(fifg, cluster, drain, stops, own_broker):
+def test_a_granule_of_a_newer_format_is_no_gap_and_cannot_be_skipped(fifg, cluster, stops):
+    put_between_two_granules(fifg, cluster, msgpack.packb({"format": 2}))
+    upgrade = "granule format 2 is newer than this version reads: upgrade fifg"
+    stops("worker", cluster, upgrade)
+    assert fifg.json("status")["stopped"]["cause"] == upgrade
+    for dry_run in ([], ["--dry-run"]):
+        assert fifg("skip", *dry_run, *cluster.options).failed(1, upgrade)
+    stops("worker", cluster, upgrade)
+    assert (fifg.json("status")["baskets"], gaps(fifg)) == (1, [])
+
+
+@pytest.mark.xdist_group("other broker")
+def test_a_store_pointed_at_another_cluster(fifg, cluster, drain, stops, other_broker):
     cluster.send(BASKETS)
     drain(cluster)
-    servers = own_broker().servers
+    servers = other_broker.servers
     for mirror in (Cluster(servers, cluster.topic), Cluster(servers, f"primary.{cluster.topic}")):
         mirror.send(BASKETS)
         fifg.ok("granulate", "--drain", *mirror.options)

@@ -9,6 +9,8 @@ import sys
 import tomllib
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 TOP_NAMES = "import importlib.metadata as m; print(*{f.parts[0] for f in m.files('fifg-stream')} - {'..'}, sep='\\n')"
 
@@ -37,6 +39,7 @@ def versions(which):
     return ["--constraint", ROOT / "constraints.txt"] if which == "pinned" else []
 
 
+@pytest.mark.slow
 def test_an_installed_copy_runs_the_demo_and_the_pipeline(pytestconfig, cluster, fimi):
     call(pytestconfig.getoption("--install-python"), "-m", "venv", "env")
     python, fifg = (Path("env/bin", name).absolute() for name in ("python", "fifg"))

@@ -1,6 +1,6 @@
 """Behaviours of kafka-python that `fifg_stream/broker` is built around. If one fails, its workaround may go.
 
-The empty transaction marker is in test_other_clients.py.
+The empty transaction marker is in test_other_clients.py, and the join that is forgotten is in test_delivery.py.
 """
 
 import subprocess
@@ -12,7 +12,9 @@ from contextlib import closing, suppress
 import pytest
 from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 
-from fifg_stream.broker.faults import within
+from fifg_stream.broker import clients
+from fifg_stream.broker.faults import Action, within
+from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import PassingFault
 from tests.support.cluster import Cluster
 from tests.support.process import eventually
@@ -131,8 +133,35 @@ def test_a_commit_waits_past_every_timeout_for_a_broker_that_is_down(own_broker)
         producer.send(cluster.topic, b"[]").get(30)
         broker.kill()
         with pytest.raises(PassingFault, match="no answer from Kafka in 4 s"):
-            within(4, "committing", producer.commit_transaction)
+            within(4, Action("committing"), producer.commit_transaction)
         producer.close(timeout=0)
+
+
+def test_a_consumer_has_a_missing_topic_created_though_told_not_to_and_ours_does_not(cluster):
+    settings = KafkaSettings((cluster.servers,), (cluster.topic,), "g", "i", "r", ("n",), cluster.group)
+    with clients.consumer(settings) as ours, consumer_of(cluster, allow_auto_create_topics=False) as plain:
+        ours.assign([TopicPartition(f"{cluster.topic}.ours", 0)])
+        ours.seek(TopicPartition(f"{cluster.topic}.ours", 0), 0)
+        ours.poll(300)
+        plain.assign([TopicPartition(cluster.topic, 0)])
+        eventually(lambda: plain.poll(100) or cluster.topic in plain.topics())
+        assert f"{cluster.topic}.ours" not in plain.topics()
+
+
+def test_closing_a_producer_that_has_records_unsent_leaves_it_running_and_ours_stops(cluster):
+    cluster.create()
+    settings = KafkaSettings((cluster.servers,), (cluster.topic,), "g", "i", "r", ("n",), cluster.group)
+    with cluster.producer(linger_ms=5000) as plain:
+        plain.send(cluster.topic, b"[]")
+        plain._accumulator.muted.add(partition := TopicPartition(cluster.topic, 0))  # as if its broker were down
+        with pytest.raises(errors.KafkaTimeoutError):
+            plain.close(timeout=0)
+        assert plain._sender.is_alive()
+        plain._accumulator.muted.clear()
+    with clients.producer(settings, linger_ms=5000) as ours:
+        ours.send(cluster.topic, b"[]")
+        ours._accumulator.muted.add(partition)
+    eventually(lambda: not ours._sender.is_alive(), seconds=10)
 
 
 def test_the_size_limit_applies_before_compression(cluster):

@@ -7,7 +7,6 @@ import subprocess
 from pathlib import Path
 
 import psutil
-from kafka.admin import ConfigResource
 
 from tests.support.broker import free_port
 from tests.support.cluster import Cluster
@@ -60,9 +59,8 @@ def test_topics_lists_without_creating_and_creates_when_asked(fifg, cluster):
     cluster.send([["tea"]] * 3)
     found = {t["role"]: (t["partitions"], t["records"]) for t in fifg.json("topics", *cluster.options)["topics"]}
     assert found == {"transactions": (4, 3), "granules": (1, 0), "rejected": (1, 0), "itemsets": (1, 0)}
-    with cluster.admin() as admin:
-        admin.alter_configs([ConfigResource("topic", cluster.topic, {"retention.ms": "172800000"})])
-    lines = eventually(lambda: "2 d" in (out := fifg.ok("topics", *cluster.options).out) and out).splitlines()
+    cluster.configure({"retention.ms": "172800000"})
+    lines = fifg.ok("topics", *cluster.options).out.splitlines()
     assert [line.split("  ")[-1] for line in lines[1:]] == ["2 d", "for ever", "for ever", "the latest of each key"]
     assert fifg("topics", "--create", "--partitions", 2, *cluster.options).failed(2, "cannot take any away")
 
@@ -79,7 +77,7 @@ def test_metrics_health_and_json_logs(spawn, cluster):
         spawn(*command, "--metrics-port", port, "--log-format", "json", *cluster.options)
         for command, port in zip((["granulate", "--max-age", "1s"], ["worker"]), ports, strict=True)
     ]
-    granulator = {"baskets_total": 2, "rejects_total": 1, "granules_total age": 1, "lag_records 0": 0}
+    granulator = {"baskets_total": 2, "rejects_total": 1, "granules_total age": 1, f"lag_records {cluster.topic} 0": 0}
     worker = {"store_baskets": 2, "store_rejects": 1, "store_gaps": 0, "worker_rounds_total": 1, "healthy": 1}
     eventually(lambda: {(f"fifg_granulator_{k}", v) for k, v in granulator.items()} <= metrics(ports[0]).items())
     eventually(lambda: {(f"fifg_{k}", v) for k, v in worker.items()} <= metrics(ports[1]).items())

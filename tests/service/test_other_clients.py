@@ -1,17 +1,15 @@
-"""Input from librdkafka, which shares no code with the client that the service uses."""
+"""Input as other clients send it, mostly librdkafka, which shares no code with the client that the service uses."""
 
 import json
+import time
 from contextlib import contextmanager
 
 import msgpack
 import pytest
 from confluent_kafka import Producer
-from kafka.admin import ConfigResource
 
 from tests.support import oracle
-from tests.support.broker import free_port, one_node
 from tests.support.build import counts, random_baskets
-from tests.support.cluster import Cluster
 from tests.support.process import eventually
 
 BASKETS = random_baskets(3000, 1)
@@ -46,6 +44,37 @@ def test_json_and_msgpack_under_each_codec(cluster, drain, codec):
     assert [json.loads(reject)["reason"] for reject in cluster.read(".rejected")] == ["the record is a tombstone"]
 
 
+class Latin1(str):
+    """Makes kafka-python send a header's name as kcat would from a Latin-1 terminal."""
+
+    def encode(self, *_):
+        return super().encode("latin-1")
+
+
+def test_a_header_whose_name_is_not_utf_8_costs_nothing(cluster, drain):
+    with cluster.producer(linger_ms=5000) as producer:
+        for place, basket in enumerate(BASKETS[:100]):
+            headers = [(Latin1("café"), b"1"), ("empty", b"")] if place % 10 == 5 else []
+            producer.send(cluster.topic, json.dumps(basket).encode(), headers=headers)
+        producer.flush(30)
+    assert counts(drain(cluster, "--min-count", 1)) == oracle.count_all(BASKETS[:100])
+
+
+@pytest.mark.parametrize("kind", ["CreateTime", "LogAppendTime"])
+def test_a_record_with_no_timestamp_counts_with_its_own_time_or_the_present(cluster, drain, kind):
+    cluster.create(configs={"message.timestamp.type": kind})
+    started_ms, own_ms = time.time() * 1000 - 1, 1_772_357_300_000
+    with cluster.producer() as producer:
+        for basket in (["tea"], {"items": ["jam"], "time": own_ms}):
+            producer.send(cluster.topic, json.dumps(basket).encode(), timestamp_ms=-1).get(30)
+    stamps = [record.timestamp for record in cluster.records("")]
+    assert (stamps == [-1, -1]) == (kind == "CreateTime")
+    assert drain(cluster)["baskets"] == 2
+    first_ms, second_ms = cluster.granules()[0].baskets.times_ms
+    assert started_ms <= first_ms <= time.time() * 1000
+    assert (first_ms == stamps[0], second_ms) == (kind == "LogAppendTime", own_ms)
+
+
 def transact(producer, cluster, baskets, commit=True):
     producer.begin_transaction()
     for basket in baskets:
@@ -65,9 +94,7 @@ def test_aborted_baskets_are_not_counted(cluster, drain):
     assert cluster.read(".rejected") == []
 
 
-def test_an_empty_marker_that_compaction_left_does_not_block_a_partition(own_broker, drain):
-    port = free_port()
-    cluster = Cluster(own_broker(port, one_node(port, free_port()) | {"log.cleaner.backoff.ms": 100}).servers)
+def test_an_empty_marker_that_compaction_left_does_not_block_a_partition(cluster, drain):
     eager = {"segment.ms": "1", "delete.retention.ms": "0", "min.cleanable.dirty.ratio": "0"}
     cluster.create(configs={"cleanup.policy": "compact"} | eager)
     kept = []
@@ -91,7 +118,6 @@ def test_an_empty_marker_that_compaction_left_does_not_block_a_partition(own_bro
         with cluster.producer(transactional_id=name) as successor:  # its marker is then all that the broker keeps
             successor.init_transactions()
     eventually(plain_client_fails)
-    with cluster.admin() as admin:
-        admin.alter_configs([ConfigResource("topic", cluster.topic, {"min.cleanable.dirty.ratio": "1"})])
+    cluster.configure({"cleanup.policy": "delete"})
     assert plain_client_fails()
     assert counts(drain(cluster, "--min-count", 1)) == oracle.count_all(kept)

@@ -1,13 +1,12 @@
 """The broker goes away."""
 
 import signal
-import struct
 import time
 
 import psutil
 
 from tests.support import oracle
-from tests.support.broker import free_port, one_node
+from tests.support.broker import free_port
 from tests.support.build import counts, random_baskets
 from tests.support.cluster import Cluster
 from tests.support.process import eventually, get, metrics
@@ -15,8 +14,9 @@ from tests.support.process import eventually, get, metrics
 BASKETS = random_baskets(3000, 1)
 
 
-def test_an_outage_is_logged_and_waited_out_and_does_not_hold_up_a_stop(spawn, own_broker):
+def test_an_outage_is_logged_and_waited_out_and_does_not_hold_up_a_stop(spawn, own_broker, monkeypatch):
     broker = own_broker()
+    monkeypatch.setenv("FIFG_CONNECT_TIMEOUT", "1s")
     cluster = Cluster(broker.servers)
     cluster.send([{"baskets": BASKETS}])
     ports = [free_port(), free_port()]
@@ -58,6 +58,7 @@ def test_an_outage_is_logged_and_waited_out_and_does_not_hold_up_a_stop(spawn, o
     assert "will be read again" in services[0].log.read_text()
     broker.process.send_signal(signal.SIGCONT)
 
+    monkeypatch.delenv("FIFG_CONNECT_TIMEOUT")
     services = start()
     eventually(lambda: "Granulating" in services[0].log.read_text())
     services[0].terminate()
@@ -66,37 +67,3 @@ def test_an_outage_is_logged_and_waited_out_and_does_not_hold_up_a_stop(spawn, o
     eventually(lambda: cluster.latest_result()["baskets"] >= 2 * len(BASKETS))
     expected = {items: count for items, count in oracle.count_all(BASKETS * 2).items() if count >= 20}
     assert (counts(cluster.latest_result()), cluster.granulated()) == (expected, 2 * len(BASKETS))
-
-
-def cut_at_last_marker(partition_folder):
-    (path,) = partition_folder.glob("*.log")
-    log, start, batches = path.read_bytes(), 0, []
-    while start < len(log):
-        batches.append(start)
-        start += 12 + struct.unpack_from(">i", log, start + 8)[0]
-    is_marker = [log[start + 22] & 0x20 for start in batches]
-    last = max(i for i, marker in enumerate(is_marker) if marker)
-    path.write_bytes(log[: batches[last]])
-
-
-def test_a_transaction_that_the_broker_left_hanging_is_finished(fifg, own_broker, drain):
-    """The broker's log is cut to what it holds after a crash between deciding a commit and writing its markers."""
-    port = free_port()
-    broker = own_broker(port, one_node(port, free_port()) | {"offsets.topic.num.partitions": 7})
-    cluster = Cluster(broker.servers)
-    cluster.send([["tea"], "bad"])
-    fifg.ok("granulate", "--drain", *cluster.options)
-    eventually(
-        lambda: cluster.read(".rejected") and fifg.json("status", *cluster.options)["lag"]["granulator_lag"] == 0
-    )
-    time.sleep(0.5)  # for the coordinator to record it as complete
-    broker.kill()
-    (offsets,) = (path.parent for path in broker.data.glob("__consumer_offsets-*/*.log") if path.stat().st_size)
-    for folder in (offsets, broker.data / f"{cluster.topic}.rejected-0"):
-        cut_at_last_marker(folder)
-    broker.start()
-    cluster.send([["jam"]])
-    assert cluster.read(".rejected") == []
-    assert fifg.ok("granulate", "--drain", *cluster.options).err.count("hanging") == 2
-    assert counts(drain(cluster, "--min-count", 1)) == {("tea",): 1, ("jam",): 1}
-    assert (cluster.granulated(), len(cluster.read(".rejected"))) == (2, 1)

@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 
 import pytest
-from kafka.admin import ConfigResource
 
 from fifg_stream.store.database import open_store
 from tests.support import oracle, process, reference
@@ -21,10 +20,8 @@ def boundaries(fifg, store):
 
 
 def retention(cluster, suffix):
-    name = cluster.topic + suffix
-    with cluster.admin() as admin:
-        config = admin.describe_configs([ConfigResource("topic", name)], config_filter="all")["topic"][name]
-    return [config[key]["value"] for key in ("retention.ms", "retention.bytes")]
+    configs = cluster.configs(suffix)
+    return [configs[key] for key in ("retention.ms", "retention.bytes")]
 
 
 @reference.needed

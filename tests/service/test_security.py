@@ -11,6 +11,8 @@ from tests.support.broker import free_port, one_node
 from tests.support.cluster import Cluster
 from tests.support.process import eventually, get
 
+pytestmark = pytest.mark.xdist_group("security")  # so that one process starts the broker
+
 PASSWORD = "s3cret=#pass word"
 LOGIN = f"sasl.username=shop\nsasl.password={PASSWORD}\n"
 TRUST = "ssl.ca.location=ca.pem\n"

@@ -3,13 +3,15 @@
 import time
 
 import psutil
+import pytest
 
 from tests.support import process
 from tests.support.broker import free_port
 from tests.support.process import eventually, metrics
 
 
-def test_the_granulators_memory_is_flat_through_a_backlog(fifg, spawn, cluster, pytestconfig, say):
+@pytest.mark.slow
+def test_the_granulators_memory_is_flat_through_a_backlog(fifg, spawn, cluster, pytestconfig, say, default_timeouts):
     total, port = pytestconfig.getoption("--soak-baskets"), free_port()
     cluster.create(partitions=4)
     assert spawn("replay", "--synthetic", total, "--pack", 1000, "--spread", *cluster.options).wait(1200) == 0

@@ -97,10 +97,10 @@ def test_sigterm_does_not_wait_for_a_round(spawn, cluster, feed):
     assert "Not finished" not in worker.log.read_text()
 
 
-@pytest.mark.parametrize("cause", ["more than 2 itemsets", "MessageSizeTooLarge"])
+@pytest.mark.parametrize("cause", ["more than 2 itemsets", ".itemsets takes. Raise its max.message.bytes"])
 def test_a_round_that_is_refused_or_cannot_be_published_is_reported(fifg, spawn, cluster, feed, cause):
     cluster.create(suffix=".itemsets", configs={"max.message.bytes": "200"})
-    budget = ["--max-results", 2] if "itemsets" in cause else []
+    budget = ["--max-results", 2] if "more than" in cause else []
     feed([["tea", "jam"]])
     worker = spawn("worker", "--interval", "100ms", "--min-count", 1, *budget, *cluster.options)
     eventually(lambda: cause in worker.log.read_text())

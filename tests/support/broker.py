@@ -1,7 +1,9 @@
-"""A real Apache Kafka broker on 127.0.0.1, from a container or from Apache's jars. `make kafka` runs this file."""
+"""Real Apache Kafka brokers on 127.0.0.1, from a container or from Apache's jars. `make kafka` runs this file."""
 
+import fcntl
 import hashlib
 import os
+import random
 import shutil
 import signal
 import socket
@@ -15,10 +17,15 @@ from pathlib import Path
 from kafka import KafkaAdminClient
 from kafka.errors import KafkaError
 
-IMAGE = "apache/kafka:4.3.2"
+VERSION = "4.2.2"  # the latest that never leaves a transaction hanging (KAFKA-20734)
+IMAGE = f"apache/kafka:{VERSION}"
 CLUSTER_ID = "ZmlmZy1zdHJlYW0tbG9jYQ"
 POM = Path(__file__).with_name("pom.xml")
 CACHE = Path(__file__).parents[2] / ".cache"
+# The test broker does its housekeeping more often than Kafka's defaults, so that tests need not wait for it.
+PROMPT = {"log.cleaner.backoff.ms": 100, "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500}
+
+_reservations = []
 
 
 class NoBroker(Exception):
@@ -26,9 +33,28 @@ class NoBroker(Exception):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Return a TCP port that no other test, in any process, is given while this process lives.
+
+    It lies below the ports of outgoing connections. Holding the UDP port of the same number reserves it.
+    """
+    while True:
+        port = random.SystemRandom().randrange(20_000, 32_000)
+        reservation = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            reservation.bind(("127.0.0.1", port))
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError:
+            reservation.close()
+        else:
+            _reservations.append(reservation)
+            return port
+
+
+@contextmanager
+def locked(path, kind=fcntl.LOCK_EX):
+    with path.open("a") as file:
+        fcntl.flock(file, kind)
+        yield
 
 
 def one_node(port, controller_port, host="127.0.0.1"):
@@ -52,33 +78,40 @@ def one_node(port, controller_port, host="127.0.0.1"):
     }
 
 
-def jars():
+def jars(version=VERSION):
     """The folder of Apache's jars, fetched by Maven the first time."""
-    folder = CACHE / f"kafka-jars-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    folder = CACHE / f"kafka-{version}-jars-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
     if not shutil.which("java") or not (folder.exists() or shutil.which("mvn")):
         raise NoBroker("a broker without Docker needs Java 17 or later, and Maven")
-    if not folder.exists():
-        CACHE.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            fetched = Path(scratch, "jars")
-            goal = ["dependency:copy-dependencies", f"-DoutputDirectory={fetched}"]
-            subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *goal], check=True)
-            fetched.rename(folder)
+    CACHE.mkdir(exist_ok=True)
+    with locked(CACHE / "maven.lock"):
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+                fetched = Path(scratch, "jars")
+                goal = ["dependency:copy-dependencies", f"-DoutputDirectory={fetched}", f"-Dkafka.version={version}"]
+                subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *goal], check=True)
+                fetched.rename(folder)
     return folder
+
+
+def java(version, heap_mb=768):
+    options = [f"-Xmx{heap_mb}m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dlog4j2.level=WARN"]
+    return ["java", *options, "-cp", f"{jars(version)}/*"]
 
 
 class JarBroker:
     """Keeps its data in `folder`, so it can be killed and started again."""
 
-    def __init__(self, folder, port, settings=None):
+    def __init__(self, folder, port, settings=None, version=VERSION, heap_mb=768):
         self.servers = f"127.0.0.1:{port}"
         self.process = None
-        self._java = ["java", "-Xmx768m", "-XX:TieredStopAtLevel=1", "-Dlog4j2.level=WARN", "-cp", f"{jars()}/*"]
         self.data = folder / "data"
-        self._folder = folder
+        self._java = java(version, heap_mb)
+        self._log = folder / "broker.log"
         self._properties = folder / "server.properties"
         folder.mkdir(parents=True, exist_ok=True)
-        settings = (settings or one_node(port, free_port())) | {"log.dirs": self.data}
+        settings = (settings or one_node(port, free_port()) | PROMPT) | {"log.dirs": self.data}
+        self._needs_format = "process.roles" in settings  # one that uses ZooKeeper does not
         self._properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
 
     def __enter__(self):
@@ -93,16 +126,21 @@ class JarBroker:
         self.kill()
 
     def start(self):
-        log = self._folder / "broker.log"
-        with log.open("a") as output:
-            if not (self.data / "meta.properties").exists():
+        self.launch()
+        self.wait_until_ready()
+
+    def launch(self):
+        with self._log.open("a") as output:
+            if self._needs_format and not (self.data / "meta.properties").exists():
                 tool = ["kafka.tools.StorageTool", "format", "--cluster-id", CLUSTER_ID, "--config", self._properties]
                 subprocess.run([*self._java, *tool], stdout=output, stderr=output, check=True)
             self.process = subprocess.Popen(
                 [*self._java, "kafka.Kafka", self._properties], stdout=output, stderr=output
             )
+
+    def wait_until_ready(self):
         if not wait_until_ready(self.servers, lambda: self.process.poll() is None):
-            raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
+            raise RuntimeError(f"Kafka did not start:\n{self._log.read_text()[-3000:]}")
 
     def kill(self):
         if self.process:
@@ -120,26 +158,34 @@ def wait_until_ready(servers, is_alive):
 
 
 def docker_answers():
+    """Ask the engine that testcontainers would use. One on another host will not do: the broker is on its loopback."""
     import docker
+    from testcontainers.core.docker_client import DockerClient, get_docker_host
 
-    if not (os.environ.get("DOCKER_HOST") or Path("/var/run/docker.sock").exists()):
+    host = get_docker_host() or "unix:///var/run/docker.sock"
+    if not (host.startswith("unix://") and Path(host.removeprefix("unix://")).exists()):
         return False
     try:
-        return docker.from_env(timeout=5).ping()
+        return DockerClient(timeout=5).client.ping()
     except (docker.errors.DockerException, OSError):
         return False
 
 
-@contextmanager
-def container_broker():
+def kafka_container(port):
     """testcontainers' own Kafka class takes Confluent's images only, and leaves out the transaction settings."""
     from testcontainers.core.container import DockerContainer
 
-    port = free_port()
-    container = DockerContainer(IMAGE).with_bind_ports(port, ("127.0.0.1", port))
-    for key, value in one_node(port, 9093, host="0.0.0.0").items():
+    container = DockerContainer(IMAGE)
+    container.ports[str(port)] = ("127.0.0.1", port)  # `with_bind_ports` could only publish it on every address
+    for key, value in (one_node(port, 9093, host="0.0.0.0") | PROMPT).items():
         container.with_env("KAFKA_" + key.upper().replace(".", "_"), str(value))
-    with container:
+    return container
+
+
+@contextmanager
+def container_broker():
+    port = free_port()
+    with kafka_container(port) as container:
         if not wait_until_ready(f"127.0.0.1:{port}", lambda: True):
             raise RuntimeError(f"Kafka did not start:\n{container.get_logs()}")
         yield f"127.0.0.1:{port}"
@@ -165,8 +211,9 @@ def main(port=9092, controller_port=9093):
         except OSError as error:
             sys.exit(f"cannot listen on 127.0.0.1:{taken}: {os.strerror(error.errno)}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    version = os.environ.get("KAFKA_VERSION") or VERSION
     try:
-        with JarBroker(CACHE / "kafka", port, one_node(port, controller_port)) as broker:
+        with JarBroker(CACHE / "kafka", port, one_node(port, controller_port), version) as broker:
             print(f"Kafka is ready on {broker.servers}, with its data in .cache/kafka. Ctrl-C stops it.", flush=True)
             try:
                 sys.exit(f"Kafka stopped with status {broker.process.wait()}: see .cache/kafka/broker.log")

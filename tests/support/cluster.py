@@ -3,9 +3,10 @@
 import json
 import time
 import uuid
-from contextlib import closing, suppress
+from contextlib import closing
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, OffsetSpec, TopicPartition, errors
+from kafka.admin import ConfigResource
 
 from fifg_stream.granulation.codec import decode
 from tests.support.process import eventually
@@ -24,10 +25,29 @@ class Cluster:
     def producer(self, **config):
         return closing(KafkaProducer(bootstrap_servers=self.servers, **config))
 
-    def create(self, partitions=1, suffix="", configs=None):
-        layout = {"num_partitions": partitions, "configs": configs or {}}
+    def create(self, partitions=1, suffix="", configs=None, replicas=1, placed_on=None):
+        """`placed_on` lists, for each partition, the brokers that hold it."""
+        layout = {"num_partitions": partitions, "replication_factor": replicas, "configs": configs or {}}
+        if placed_on:
+            layout |= {"num_partitions": -1, "replication_factor": -1, "assignments": dict(enumerate(placed_on))}
         with self.admin() as admin:
             admin.create_topics({self.topic + suffix: layout}, wait_for_metadata=True)
+
+    def configs(self, suffix=""):
+        name = self.topic + suffix
+        with self.admin() as admin:
+            found = admin.describe_configs([ConfigResource("topic", name)], config_filter="all")["topic"][name]
+        return {key: config["value"] for key, config in found.items()}
+
+    def configure(self, configs, suffix=""):
+        with self.admin() as admin:
+            admin.alter_configs([ConfigResource("topic", self.topic + suffix, configs)])
+        eventually(lambda: configs.items() <= self.configs(suffix).items())
+
+    def name_product(self, label, name):
+        """As a shop's own producer would, which makes the broker create the topic if it is missing."""
+        with self.producer() as producer:
+            producer.send(f"{self.topic}.names", name.encode(), label.encode()).get(30)
 
     def delete(self, suffix=""):
         with self.admin() as admin:
@@ -70,17 +90,17 @@ class Cluster:
                 records += consumer.poll(100).get(tp, [])
         return records
 
-    def wait_for_open_transaction(self, seconds):
-        """One that has written to the granule topic. Gives up without a word."""
-        tp, deadline = TopicPartition(f"{self.topic}.granules", 0), time.monotonic() + seconds
-        with self.admin() as admin, suppress(errors.KafkaError):
-            while time.monotonic() < deadline:
+    def has_open_transaction(self, suffix, seconds=0):
+        """Whether one has written to the topic's first partition, or does so within that time."""
+        tp, deadline = TopicPartition(self.topic + suffix, 0), time.monotonic() + seconds
+        with self.admin() as admin:
+            while True:
                 end, stable = (
                     admin.list_partition_offsets({tp: OffsetSpec.LATEST}, isolation)[tp].offset
                     for isolation in ("read_uncommitted", "read_committed")
                 )
-                if stable < end:
-                    return
+                if stable < end or time.monotonic() > deadline:
+                    return stable < end
 
     def granules(self):
         return [decode(value) for value in self.read(".granules")]
@@ -91,3 +111,18 @@ class Cluster:
 
     def latest_result(self):
         return json.loads((self.read(".itemsets") or [b"{}"])[-1])
+
+    def send_and_compact(self, baskets):
+        """Create a compacted topic, send the baskets keyed by ten tills, and return the records that Kafka keeps."""
+        self.create(configs={"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"})
+        with self.producer() as producer:
+            for number, basket in enumerate(baskets):
+                producer.send(self.topic, json.dumps(basket).encode(), b"till %d" % (number % 10))
+            producer.flush(30)
+
+            def is_compacted():
+                producer.send(self.topic, b"[]", uuid.uuid4().bytes).get(30)  # the open segment is never compacted
+                return sum(record.key.startswith(b"till") for record in self.records("")) == 10
+
+            eventually(is_compacted)
+        return self.records("")

@@ -6,11 +6,14 @@
   <artifactId>local-broker</artifactId>
   <version>1</version>
   <packaging>pom</packaging>
+  <properties>
+    <kafka.version>4.2.2</kafka.version>
+  </properties>
   <dependencies>
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <version>4.3.2</version>
+      <version>${kafka.version}</version>
     </dependency>
     <dependency>
       <groupId>org.apache.logging.log4j</groupId>

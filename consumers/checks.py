@@ -1,0 +1,60 @@
+"""What a granulator keeps checking about its topics, because no poll or commit would report it."""
+
+import time
+
+from fifg_stream.broker.provisioning import check_transactions_possible, ensure_topic, refuse_compacted
+from fifg_stream.broker.settings import KafkaSettings, PartitionName
+from fifg_stream.broker.topics import Topic, Topics
+from fifg_stream.errors import FifgError
+
+
+class TopicChecks:
+    """It outlives the clients, so it notices a topic that was replaced during an outage."""
+
+    def __init__(self, kafka: KafkaSettings, topics: Topics) -> None:
+        """Create any topic that is missing, and refuse any that is unsafe."""
+        self._kafka = kafka
+        self.inputs = [ensure_topic(kafka, topics, name) for name in kafka.topics]
+        self._outputs = [ensure_topic(kafka, topics, name) for name in (kafka.granule_topic, kafka.rejected_topic)]
+        self._open_since_s: dict[tuple[PartitionName, int], float] = {}  # by partition and first offset
+        check_transactions_possible(topics)
+
+    def refresh(self, topics: Topics) -> None:
+        """Bring `inputs` up to date. Raise FifgError if any topic has been deleted."""
+        now = topics.unchanged([*self.inputs, *self._outputs])
+        self.inputs, self._outputs = now[: len(self.inputs)], now[len(self.inputs) :]
+
+    def input(self, name: str) -> Topic:
+        return next(topic for topic in self.inputs if topic.name == name)
+
+    def refuse_compaction(self, topics: Topics) -> None:
+        for topic in self.inputs:
+            if configs := topics.configs(topic):
+                refuse_compacted(topic.name, configs)
+
+    def allow_holes(self, topics: Topics, partition: PartitionName) -> None:
+        """Records are missing from the middle of a partition. Raise FifgError unless compaction is known to be off."""
+        configs = topics.configs(self.input(partition.topic))
+        if configs is None:
+            raise FifgError(
+                f"records are missing from {partition}, as under cleanup.policy=compact. Set cleanup.policy=delete "
+                f"on topic {partition.topic}, and grant DescribeConfigs on it so that this can be checked"
+            )
+        refuse_compacted(partition.topic, configs)
+
+    def hanging_transaction(self, topics: Topics) -> str | None:
+        """Describe a transaction in the granule or rejected topic that has been open for too long, if there is one."""
+        now_s, earlier, self._open_since_s = time.monotonic(), self._open_since_s, {}
+        for topic in self._outputs:
+            ends = topics.end_offsets(topic, skip_offline=True)
+            for number, stable in topics.stable_offsets(topic, skip_offline=True).items():
+                if stable < ends.get(number, 0):
+                    key = PartitionName(topic.name, number), stable
+                    self._open_since_s[key] = earlier.get(key, now_s)
+        for (partition, offset), since_s in self._open_since_s.items():
+            if now_s - since_s > self._kafka.timeouts.hanging_s:
+                return (
+                    f"a transaction hangs in {partition} at offset {offset}, and readers cannot get past it. "
+                    "Stop the granulators and run `fifg repair`"
+                )
+        return None

@@ -1,0 +1,176 @@
+"""Creates missing topics, and sees to it that no topic is set up in a way that loses records."""
+
+import logging
+from contextlib import suppress
+from enum import StrEnum
+from typing import Any
+
+from kafka import errors
+from kafka.admin import ConfigResource
+
+from fifg_stream.broker.faults import Action
+from fifg_stream.broker.settings import KafkaSettings
+from fifg_stream.broker.topics import Configs, Topic, Topics
+from fifg_stream.errors import FifgError, InputError, NotAllowed
+from fifg_stream.formats.text import counted
+
+_USUAL_REPLICAS = 3
+_DELETE = {"cleanup.policy": "delete"}
+_FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1"}
+
+log = logging.getLogger(__name__)
+
+
+class Role(StrEnum):
+    TRANSACTIONS = "transactions"
+    GRANULES = "granules"
+    REJECTED = "rejected"
+    ITEMSETS = "itemsets"
+    NAMES = "names"
+
+
+_KEPT_FOR_EVER = (Role.GRANULES, Role.REJECTED, Role.NAMES)
+_NEVER_COMPACTED = (Role.TRANSACTIONS, Role.GRANULES, Role.REJECTED)
+_LAYOUTS: dict[Role, dict[str, Any]] = {
+    Role.TRANSACTIONS: {"configs": _DELETE},
+    Role.GRANULES: {"num_partitions": 1, "configs": _DELETE | _FOR_EVER},  # one partition keeps the order
+    Role.REJECTED: {"num_partitions": 1, "configs": _DELETE | _FOR_EVER},
+    Role.ITEMSETS: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
+    Role.NAMES: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
+}
+
+
+def topic_roles(kafka: KafkaSettings) -> dict[str, Role]:
+    return {
+        **dict.fromkeys(kafka.topics, Role.TRANSACTIONS),
+        kafka.granule_topic: Role.GRANULES,
+        kafka.rejected_topic: Role.REJECTED,
+        kafka.itemset_topic: Role.ITEMSETS,
+        **dict.fromkeys(kafka.name_topics, Role.NAMES),
+    }
+
+
+def ensure_topic(
+    kafka: KafkaSettings, topics: Topics, name: str, *, partitions: int | None = None, replicas: int | None = None
+) -> Topic:
+    """Return the topic, after creating it if it is missing and growing it to `partitions`. Refuse an unsafe one."""
+    role = topic_roles(kafka)[name]
+    if (topic := topics.find(name)) is None:
+        replicas = replicas or _replicas_in_use(kafka, topics) or min(topics.admin.count_brokers(), _USUAL_REPLICAS)
+        layout = _LAYOUTS[role] | {"replication_factor": replicas}
+        if partitions:
+            layout["num_partitions"] = partitions
+        _create(topics, name, layout)
+        topic = topics.wait_for(name)
+    if configs := topics.configs(topic):
+        if _expires_by_default(role, configs):
+            _keep_for_ever(topics, name)
+        if role in _NEVER_COMPACTED:
+            refuse_compacted(name, configs)
+    elif role in _KEPT_FOR_EVER:
+        log.warning("Topic %s may lose old records: its retention cannot be checked without DescribeConfigs", name)
+    return topic if partitions is None else _grow(topics, topic, partitions)
+
+
+def refuse_compacted(name: str, configs: Configs) -> None:
+    if configs.is_compacted:
+        raise FifgError(_compaction_problem(name, configs))
+
+
+def topic_problems(kafka: KafkaSettings, topics: Topics) -> list[str]:
+    """Describe each setting that may lose records. Topics that the access rules hide are passed over."""
+    problems = []
+    least_replicas = max(_replicas_in_use(kafka, topics), min(topics.admin.count_brokers(), 2))
+    for name, role in topic_roles(kafka).items():
+        if (topic := _visible(topics, name)) is None:
+            continue
+        if topic.replicas < least_replicas:
+            problems.append(
+                f"topic {name} has {counted(topic.replicas, 'replica')}, too few to be safe from failed disks. "
+                f"Give it {least_replicas} or more with kafka-reassign-partitions.sh"
+            )
+        problems += [f"{name}[{number}] has no leader" for number in topic.offline]
+        if configs := topics.configs(topic):
+            if role in _NEVER_COMPACTED and configs.is_compacted:
+                problems.append(_compaction_problem(name, configs))
+            if _expires_by_default(role, configs):
+                problems.append(f"topic {name} loses old records, as the broker's default is. Set retention.ms=-1")
+    return problems
+
+
+def check_transactions_possible(topics: Topics) -> None:
+    """Kafka makes its internal topics when they are first needed. With too few brokers it only ever says "not yet"."""
+
+    def broker_configs(client: Any) -> Any:
+        broker = str(topics.admin.live_brokers()[0])
+        return client.describe_configs([ConfigResource("broker", broker)], config_filter="all")["broker"][broker]
+
+    for name, setting in (
+        ("__transaction_state", "transaction.state.log.replication.factor"),
+        ("__consumer_offsets", "offsets.topic.replication.factor"),
+    ):
+        with suppress(NotAllowed):
+            if topics.find(name) is None:
+                config = topics.admin.ask(Action("reading the broker's settings"), broker_configs).get(setting)
+                brokers = topics.admin.count_brokers()
+                if config and int(config["value"]) > brokers:
+                    raise FifgError(
+                        f"the broker's {setting} is {config['value']}, and the cluster has "
+                        f"{counted(brokers, 'broker')}. Start the others, or lower that setting"
+                    )
+
+
+def _compaction_problem(name: str, configs: Configs) -> str:
+    return (
+        f"topic {name} has cleanup.policy={configs.values['cleanup.policy']}, so Kafka keeps only the last record of "
+        "each key and removes the others. Set cleanup.policy=delete on it"
+    )
+
+
+def _expires_by_default(role: Role, configs: Configs) -> bool:
+    """Whether a topic that should keep its records deletes them, though nobody has chosen that.
+
+    Any client that asks for a missing topic can make the broker create it, with the default retention of a week.
+    """
+    expires = "delete" in configs.values["cleanup.policy"] and not _FOR_EVER.items() <= configs.values.items()
+    return role in _KEPT_FOR_EVER and expires and configs.chosen.isdisjoint(_FOR_EVER)
+
+
+def _keep_for_ever(topics: Topics, name: str) -> None:
+    def alter(client: Any) -> Any:
+        return client.alter_configs([ConfigResource("topic", name, _FOR_EVER)], raise_on_unknown=False)["topic"][name]
+
+    outcome = topics.admin.ask(Action(f"setting the retention of {name}", "AlterConfigs", name), alter)
+    if outcome != "OK":
+        log.warning("Topic %s may lose old records. Set retention.ms=-1, or grant AlterConfigs: %s", name, outcome)
+
+
+def _visible(topics: Topics, name: str) -> Topic | None:
+    try:
+        return topics.find(name)
+    except NotAllowed:
+        return None
+
+
+def _replicas_in_use(kafka: KafkaSettings, topics: Topics) -> int:
+    """Return the most replicas that a transaction topic or the granule topic has, or 0 if there is none yet."""
+    found = [_visible(topics, name) for name in (*kafka.topics, kafka.granule_topic)]
+    return max((topic.replicas for topic in found if topic), default=0)
+
+
+def _create(topics: Topics, name: str, layout: dict[str, Any]) -> None:
+    def create(client: Any) -> None:
+        (created,) = client.create_topics({name: layout}, raise_errors=False)["topics"]
+        if created["error_code"] not in (0, errors.TopicAlreadyExistsError.errno):
+            raise errors.for_code(created["error_code"])(created["error_message"])
+
+    topics.admin.ask(Action(f"creating topic {name}", "Create", name), create)
+
+
+def _grow(topics: Topics, topic: Topic, partitions: int) -> Topic:
+    if partitions < len(topic.partitions):
+        raise InputError(f"{topic.name} has {len(topic.partitions)} partitions, and Kafka cannot take any away")
+    if partitions > len(topic.partitions):
+        adding = Action(f"adding partitions to {topic.name}", "Alter", topic.name)
+        topics.admin.ask(adding, lambda client: client.create_partitions({topic.name: partitions}))
+    return topics.wait_for(topic.name, partitions)
