@@ -2,11 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+
+from fifg_stream.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,10 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use and cache on disk.
-
-    numba notices a change only in the kernel's own file, not in what it calls or reads from another.
-    """
+    """Compile on first use, and cache on disk until any source that can go into the kernel changes."""
     return _cached(function, nogil=True)
 
 
@@ -46,10 +46,10 @@ def step(function: Function) -> Function:
 
 
 def _cached(function: Function, **options: Any) -> Function:
-    try:
-        return _compiled(function, cache=True, **options)
-    except RuntimeError:  # neither the install nor the user's home can be written, so each run compiles
-        return _compiled(function, **options)
+    dispatcher: Any = _compiled(function, **options)
+    with suppress(RuntimeError):  # neither the install nor the user's home can be written, so each run compiles
+        dispatcher._cache = KernelCache(function)  # as `cache=True` does with numba's own class
+    return cast(Function, dispatcher)
 
 
 def _compiled(function: Function, **options: Any) -> Function:
