@@ -9,6 +9,7 @@ import typer
 
 from fifg_stream.cli import admin, cluster, local, questions, services, status
 from fifg_stream.cli.groups import with_groups
+from fifg_stream.cli.repeats import SingleValueCommand
 from fifg_stream.cli.terminal import report_failure, start_logging
 from fifg_stream.errors import FifgError
 
@@ -36,7 +37,7 @@ for panel, commands in (
     ("Operate", (status.status, admin.granules, cluster.topics, admin.prune, cluster.skip)),
 ):
     for command in commands:
-        app.command(rich_help_panel=panel)(with_groups(command))
+        app.command(cls=SingleValueCommand, rich_help_panel=panel)(with_groups(command))
 
 
 def _print_version(asked: bool) -> None:
