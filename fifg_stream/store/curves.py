@@ -6,6 +6,7 @@ from fifg_stream.arrays import Floats
 from fifg_stream.granulation.baskets import Baskets, Labels
 from fifg_stream.granulation.col import ColScan
 from fifg_stream.granulation.rule import ColRule
+from fifg_stream.store.checksums import check_table
 from fifg_stream.store.reader import Reader
 from fifg_stream.store.scope import Scope
 
@@ -23,6 +24,7 @@ def col_curves(reader: Reader, rule: ColRule) -> tuple[dict[int, dict[str, Float
 
     A store does not know the rule that cut its granules, so one is drawn only if this rule would cut it just so.
     """
+    check_table(reader.db, "baskets")
     query = "SELECT id, n, closed_by = 'col' FROM granules WHERE n AND id IN (SELECT granule FROM baskets) ORDER BY id"
     rows = reader.db.execute(query).fetchall()
     if not rows:

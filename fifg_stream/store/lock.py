@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fifg_stream.errors import FifgError, InputError
+from fifg_stream.store.read_only import side_file
 
 
 @contextmanager
@@ -15,7 +16,7 @@ def worker_lock(store: Path) -> Iterator[None]:
     It is on a file beside the store: closing the store's own file would drop SQLite's locks too.
     """
     try:
-        lock = Path(f"{store.resolve()}-lock").open("a")  # noqa: SIM115
+        lock = side_file(store, "-lock").open("a")
     except OSError as error:
         raise InputError(f"store {store}: unable to open its lock file: {error.strerror}") from error
     with lock:

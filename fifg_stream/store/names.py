@@ -1,8 +1,9 @@
 """Products' names. They change nothing that is counted, and the latest of each is kept."""
 
-import json
 import sqlite3
 from collections.abc import Iterable, Mapping
+
+_LABELS_AT_ONCE = 500  # before 3.32, SQLite takes at most 999 parameters
 
 
 def set_names(db: sqlite3.Connection, names: Mapping[str, str]) -> None:
@@ -16,8 +17,14 @@ def set_names(db: sqlite3.Connection, names: Mapping[str, str]) -> None:
 def names_of(db: sqlite3.Connection, labels: Iterable[str]) -> dict[str, str]:
     if not db.execute("SELECT 1 FROM names").fetchone():
         return {}
-    query = "SELECT label, name FROM names WHERE name != '' AND label IN (SELECT value FROM json_each(?))"
-    return dict(db.execute(query, [json.dumps(list(labels))]))
+    # A label that a user asked about may not be valid Unicode, and sqlite3 would refuse it as text.
+    encoded = [label.encode(errors="surrogatepass") for label in labels]
+    names: dict[str, str] = {}
+    for first in range(0, len(encoded), _LABELS_AT_ONCE):
+        some = encoded[first : first + _LABELS_AT_ONCE]
+        places = ", ".join(["CAST(? AS TEXT)"] * len(some))
+        names.update(db.execute(f"SELECT label, name FROM names WHERE name != '' AND label IN ({places})", some))
+    return names
 
 
 def labels_named(db: sqlite3.Connection, name: str) -> list[str]:

@@ -1,6 +1,5 @@
 """Dropping old granules, and giving their disk space back."""
 
-import json
 import sqlite3
 import time
 from dataclasses import astuple, dataclass
@@ -11,7 +10,6 @@ from fifg_stream.store.database import transaction
 _GRANULES_AT_ONCE = 100  # short transactions need little free disk, and let a worker write in between
 _LONGEST_TURN_S = 1.0
 _PAUSE_S = 0.15  # a waiting SQLite writer looks every 0.1 s
-_CHOSEN = "IN (SELECT value FROM json_each(?))"
 
 
 @dataclass(frozen=True)
@@ -68,14 +66,15 @@ def _total(before_ms: int, rows: list[tuple[int, int, int]]) -> Pruned:
 
 
 def _drop(db: sqlite3.Connection, before_ms: int, ids: list[int]) -> list[tuple[int, int, int]]:
-    chosen = [json.dumps(ids)]
-    rows = db.execute(f"SELECT id, n, rejects FROM granules WHERE id {_CHOSEN}", chosen).fetchall()  # if still there
-    for table, key in (("baskets", "granule"), ("fuzzy_sets", "granule"), ("granules", "id")):
-        db.execute(f"DELETE FROM {table} WHERE {key} {_CHOSEN}", chosen)
+    chosen = f"IN ({', '.join('?' * len(ids))})"
+    rows = db.execute(f"SELECT id, n, rejects FROM granules WHERE id {chosen}", ids).fetchall()  # if still there
+    for table in ("baskets", "fuzzy_sets", "granule_checksums"):
+        db.execute(f"DELETE FROM {table} WHERE granule {chosen}", ids)
+    db.execute(f"DELETE FROM granules WHERE id {chosen}", ids)
+    db.execute("INSERT OR IGNORE INTO pruned VALUES (1, ?, 0, 0, 0)", [before_ms])
     db.execute(
-        "INSERT INTO pruned VALUES (1, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
-        " before_ms = max(before_ms, excluded.before_ms), granules = granules + excluded.granules,"
-        " baskets = baskets + excluded.baskets, rejects = rejects + excluded.rejects",
+        "UPDATE pruned SET"
+        " before_ms = max(before_ms, ?), granules = granules + ?, baskets = baskets + ?, rejects = rejects + ?",
         astuple(_total(before_ms, rows)),
     )
     return rows

@@ -16,6 +16,7 @@ from fifg_stream.granulation.codec import UINT16
 from fifg_stream.mining.chunks import Shelf
 from fifg_stream.mining.collection import Collection
 from fifg_stream.mining.counting import exact_count
+from fifg_stream.store.labels import LabelTable
 from fifg_stream.store.pruning import timeless_baskets
 from fifg_stream.store.scope import Scope
 from fifg_stream.store.unpacking import Context, read_context, read_granules
@@ -34,6 +35,7 @@ class Reader:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
         self.labels: list[str] = []
+        self._label_table = LabelTable(db)
         # Questions about each segment in turn go over the same few slices again and again.
         self._granules = lru_cache(_SLICES_KEPT)(partial(read_granules, db, self.labels, with_baskets=True))
         self._context = lru_cache(_SLICES_KEPT)(partial(read_context, db))
@@ -42,8 +44,7 @@ class Reader:
         """Belongs at the start of a transaction, if the store may have changed. Labels are only ever added."""
         self._granules.cache_clear()
         self._context.cache_clear()
-        new = self.db.execute("SELECT label FROM items WHERE id >= ? ORDER BY id", [len(self.labels)])
-        self.labels += [label for (label,) in new]
+        self.labels += self._label_table.read_new()
         return self
 
     def totals(self, where: str) -> tuple[int, int]:
@@ -144,7 +145,7 @@ class Reader:
         """How many granules it overlaps, and about how many of their baskets make a chunk."""
         _, granules = self.totals(scope.overlapping)
         sample = self.db.execute(
-            f"SELECT n, counts FROM granules CROSS JOIN fuzzy_sets ON granule = id"
+            f"SELECT n, coalesce(CAST(counts AS BLOB), x'') FROM granules CROSS JOIN fuzzy_sets ON granule = id"
             f" WHERE {scope.overlapping} AND {_SCATTERED} % {max(granules // _SAMPLE, 1)} = 0"
         ).fetchall()
         entries = sum(n + int(np.frombuffer(counts, UINT16, len(counts) // 2).sum()) for n, counts in sample)

@@ -66,7 +66,19 @@ CREATE TABLE names (label TEXT NOT NULL UNIQUE, name TEXT NOT NULL);
 CREATE TABLE readings (source TEXT PRIMARY KEY, options TEXT NOT NULL)  -- those that a file was read with
 """
 
-_ADDITIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
+# checksums.py fills these two tables, and adds the triggers that keep the first up to date.
+_FORMAT_4 = """
+CREATE TABLE checksums (name TEXT NOT NULL, checksum INTEGER NOT NULL);
+CREATE TABLE granule_checksums (
+    granule INTEGER PRIMARY KEY REFERENCES granules,
+    fuzzy_set INTEGER NOT NULL,  -- a copy of fuzzy_sets.crc32
+    items BLOB,  -- the last four bytes of baskets.items, or null if the granule is fuzzy-only
+    context BLOB  -- the same for baskets.context
+)
+"""
+
+FIRST_FORMAT_WITH_CHECKSUMS = 4
+_ADDITIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4)
 FORMAT = len(_ADDITIONS)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fifg_stream.granulation.rule import MAX_SIZE, MIN_SIZE
+from fifg_stream.store.checksums import check_table
 from fifg_stream.store.database import transaction
 from fifg_stream.store.following import Cursor, Stopped, cursors, last_stop
 from fifg_stream.store.pruning import Pruned, pruned_so_far
@@ -81,6 +82,8 @@ class Summary:
 
 
 def granule_rows(db: sqlite3.Connection) -> Iterator[GranuleRow]:
+    """Yield a row for each granule. Call this inside a transaction."""
+    check_table(db, "baskets")
     for row in db.execute(
         "SELECT g.id, name, start_position, end_position, closed_by, n, distinct_items, rejects, oldest_ms, newest_ms,"
         " g.id NOT IN (SELECT granule FROM baskets) FROM granules g JOIN sources s ON s.id = source ORDER BY g.id"
@@ -91,6 +94,7 @@ def granule_rows(db: sqlite3.Connection) -> Iterator[GranuleRow]:
 
 def summarise(db: sqlite3.Connection) -> Summary:
     with transaction(db):
+        check_table(db, "baskets")
         granules, baskets, rejects, oldest_ms, newest_ms = db.execute(
             "SELECT count(*), coalesce(sum(n), 0), coalesce(sum(rejects), 0), min(oldest_ms), max(newest_ms)"
             " FROM granules"

@@ -1,4 +1,7 @@
-"""A store's granules, read into the arrays that mining takes."""
+"""A store's granules, read into the arrays that mining takes.
+
+Kernels do not check their bounds, so nothing inconsistent may get past here.
+"""
 
 import sqlite3
 from collections import defaultdict
@@ -12,12 +15,13 @@ import numpy as np
 import zstandard
 
 from fifg_stream.arrays import Ids, Longs, Shorts, offsets_of
-from fifg_stream.errors import GranuleError, InputError
+from fifg_stream.errors import InputError
 from fifg_stream.granulation.baskets import Labels
 from fifg_stream.granulation.codec import UINT16, ContextReader, unpack_many
 from fifg_stream.jit import kernel, unsigned
 from fifg_stream.mining.collection import Collection, Rows
 from fifg_stream.parallel import across, spans
+from fifg_stream.store.checksums import damaged, frame_checksum
 from fifg_stream.store.writer import ITEM_ID
 
 _PART_ENTRIES = 1 << 18
@@ -32,20 +36,25 @@ class Context(NamedTuple):
 
 def read_granules(db: sqlite3.Connection, labels: Sequence[str], where: str, with_baskets: bool) -> Collection:
     """`where` is SQL of our own, on the table of granules. The baskets are left out unless asked for and all there."""
-    packed = "b.items" if with_baskets else "NULL"
+    packed = "CAST(b.items AS BLOB), CAST(c.items AS BLOB)" if with_baskets else "NULL, NULL"
     rows = db.execute(
-        f"SELECT n, coalesce(f.items, x''), coalesce(counts, x''), crc32, {packed} FROM granules"
+        # Damage can change a value's type, hence the casts. Formats before 4 have no row in granule_checksums.
+        "SELECT n, coalesce(CAST(f.items AS BLOB), x''), coalesce(CAST(counts AS BLOB), x''),"
+        f" CAST(coalesce(c.fuzzy_set, crc32) AS INTEGER), {packed} FROM granules"
+        " LEFT JOIN granule_checksums c ON c.granule = id"
         f" LEFT JOIN fuzzy_sets f ON f.granule = id {'LEFT JOIN baskets b ON b.granule = id' * with_baskets}"
         f" WHERE {where} ORDER BY id"
     ).fetchall()
-    n, ids, counts, checksums, frames = zip(*rows, strict=True) if rows else [()] * 5
+    n, ids, counts, checksums, frames, recorded = zip(*rows, strict=True) if rows else [()] * 6
     del rows
+    for frame, checksum in zip(frames, recorded, strict=True):
+        _check_owner(frame, checksum)
     if tuple(map(crc32, counts, map(crc32, ids))) != checksums:
-        raise _damaged("a fuzzy set fails its checksum")
+        raise damaged("a fuzzy set fails its checksum")
     lengths = np.fromiter(map(len, counts), np.int64, len(counts)) // UINT16.itemsize
     members = Rows.of(lengths, np.frombuffer(bytearray().join(ids), ITEM_ID))
     if members.ids.max(initial=-1) >= len(labels):
-        raise _damaged("an item has no label")
+        raise damaged("an item has no label")
     found = Collection(labels, np.array(n, np.int64), members, np.frombuffer(bytearray().join(counts), UINT16), None)
     del ids, counts
     if not with_baskets or (None in frames and any(size and not f for size, f in zip(n, frames, strict=True))):
@@ -56,9 +65,12 @@ def read_granules(db: sqlite3.Connection, labels: Sequence[str], where: str, wit
 def read_context(db: sqlite3.Connection, where: str, *, with_times: bool) -> Context:
     number, segments, times = defaultdict[str, int](count().__next__), [], [np.zeros(0, np.int64)]
     reader = ContextReader(["segment_labels", "segments", *["times"] * with_times])
-    for n, packed in db.execute(
-        f"SELECT n, context FROM granules LEFT JOIN baskets ON granule = id WHERE {where} ORDER BY id"
+    for n, packed, checksum in db.execute(
+        "SELECT n, CAST(b.context AS BLOB), CAST(c.context AS BLOB) FROM granules"
+        " LEFT JOIN granule_checksums c ON c.granule = id LEFT JOIN baskets b ON b.granule = id"
+        f" WHERE {where} ORDER BY id"
     ):
+        _check_owner(packed, checksum)
         if packed is None:
             raise InputError(
                 "this needs each basket's time or segment, and some granules were made with --fuzzy-only: "
@@ -70,8 +82,14 @@ def read_context(db: sqlite3.Connection, where: str, *, with_times: bool) -> Con
             segments.append(own[context["segments"]].reshape(n))
             times += [context["times"].reshape(n)] if with_times else []
         except (zstandard.ZstdError, ValueError, LookupError, TypeError, AttributeError) as error:
-            raise _damaged(f"some baskets' times or segments cannot be read ({error})") from error
+            raise damaged(f"some baskets' times or segments cannot be read ({error})") from error
     return Context(Labels(list(number), np.concatenate(segments)), np.concatenate(times))
+
+
+def _check_owner(frame: bytes | None, recorded: bytes | None) -> None:
+    """Check that a frame is the one that was stored with its granule, if the store has a record of that."""
+    if recorded is not None and frame_checksum(frame) != recorded:
+        raise damaged("some baskets are missing, or fail their checksum")
 
 
 def _unpacked(found: Collection, frames: Sequence[bytes | None]) -> Rows:
@@ -85,11 +103,11 @@ def _unpacked(found: Collection, frames: Sequence[bytes | None]) -> Rows:
         try:
             numbers = unpack_many(filter(None, frames[first:last]), int(size))
         except (zstandard.ZstdError, ValueError) as error:
-            raise _damaged(f"some baskets cannot be read ({error})") from error
+            raise damaged(f"some baskets cannot be read ({error})") from error
         some = slice(first, last + 1)
         arrays = (first_baskets[some], first_entries[some], members.offsets[some], members.ids)
         if not _spread(numbers, *arrays, baskets.offsets, baskets.ids):
-            raise _damaged("its baskets do not match its fuzzy sets")
+            raise damaged("its baskets do not match its fuzzy sets")
 
     across(unpack, spans(len(frames), len(baskets.ids) // _PART_ENTRIES))
     return baskets
@@ -133,8 +151,3 @@ def _spread(
             ids[j] = own[numbers[unsigned(at)]]
             at += 1
     return True
-
-
-def _damaged(cause: str) -> GranuleError:
-    """Kernels do not check their bounds, so nothing inconsistent may reach them."""
-    return GranuleError(f"the store is damaged: {cause}")

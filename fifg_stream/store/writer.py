@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import repeat
+from itertools import count, repeat
 from zlib import crc32
 
 import numpy as np
@@ -13,7 +13,9 @@ from fifg_stream.granulation.codec import UINT16, pack_context, pack_items
 from fifg_stream.granulation.granule import Granule
 from fifg_stream.granulation.names import Picked
 from fifg_stream.granulation.source import Source
+from fifg_stream.store.checksums import add_granule_checksums
 from fifg_stream.store.database import transaction
+from fifg_stream.store.labels import LabelTable
 from fifg_stream.store.ledger import Ledger
 from fifg_stream.store.names import set_names
 
@@ -26,6 +28,7 @@ class StoreWriter:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self.ledger = Ledger(db)
+        self._labels = LabelTable(db)
         self._item_ids: dict[str, int] = {}
         self._names: Sequence[str] = ()  # the list last looked up, and its ids
         self._ids: Ids = np.zeros(0, ITEM_ID)
@@ -34,13 +37,11 @@ class StoreWriter:
     def transaction(self) -> Iterator[None]:
         try:
             with transaction(self._db, write=True):
-                # Ids are dense and never reused, so this finds just those that other processes have added.
-                self._item_ids.update(
-                    self._db.execute("SELECT label, id FROM items WHERE id >= ?", [len(self._item_ids)])
-                )
+                self._item_ids.update(zip(self._labels.read_new(), count(len(self._item_ids))))
                 yield
         except BaseException:
             self._item_ids.clear()
+            self._labels = LabelTable(self._db)
             raise
         finally:
             self._names = ()
@@ -81,12 +82,14 @@ class StoreWriter:
             "INSERT INTO granules VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [source.id, granule.start, granule.end, granule.closed_by, *sizes, *(granule.time_span_ms or (None, None))],
         ).lastrowid
+        assert granule_id is not None
         ids, counts = self._ids_of(granule.labels).tobytes(), granule.counts.astype(UINT16).tobytes()
-        self._db.execute("INSERT INTO fuzzy_sets VALUES (?, ?, ?, ?)", [granule_id, ids, counts, crc32(ids + counts)])
+        checksum, items, context = crc32(ids + counts), None, None
+        self._db.execute("INSERT INTO fuzzy_sets VALUES (?, ?, ?, ?)", [granule_id, ids, counts, checksum])
         if baskets is not None:
-            self._db.execute(
-                "INSERT INTO baskets VALUES (?, ?, ?)", [granule_id, pack_items(baskets), pack_context(baskets)]
-            )
+            items, context = pack_items(baskets), pack_context(baskets)
+            self._db.execute("INSERT INTO baskets VALUES (?, ?, ?)", [granule_id, items, context])
+        add_granule_checksums(self._db, granule_id, checksum, items, context)
 
     def _ids_of(self, labels: Sequence[str]) -> Ids:
         """A batch's granules pick their labels from one list, which is looked up once."""
@@ -99,7 +102,7 @@ class StoreWriter:
         if len(unknown := picked.places[ids < 0]):
             self._ids[unknown] = range(len(known), len(known) + len(unknown))
             new = dict(zip(Picked(self._names, unknown), self._ids[unknown].tolist(), strict=True))
-            self._db.executemany("INSERT INTO items (label, id) VALUES (?, ?)", new.items())
+            self._labels.add(list(new))
             known.update(new)
             ids = self._ids.take(picked.places)
         return ids
