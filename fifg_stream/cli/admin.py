@@ -1,4 +1,4 @@
-"""Commands that list and prune a store's granules."""
+"""Commands that list a store's granules, prune them, and back the store up."""
 
 import csv
 import json
@@ -7,6 +7,8 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
+
+import typer
 
 from fifg_stream.cli.groups import option
 from fifg_stream.cli.options import (
@@ -23,7 +25,7 @@ from fifg_stream.cli.tables import TABLE_ROWS, json_fields, print_table
 from fifg_stream.cli.terminal import progress_bar
 from fifg_stream.errors import InputError
 from fifg_stream.formats.options import parse_age_s, parse_time_ms, parse_zone
-from fifg_stream.formats.text import counted, iso_time, spreadsheet_text
+from fifg_stream.formats.text import counted, iso_time, printable, spreadsheet_text
 from fifg_stream.granulation.position import describe
 from fifg_stream.granulation.rule import ColRule
 from fifg_stream.store import pruning
@@ -57,7 +59,7 @@ def granules(
         return
     if path:
         raise InputError("--output needs --plot: the list goes to standard output")
-    with open_store(store) as db:
+    with open_store(store) as db, transaction(db):
         rows = list(granule_rows(db))
     if output is ListFormat.TABLE:
         _print_granules(rows)
@@ -101,6 +103,27 @@ def prune(
         print(f"The store takes {store_bytes / 1e6:,.1f} MB.")
     if timeless:
         log.info("Baskets that have no time are never pruned: the store has %s of them.", f"{timeless:,}")
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(help="The file to make. It must not exist yet.", metavar="FILE")],
+    store: StoreOption = DEFAULT_STORE,
+    output: SummaryFormatOption = SummaryFormat.TABLE,
+) -> None:
+    """Copy a store to one new file, and check the copy. A worker may be running.
+
+    A backup is a store too. To restore one, copy it back: fifg backup fifg.db --store BACKUP
+    """
+    from fifg_stream.store.backup import back_up
+
+    with progress_bar() as progress:
+        held = back_up(store, file, progress)
+    if output is SummaryFormat.JSON:
+        totals = {"baskets": held.baskets, "granules": held.granules, "store_bytes": held.store_bytes}
+        print(json.dumps({"file": str(file)} | totals))
+    else:
+        copied = f"{counted(held.baskets, 'basket')} in {counted(held.granules, 'granule')}"
+        print(f"Copied {copied} to {printable(str(file))}, which takes {held.store_bytes / 1e6:,.1f} MB.")
 
 
 def _plot(store: Path, rule: ColRule, path: Path) -> None:

@@ -34,7 +34,7 @@ for panel, commands in (
             questions.report,
         ),
     ),
-    ("Operate", (status.status, admin.granules, cluster.topics, admin.prune, cluster.skip)),
+    ("Operate", (status.status, admin.granules, cluster.topics, admin.prune, admin.backup, cluster.skip)),
 ):
     for command in commands:
         app.command(cls=SingleValueCommand, rich_help_panel=panel)(with_groups(command))
