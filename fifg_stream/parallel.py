@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from itertools import pairwise
 from typing import TypeVar
 
@@ -16,12 +16,14 @@ _MOST_CORES = 8  # past this, memory is the limit
 CORES = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, _MOST_CORES)
 
 
-@cache
 def _pool() -> ThreadPoolExecutor:
+    """Return this process's threads. A forked child needs its own, since it inherits none that run."""
+    return _pool_of(os.getpid())
+
+
+@lru_cache(1)
+def _pool_of(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(2 * CORES)  # room for `ahead` to use `across`
-
-
-os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def across(work: Callable[[Part], Value], parts: Sequence[Part]) -> list[Value]:

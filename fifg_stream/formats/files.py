@@ -2,22 +2,18 @@
 
 import hashlib
 import os
-import select
 import stat
-import time
 import uuid
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from fifg_stream.errors import InputError
 from fifg_stream.formats.compression import CHUNK_BYTES, unpacked
+from fifg_stream.formats.pipes import STANDARD_INPUT, pipe_chunks
 from fifg_stream.granulation.source import Source
 from fifg_stream.progress import Progress, silent
-
-_GATHER_S = 0.1  # a pipe gives little at a time, and large batches are much faster
-_STANDARD_INPUT = Path("-")
 
 
 @dataclass(frozen=True)
@@ -28,7 +24,7 @@ class Pipe:
 
     @property
     def name(self) -> str:
-        return "standard input" if self.path == _STANDARD_INPUT else _printable(self.path)
+        return "standard input" if self.path == STANDARD_INPUT else _printable(self.path)
 
     def new_source(self) -> Source:
         return Source(f"pipe:{uuid.uuid4()}", self.name)
@@ -38,20 +34,10 @@ class Pipe:
         return unpacked(self._chunks(progress), self.name)
 
     def _chunks(self, progress: Progress) -> Iterator[bytes]:
-        standard = self.path == _STANDARD_INPUT
-        with _reading(self.name), open(0 if standard else self.path, "rb", buffering=0, closefd=not standard) as pipe:
-            done, ended = 0, False
-            while not ended:
-                chunk, due_s = bytearray(), time.monotonic() + _GATHER_S
-                while not ended and len(chunk) < CHUNK_BYTES and time.monotonic() < due_s:
-                    if select.select([pipe], [], [], _GATHER_S)[0]:
-                        chunk += (more := pipe.read(CHUNK_BYTES))
-                        ended = not more
-                caught_up = len(chunk) < CHUNK_BYTES and not select.select([pipe], [], [], 0)[0]
-                if chunk:
-                    yield bytes(chunk)
-                if caught_up:
-                    yield b""
+        done = 0
+        with _reading(self.name), closing(pipe_chunks(self.path)) as chunks:
+            for chunk in chunks:
+                yield chunk
                 done += len(chunk)
                 progress(f"Reading {self.name}", done, None)
 
@@ -100,7 +86,7 @@ def find_inputs(paths: list[Path]) -> list[File | Pipe]:
 
 
 def _find(path: Path) -> File | Pipe:
-    if path == _STANDARD_INPUT:
+    if path == STANDARD_INPUT:
         return Pipe(path)
     with _reading(_printable(path)):
         status = path.stat()

@@ -112,8 +112,16 @@ def _text(array: Any) -> Any:
         texts = list(map(label_of, encoded.dictionary.to_pylist()))
         array = pa.array(texts, pa.string()).take(encoded.indices)
     elif pa.types.is_timestamp(array.type) and array.type.tz:
-        array = array.cast(pa.timestamp(array.type.unit, "UTC"))
+        array = _utc_text(array)
     return array.cast(pa.string())
+
+
+def _utc_text(times: Any) -> Any:
+    """Return times that have a zone as text in UTC. To print any zone, pyarrow needs the system's zone data."""
+    from pyarrow import compute
+
+    without_zone = times.cast(pa.timestamp(times.type.unit))  # the values are in UTC already
+    return compute.binary_join_element_wise(without_zone.cast(pa.string()), "Z", "")
 
 
 def _shown(array: Any) -> list[str]:
