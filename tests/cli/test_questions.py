@@ -54,18 +54,9 @@ def test_by_segment_gives_each_segments_own_answer_in_every_format(fifg, questio
 @pytest.mark.parametrize("more", ["", "--by-segment"])
 @pytest.mark.parametrize("output", ["table", "json", "csv"])
 def test_an_empty_selection_is_a_success_that_names_the_stores_range(fifg, question, more, output):
-    outcome = fifg.ok(
-        *question.split(),
-        "--segment",
-        "nowhere",
-        "--last",
-        "1d",
-        "--until",
-        "2020-01-01",
-        *more.split(),
-        "--format",
-        output,
-    )
+    asked = question.removesuffix(" --last 1d --until 2026-03-03").split()
+    selection = ["--segment", "nowhere", "--last", "1d", "--until", "2020-01-01"]
+    outcome = fifg.ok(*asked, *selection, *more.split(), "--format", output)
     assert "The store runs from 2026-03-01T00:00:00.000Z to 2026-03-02T00:00:00.000Z" in outcome.err
     assert output != "json" or json.loads(outcome.out)["baskets"] == 0
 
