@@ -214,7 +214,7 @@ def test_skip_leaves_a_store_of_something_else_alone(fifg, fimi, cluster, drain)
 def test_deleted_records_that_a_running_granulator_holds_are_no_gap(fifg, spawn, cluster):
     cluster.send(BASKETS)
     granulator = spawn("granulate", "--metrics-port", port := free_port(), *cluster.options)
-    eventually(lambda: metrics(port).get(f"fifg_granulator_lag_records {cluster.topic} 0") == 0)
+    eventually(lambda: metrics(port).get(f"fifg_granulator_lag_records 0 {cluster.topic}") == 0)
     cluster.delete_records(100)
     assert fifg.json("status", *cluster.options)["lag"]["problems"] == []
     assert fifg("skip", "--session-timeout", "10ms", *cluster.options).failed(1, "a granulator is running")

@@ -77,7 +77,7 @@ def test_metrics_health_and_json_logs(spawn, cluster):
         spawn(*command, "--metrics-port", port, "--log-format", "json", *cluster.options)
         for command, port in zip((["granulate", "--max-age", "1s"], ["worker"]), ports, strict=True)
     ]
-    granulator = {"baskets_total": 2, "rejects_total": 1, "granules_total age": 1, f"lag_records {cluster.topic} 0": 0}
+    granulator = {"baskets_total": 2, "rejects_total": 1, "granules_total age": 1, f"lag_records 0 {cluster.topic}": 0}
     worker = {"store_baskets": 2, "store_rejects": 1, "store_gaps": 0, "worker_rounds_total": 1, "healthy": 1}
     eventually(lambda: {(f"fifg_granulator_{k}", v) for k, v in granulator.items()} <= metrics(ports[0]).items())
     eventually(lambda: {(f"fifg_{k}", v) for k, v in worker.items()} <= metrics(ports[1]).items())
