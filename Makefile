@@ -9,6 +9,9 @@ VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 PIP := PYTHONWARNINGS=ignore "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
+# The tests start fifg hundreds of times, and it would compile its source each time.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo install test test-slow test-bounds chaos soak bench paper lint format kafka clean
 
 demo: $(VENV)/.installed  ## Run the pipeline on a synthetic feed, with no broker
@@ -19,7 +22,7 @@ install: $(VENV)/.installed  ## Install fifg into .venv
 test: $(VENV)/.dev-installed  ## Run all but the slow tests, in JOBS processes; ARGS goes to pytest
 	"$(BIN)/pytest" -m "not slow" --numprocesses $(JOBS) --dist loadgroup $(ARGS)
 
-test-slow: $(VENV)/.dev-installed  ## Run the tests that take minutes by their nature, one at a time
+test-slow: $(VENV)/.dev-installed  ## Run the tests that take long by their nature, one at a time
 	"$(BIN)/pytest" -m slow $(ARGS)
 
 test-bounds: $(VENV)/.dev-installed  ## Run the core's tests with every array index checked

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -27,6 +28,11 @@ def pytest_addoption(parser):
         "--install-versions", choices=["pinned", "lowest", "newest"], default="pinned", help="of its dependencies"
     )
     parser.addoption("--install-python", default=sys.executable, help="the interpreter that it installs into")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would go through all that numba, pandas and the tests have imported
+    gc.set_threshold(50_000)
 
 
 def pytest_sessionfinish(session):

@@ -64,6 +64,7 @@ def test_it_falls_back_to_the_chain_and_then_to_best_sellers_and_says_so(sales):
 
 
 @reference.needed
+@pytest.mark.slow
 def test_the_hit_rate_on_online_retail():
     rates = hit_rates(reference.data("online_retail.csv.gz"), seeds=1)
     assert rates["recommend"] >= 0.27 > rates["best confidence"] > rates["best-sellers"]

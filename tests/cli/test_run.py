@@ -131,6 +131,7 @@ def test_the_demo_is_not_mixed_with_real_sales(fifg, fimi):
     assert stored_baskets(fifg) == 3000
 
 
+@pytest.mark.slow
 def test_it_works_where_no_kernel_can_be_cached(fimi):
     nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserWideCacheLocator", "XDG_CACHE_HOME": str(fimi(["tea"], "a file"))}
     done = process.run("run", fimi(["tea jam"]), "--format", "fimi", env=os.environ | nowhere)

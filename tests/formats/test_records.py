@@ -176,6 +176,7 @@ good_baskets = items | st.fixed_dictionaries({"items": items}, optional={"note":
 good_records = good_baskets | st.fixed_dictionaries({"baskets": st.lists(good_baskets)}, optional={"note": anything})
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(good_records, st.lists(st.tuples(st.integers(1, 60), st.integers(0, 2), st.binary(max_size=2)), max_size=2))
 def test_damaged_msgpack_gives_the_baskets_that_msgpacks_own_decoder_finds(record, edits):

@@ -37,7 +37,10 @@ def test_all_but_the_feed_restart_since_each_run_of_it_would_add_its_baskets_aga
     assert policies == dict.fromkeys(["kafka", "granulator", "worker"], "unless-stopped") | {"feed": "no"}
 
 
-def test_the_services_own_commands_and_environment_make_a_live_pipeline(services, own_broker, spawn, tmp_path):
+@pytest.mark.slow
+def test_the_services_own_commands_and_environment_make_a_live_pipeline(
+    services, own_broker, spawn, tmp_path, default_timeouts
+):
     (volume,) = services["worker"]["volumes"]
     ports = {port: free_port() for port in ("9092", "19092", "9093", "9464", "9465")}
 

@@ -121,6 +121,7 @@ consumer.poll(10)
             process.kill()
 
 
+@pytest.mark.slow
 def test_a_commit_waits_past_every_timeout_for_a_broker_that_is_down(own_broker):
     broker = own_broker()
     cluster = Cluster(broker.servers)

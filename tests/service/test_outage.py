@@ -4,6 +4,7 @@ import signal
 import time
 
 import psutil
+import pytest
 
 from tests.support import oracle
 from tests.support.broker import free_port
@@ -14,9 +15,9 @@ from tests.support.process import eventually, get, metrics
 BASKETS = random_baskets(3000, 1)
 
 
-def test_an_outage_is_logged_and_waited_out_and_does_not_hold_up_a_stop(spawn, own_broker, monkeypatch):
+@pytest.mark.slow
+def test_an_outage_is_logged_and_waited_out_and_does_not_hold_up_a_stop(spawn, own_broker, default_timeouts):
     broker = own_broker()
-    monkeypatch.setenv("FIFG_CONNECT_TIMEOUT", "1s")
     cluster = Cluster(broker.servers)
     cluster.send([{"baskets": BASKETS}])
     ports = [free_port(), free_port()]
@@ -58,7 +59,6 @@ def test_an_outage_is_logged_and_waited_out_and_does_not_hold_up_a_stop(spawn, o
     assert "will be read again" in services[0].log.read_text()
     broker.process.send_signal(signal.SIGCONT)
 
-    monkeypatch.delenv("FIFG_CONNECT_TIMEOUT")
     services = start()
     eventually(lambda: "Granulating" in services[0].log.read_text())
     services[0].terminate()

@@ -14,7 +14,7 @@ from tests.support.build import counts
 from tests.support.cluster import Cluster
 from tests.support.process import eventually, get
 
-pytestmark = pytest.mark.xdist_group("repair")  # so that one process starts the broker
+pytestmark = pytest.mark.slow
 
 
 def cut_at_last_marker(partition_folder):

@@ -97,6 +97,7 @@ def test_live_services_say_no_secret(spawn, secure):
     assert all(text and "s3cret" not in text for text in said)
 
 
+@pytest.mark.slow
 def test_each_wrong_setting_is_named_and_no_secret_is(spawn, secure):
     cases = [
         (secure("SASL_SSL", PLAIN.replace("word\n", "sword\n")), "user name and password"),

@@ -27,12 +27,12 @@ def granule_sizes(baskets, alpha, beta, lag, epsilon=0):
 
 def count_all(baskets, max_length=None):
     """Every itemset that occurs, with its count."""
-    counts = Counter()
-    for basket in baskets:
-        items = sorted(set(basket))
-        for length in range(1, (max_length or len(items)) + 1):
-            counts.update(combinations(items, length))
-    return counts
+    return Counter(
+        itemset
+        for items in (sorted(set(basket)) for basket in baskets)
+        for length in range(1, (max_length or len(items)) + 1)
+        for itemset in combinations(items, length)
+    )
 
 
 def support(measure, granules, itemset, strictness=1):
