@@ -44,14 +44,13 @@ class AssignedPartitions:
         committed = {name: self._member.committed(name) for name in sorted(self.waiting) if name.topic == topic.name}
         if not committed:
             return {}
-        first, ends = topics.first_offsets(topic, skip_offline=True), topics.end_offsets(topic, skip_offline=True)
-        new = {}
+        held, new = topics.held_offsets(topic), {}
         for name, start in committed.items():
-            if name.number not in first or name.number not in ends:
+            if (offsets := held.get(name.number)) is None:
                 continue
             if start is None:
-                start = new[name] = position(first[name.number])
-            check_readable(topic.source(name.number), start, first[name.number], ends[name.number])
+                start = new[name] = position(offsets.start)
+            check_readable(topic.source(name.number), start, offsets.start, offsets.stop)
             self._member.resume(name, offset_and_index(start)[0])
             self.reading[name] = Partition(topic, name.number, start, self._settings, self._reader)
             self.waiting.remove(name)

@@ -47,7 +47,7 @@ class TopicChecks:
         now_s, earlier, self._open_since_s = time.monotonic(), self._open_since_s, {}
         for topic in self._outputs:
             ends = topics.end_offsets(topic, skip_offline=True)
-            for number, stable in topics.stable_offsets(topic, skip_offline=True).items():
+            for number, stable in topics.stable_offsets(topic).items():
                 if stable < ends.get(number, 0):
                     key = PartitionName(topic.name, number), stable
                     self._open_since_s[key] = earlier.get(key, now_s)

@@ -88,7 +88,7 @@ class Continuity:
         if (partition := source.partition) and not self._ledger.has_gaps(self._itself):
             with suppress(NotAllowed):
                 if (topic := self._topics.find(partition.topic)) and topic.id == partition.topic_id:
-                    return min(position(self._topics.first_offsets(topic).get(partition.number, 0)), place)
+                    return min(position(self._topics.first_offset(topic, partition.number)), place)
         return place
 
     def _check_same_cluster(self, last: Cursor) -> None:

@@ -37,7 +37,7 @@ class Intake:
         self._topic = ensure_topic(kafka, topics, kafka.granule_topic)
         self._continuity = Continuity(kafka, db, topics, self._topic, on_gap)
         self._waiting_since_s: float | None = None
-        first = topics.first_offsets(self._topic)[GRANULE_PARTITION]
+        first = topics.first_offset(self._topic, GRANULE_PARTITION)
         self._end = topics.end_offsets(self._topic)[GRANULE_PARTITION]
         with self._store.transaction():
             start = self._continuity.start(first, self._end)

@@ -8,20 +8,20 @@ from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings
 from fifg_stream.broker.topics import Topic, Topics, open_topics
 from fifg_stream.errors import FifgError
 from fifg_stream.granulation.position import offset_and_index
-from fifg_stream.granulation.source import NOT_COVERED, Gap, GapError, check_readable
+from fifg_stream.granulation.source import NOT_COVERED, Gap, GapError, Source, check_readable
 from fifg_stream.store.summary import Place
 
 
 @dataclass(frozen=True)
 class PartitionLag:
-    """Offsets of one partition of a transaction topic."""
+    """Offsets of one partition of a transaction topic. If it has no leader, its bounds and lags are None."""
 
     topic: str
     partition: int
-    first_offset: int
-    end_offset: int
+    first_offset: int | None
+    end_offset: int | None
     granulated: int | None  # None until the group has a position
-    granulator_lag: int
+    granulator_lag: int | None
     stored: int | None  # None until the store has a granule of it
     worker_lag: int | None  # granulated but not stored; None with no store
 
@@ -33,7 +33,7 @@ class Lag:
     group: str
     granulators: int
     granulator_lag: int
-    worker_lag: int | None  # offsets of the granule topic; None with no store
+    worker_lag: int | None  # offsets of the granule topic; None with no store, or no leader
     partitions: list[PartitionLag]
     problems: list[str]
 
@@ -43,21 +43,20 @@ def measure_lag(kafka: KafkaSettings, store: Place | None) -> Lag:
     with open_topics(kafka) as topics:
         inputs = [_existing(kafka, topics, name) for name in kafka.topics]
         positions = [topics.group.positions(topic.name) for topic in inputs]
-        offsets = [(topics.first_offsets(topic), topics.end_offsets(topic)) for topic in inputs]
+        offsets = [topics.held_offsets(topic) for topic in inputs]
         worker_lag, problems = _worker_lag(kafka, topics, store) if store else (None, [])
         granulators = topics.group.members()
         unsafe = topic_problems(kafka, topics)
     partitions = []
-    for topic, reached, (first, ends) in zip(inputs, positions, offsets, strict=True):
+    for topic, reached, held in zip(inputs, positions, offsets, strict=True):
         for number in topic.partitions:
             granulated = reached.get(number)
             stored = store.marks.get(topic.source(number).id) if store else None
-            row = _partition(topic, number, first[number], ends[number], granulated, stored, store is not None)
-            partitions.append(row)
-            if granulated is not None:
+            partitions.append(_partition(topic, number, held.get(number), granulated, stored, store is not None))
+            if granulated is not None and number in held:
                 counted = stored if worker_lag == 0 and kafka.group_is_known else None
-                problems += _problems(topic, row, granulated, counted, granulators > 0)
-    total = sum(partition.granulator_lag for partition in partitions)
+                problems += _problems(topic.source(number), held[number], granulated, counted, granulators > 0)
+    total = sum(partition.granulator_lag or 0 for partition in partitions)
     names = list(kafka.topics)
     return Lag(names[0], names, kafka.group, granulators, total, worker_lag, partitions, problems + unsafe)
 
@@ -69,15 +68,18 @@ def _existing(kafka: KafkaSettings, topics: Topics, name: str) -> Topic:
 
 
 def _partition(
-    topic: Topic, number: int, first: int, end: int, granulated: int | None, stored: int | None, has_store: bool
+    topic: Topic, number: int, held: range | None, granulated: int | None, stored: int | None, has_store: bool
 ) -> PartitionLag:
     granulated, stored = (None if place is None else offset_and_index(place)[0] for place in (granulated, stored))
+    if held is None:
+        return PartitionLag(topic.name, number, None, None, granulated, None, stored, None)
+    first, end = held.start, held.stop
     read = first if granulated is None else granulated
     unstored = max(read - (first if stored is None else stored), 0) if has_store else None
     return PartitionLag(topic.name, number, first, end, granulated, max(end - read, 0), stored, unstored)
 
 
-def _worker_lag(kafka: KafkaSettings, topics: Topics, store: Place) -> tuple[int, list[str]]:
+def _worker_lag(kafka: KafkaSettings, topics: Topics, store: Place) -> tuple[int | None, list[str]]:
     topic = topics.find(kafka.granule_topic)
     cursor = next((known.next_offset for known in store.cursors if topic and known.topic_id == topic.id), None)
     problems = []
@@ -86,15 +88,15 @@ def _worker_lag(kafka: KafkaSettings, topics: Topics, store: Place) -> tuple[int
         problems.append(f"the store last followed a topic {followed} that is not this cluster's {kafka.granule_topic}")
     if topic is None:
         return 0, problems
-    first, end = topics.first_offsets(topic)[GRANULE_PARTITION], topics.end_offsets(topic)[GRANULE_PARTITION]
-    return max(end - (first if cursor is None else cursor), 0), problems
+    if (held := topics.held_offsets(topic).get(GRANULE_PARTITION)) is None:
+        return None, problems
+    return max(held.stop - (held.start if cursor is None else cursor), 0), problems
 
 
-def _problems(topic: Topic, row: PartitionLag, granulated: int, stored: int | None, is_read: bool) -> Iterator[str]:
+def _problems(source: Source, held: range, granulated: int, stored: int | None, is_read: bool) -> Iterator[str]:
     """`stored` is given only where it should have reached `granulated`."""
-    source = topic.source(row.partition)
     try:
-        check_readable(source, granulated, row.first_offset, row.end_offset)
+        check_readable(source, granulated, held.start, held.stop)
     except FifgError as error:
         if not is_read:  # a running granulator may have them in its open granule, and will stop if not
             yield str(error)

@@ -44,10 +44,13 @@ def _unreadable(kafka: KafkaSettings, topics: Topics, topic: Topic) -> dict[Part
     positions, gaps = topics.group.positions(topic.name), {}
     if not positions:
         log.info("Group %s has no position in %s.", kafka.group, topic.name)
-    first, ends = topics.first_offsets(topic), topics.end_offsets(topic)
+    held = topics.held_offsets(topic)
     for number, start in sorted(positions.items()):
+        if number not in held:
+            log.warning("%s has no leader, so it was not looked at.", PartitionName(topic.name, number))
+            continue
         try:
-            check_readable(topic.source(number), start, first[number], ends[number])
+            check_readable(topic.source(number), start, held[number].start, held[number].stop)
             check_undamaged(kafka, topic, number, start)
         except GapError as error:
             gaps[PartitionName(topic.name, number)] = error.gap

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from fifg_stream.broker.names import NameFeed, open_name_feed
 from fifg_stream.broker.provisioning import ensure_topic
-from fifg_stream.broker.publisher import Publisher, open_publisher
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import open_topics
 from fifg_stream.consumers.intake import Intake, open_intake
 from fifg_stream.consumers.pacing import Every, keep_trying
+from fifg_stream.consumers.results import ResultPublisher
 from fifg_stream.consumers.rounds import Mined, Miner
 from fifg_stream.consumers.vitals import WorkerVitals
 from fifg_stream.errors import FifgError, InputError, NewerGranule, PassingFault
@@ -39,7 +39,6 @@ from fifg_stream.store.pruning import prune
 from fifg_stream.store.rounds import Job, Round, Rounds
 from fifg_stream.times import ms_ago, now_ms
 
-_RESULT_KEY = "itemsets"  # one key, and one more for each segment, so that compaction keeps the latest results
 _Rounds = dict[str | None, Round]
 
 log = logging.getLogger(__name__)
@@ -74,6 +73,7 @@ class Worker:
         self._inode = settings.store.stat().st_ino
         self._pulse = Every(kafka.timeouts.check_s)
         self._names = names
+        self._unpublished: str | None = None  # why Kafka refused the last result
 
     def run(self) -> None:
         """Store granules as they come. Mine once caught up, then whenever the store has changed, an interval apart."""
@@ -83,12 +83,12 @@ class Worker:
         """Catch up with the granule topic, then mine once. None if stopped first."""
         return self._start(self._mine_once)
 
-    def _start(self, then: Callable[[Intake, Publisher], _Rounds | None]) -> _Rounds | None:
+    def _start(self, then: Callable[[Intake, ResultPublisher], _Rounds | None]) -> _Rounds | None:
         def with_new_clients() -> _Rounds | None:
             with (
                 open_topics(self._kafka) as topics,
                 open_intake(self._kafka, self._db, topics) as intake,
-                open_publisher(self._kafka, self._kafka.itemset_topic) as publisher,
+                closing(ResultPublisher(self._kafka)) as publisher,
             ):
                 intake.catch_up(partial(self._catching_up, intake))
                 self._wait_for_names()
@@ -105,12 +105,12 @@ class Worker:
                 set_stop(self._db, Stopped(now_ms(), self._kafka.granule_topic, str(error)))
             raise
 
-    def _mine_once(self, intake: Intake, publisher: Publisher) -> _Rounds:
+    def _mine_once(self, intake: Intake, publisher: ResultPublisher) -> _Rounds:
         rounds = Rounds(self._db, self._settings.job, self._report, once=True).mine(now_ms())
         self._publish(Mined.of(rounds), publisher)
         return rounds
 
-    def _follow(self, intake: Intake, publisher: Publisher) -> None:
+    def _follow(self, intake: Intake, publisher: ResultPublisher) -> None:
         log.info("Following %s", self._kafka.granule_topic)
         self._vitals.turning()
         mined, due_s, before_ms = NEVER_FILLED, 0.0, None
@@ -137,28 +137,37 @@ class Worker:
             return version
         return *version, *window_version(self._db, selection.scope(at_ms))
 
-    def _settle_round(self, miner: Miner, publisher: Publisher) -> bool:
+    def _settle_round(self, miner: Miner, publisher: ResultPublisher) -> bool:
         """Publish or report the round if it is over. False if the same round is worth trying again."""
         try:
-            if mined := miner.finished():
-                self._vitals.round_seconds.set(miner.last_round_s)
-                self._publish(mined, publisher)
-                log.info("Published %s from %s", counted(mined.itemsets, "itemset"), counted(mined.baskets, "basket"))
+            mined = miner.finished()
+        except FifgError as error:
+            refused = isinstance(error, InputError)
+            self._note_failure("Mining was refused" if refused else "Mining failed", error)
+            return refused
+        if mined is None:
+            return True
+        self._vitals.round_seconds.set(miner.last_round_s)
+        try:
+            self._publish(mined, publisher)
         except PassingFault:
             raise
-        except FifgError as error:  # granules must still be stored, and a later round may do better
-            refused = isinstance(error, InputError)
-            log.error("Mining %s: %s", "was refused" if refused else "failed", error)
-            self._vitals.failed_rounds.inc()
-            set_failed_round(self._db, now_ms(), str(error))
-            return refused
+        except FifgError as error:
+            self._note_failure("Publishing failed", error)
+            self._unpublished = str(error)
+            return False
+        self._unpublished = None
+        log.info("Published %s from %s", counted(mined.itemsets, "itemset"), counted(mined.baskets, "basket"))
         return True
 
-    def _publish(self, mined: Mined, publisher: Publisher) -> None:
-        for segment, record in mined.records.items():
-            key = _RESULT_KEY if segment is None else f"{_RESULT_KEY}/{segment}"
-            publisher.send(record.encode(), 0, key=key.encode())
-        publisher.flush()
+    def _note_failure(self, what: str, error: FifgError) -> None:
+        """The worker goes on: granules must still be stored, and a later round may do better."""
+        log.error("%s: %s", what, error)
+        self._vitals.failed_rounds.inc()
+        set_failed_round(self._db, now_ms(), str(error))
+
+    def _publish(self, mined: Mined, publisher: ResultPublisher) -> None:
+        publisher.publish(mined)
         set_result(self._db, mined.mined_ms, mined.records[None])
         self._vitals.rounds.inc()
 
@@ -174,7 +183,7 @@ class Worker:
                 raise FifgError(f"{store} was deleted or replaced while in use: start the worker again to rebuild it")
             self._vitals.lag.set(intake.lag())
             if not intake.is_held_up:
-                self._vitals.turning()
+                self._vitals.turning(self._unpublished)
             self._store_names()
         return is_due
 

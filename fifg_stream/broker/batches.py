@@ -29,6 +29,15 @@ class FetchedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
     next_fetch_offset: int
 
     def _unpack_records(self, partition: Any, batches: Any, *deserializers: None) -> Iterator[Record | Hole]:
+        try:
+            yield from self._unpack_batches(batches)
+        except errors.KafkaError:
+            raise
+        except Exception as error:  # each compression library has errors of its own
+            raise errors.CorruptRecordError(repr(error)) from error
+        self.drain()
+
+    def _unpack_batches(self, batches: Any) -> Iterator[Record | Hole]:
         for batch in batches:
             if not batch.validate_crc():
                 raise errors.CorruptRecordError("a batch does not match its checksum")
@@ -42,7 +51,6 @@ class FetchedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
             else:
                 yield from self._in_order(_records(batch))
                 yield from self._hole_before(batch.next_offset)
-        self.drain()
 
     def _in_order(self, records: list[Record]) -> Iterator[Record | Hole]:
         """Yield those from the consumer's position on, and the holes between them."""

@@ -1,11 +1,12 @@
 """Building and closing kafka-python's clients."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net import KafkaNetClient
 
 from fifg_stream.broker.batches import FetchedRecords
@@ -15,7 +16,21 @@ from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import FifgError
 
 POLL_MS = 200
+_RETRY_MS = 20
 _CLOSE_TIMEOUT_S = 2
+
+
+class _Network(KafkaNetClient):  # type: ignore[misc]
+    """The connections under any of the clients."""
+
+    def await_ready(self, node_id: Any, timeout_ms: float = 30_000) -> bool:
+        """Say that a broker is down, and do not raise. The producer would drop its request, and wait for ever."""
+        try:
+            return bool(super().await_ready(node_id, timeout_ms))
+        except (errors.KafkaConnectionError, errors.UnknownBrokerIdError):
+            self.cluster.request_update()
+            time.sleep(_RETRY_MS / 1000)  # the producer asks again at once
+            return False
 
 
 def admin(settings: KafkaSettings) -> AbstractContextManager[Any]:
@@ -89,7 +104,7 @@ def _connect(kind: Any, settings: KafkaSettings, **config: Any) -> Any:
     networks = []
 
     def new_network(**arguments: Any) -> Any:
-        network = KafkaNetClient(**arguments)
+        network = _Network(**arguments)
         networks.append(network)
         network.cluster.config["allow_auto_create_topics"] = False  # the clients take this setting, but ignore it
         network.cluster.add_listener(partial(_note_brokers, settings))
@@ -105,7 +120,7 @@ def _connect(kind: Any, settings: KafkaSettings, **config: Any) -> Any:
             request_timeout_ms=milliseconds(timeouts.request_s),
             metadata_max_age_ms=milliseconds(timeouts.check_s),  # how soon a new partition or broker is noticed
             reconnect_backoff_max_ms=1000,
-            retry_backoff_ms=20,
+            retry_backoff_ms=_RETRY_MS,
             **settings.security,
             **config,
         )

@@ -8,9 +8,9 @@ from operator import attrgetter
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, TopicPartition, errors
-from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from fifg_stream.broker import clients
+from fifg_stream.broker.assignor import EvenAssignor
 from fifg_stream.broker.batches import Hole
 from fifg_stream.broker.faults import Action, faults
 from fifg_stream.broker.group import as_position
@@ -151,7 +151,7 @@ def open_member(settings: KafkaSettings, membership: Membership) -> Iterator[Mem
         group_id=settings.group,
         session_timeout_ms=session_ms,
         heartbeat_interval_ms=min(session_ms // 10, clients.milliseconds(settings.timeouts.check_s)),
-        partition_assignment_strategy=[RoundRobinPartitionAssignor],  # it shares out topics of one partition too
+        partition_assignment_strategy=[EvenAssignor],
         max_partition_fetch_bytes=_POLL_BYTES,
         fetch_max_bytes=16 << 20,
     ) as consumer:

@@ -38,7 +38,7 @@ class NameFeed:
         self._kafka = kafka
         self._news: deque[dict[str, str]] = deque()
         self._read_up_to: dict[tuple[str, int], int] = {}
-        self._ensured: set[str] = set()
+        self._found: dict[str, str] = {}  # the id of each topic that exists, by its name
         self._failing: set[str] = set()
         self.has_looked = threading.Event()  # set once the topics have been read as far as they can be
         self.is_closed = threading.Event()
@@ -82,19 +82,18 @@ class NameFeed:
             topic = topics.find(name)
         except NotAllowed:  # Kafka says so whether or not it exists, and most feeds have none
             return None
-        if topic and topic.id not in self._ensured:  # a producer may have made it, with a week's retention
-            ensure_topic(self._kafka, topics, name)
-            self._ensured.add(topic.id)
+        if topic and self._found.get(name) != topic.id:
+            ensure_topic(self._kafka, topics, name)  # a producer may have made it, with a week's retention
+            self._found[name] = topic.id
         return topic
 
     def _look_at(self, topics: Topics, topic: Topic) -> None:
-        ends = topics.end_offsets(topic, skip_offline=True)
-        for partition, end in ends.items():
-            if (start := self._read_up_to.get((topic.id, partition), 0)) < end:
-                start = max(start, topics.first_offsets(topic, skip_offline=True).get(partition, 0))
-            if start < end:
-                self._read(topic, partition, start, end)
-        if len(ends) < len(topic.partitions):
+        held = topics.held_offsets(topic)
+        for partition, offsets in held.items():
+            start = max(self._read_up_to.get((topic.id, partition), 0), offsets.start)
+            if start < offsets.stop:
+                self._read(topic, partition, start, offsets.stop)
+        if len(held) < len(topic.partitions):
             raise FifgError("a partition has no leader")
 
     def _read(self, topic: Topic, partition: int, start: int, end: int) -> None:
@@ -108,7 +107,9 @@ class NameFeed:
                 self._read_up_to[topic.id, partition] = follower.next_offset
 
     def _warn(self, name: str, error: FifgError) -> None:
-        if name not in self._failing and not self.is_closed.is_set():
+        """Warn once. The worker itself reports an outage, so later ones matter only for a topic that exists."""
+        matters = name in self._found or not self.has_looked.is_set()
+        if matters and name not in self._failing and not self.is_closed.is_set():
             log.warning("Product names cannot be read from %s, so results may lack some: %s", name, error)
             self._failing.add(name)
 

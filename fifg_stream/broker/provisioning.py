@@ -63,8 +63,8 @@ def ensure_topic(
         _create(topics, name, layout)
         topic = topics.wait_for(name)
     if configs := topics.configs(topic):
-        if _expires_by_default(role, configs):
-            _keep_for_ever(topics, name)
+        if limits := _unchosen_limits(role, configs):
+            _lift_limits(topics, name, limits)
         if role in _NEVER_COMPACTED:
             refuse_compacted(name, configs)
     elif role in _KEPT_FOR_EVER:
@@ -93,8 +93,8 @@ def topic_problems(kafka: KafkaSettings, topics: Topics) -> list[str]:
         if configs := topics.configs(topic):
             if role in _NEVER_COMPACTED and configs.is_compacted:
                 problems.append(_compaction_problem(name, configs))
-            if _expires_by_default(role, configs):
-                problems.append(f"topic {name} loses old records, as the broker's default is. Set retention.ms=-1")
+            if limits := _unchosen_limits(role, configs):
+                problems.append(f"topic {name} loses old records by the broker's default. Set {_remedy(limits)}")
     return problems
 
 
@@ -127,22 +127,28 @@ def _compaction_problem(name: str, configs: Configs) -> str:
     )
 
 
-def _expires_by_default(role: Role, configs: Configs) -> bool:
-    """Whether a topic that should keep its records deletes them, though nobody has chosen that.
+def _unchosen_limits(role: Role, configs: Configs) -> list[str]:
+    """Return the retention settings that expire a topic which should keep its records, though nobody chose them.
 
     Any client that asks for a missing topic can make the broker create it, with the default retention of a week.
     """
-    expires = "delete" in configs.values["cleanup.policy"] and not _FOR_EVER.items() <= configs.values.items()
-    return role in _KEPT_FOR_EVER and expires and configs.chosen.isdisjoint(_FOR_EVER)
+    if role not in _KEPT_FOR_EVER or "delete" not in configs.values["cleanup.policy"]:
+        return []
+    return [key for key, no_limit in _FOR_EVER.items() if configs.values[key] != no_limit and key not in configs.chosen]
 
 
-def _keep_for_ever(topics: Topics, name: str) -> None:
+def _lift_limits(topics: Topics, name: str, limits: list[str]) -> None:
     def alter(client: Any) -> Any:
-        return client.alter_configs([ConfigResource("topic", name, _FOR_EVER)], raise_on_unknown=False)["topic"][name]
+        change = ConfigResource("topic", name, {key: _FOR_EVER[key] for key in limits})
+        return client.alter_configs([change], raise_on_unknown=False)["topic"][name]
 
     outcome = topics.admin.ask(Action(f"setting the retention of {name}", "AlterConfigs", name), alter)
     if outcome != "OK":
-        log.warning("Topic %s may lose old records. Set retention.ms=-1, or grant AlterConfigs: %s", name, outcome)
+        log.warning("Topic %s may lose old records. Set %s, or grant AlterConfigs: %s", name, _remedy(limits), outcome)
+
+
+def _remedy(limits: list[str]) -> str:
+    return " and ".join(f"{key}={_FOR_EVER[key]}" for key in limits)
 
 
 def _visible(topics: Topics, name: str) -> Topic | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from fifg_stream.errors import InputError
@@ -32,8 +32,15 @@ class Timeouts:
     check_s: float = 3  # how often a service asks about its topics; no poll would report that the broker is gone
 
     def __post_init__(self) -> None:
-        if not all(0.01 <= seconds <= 3600 for seconds in astuple(self)):
-            raise InputError("Kafka's timeouts and --check-interval must be from 10ms to 1h")
+        for option, seconds, least, most in (
+            ("--connect-timeout", self.connect_s, 0.1, 3600),
+            ("--request-timeout", self.request_s, 1, 120),  # kafka-python's other timeouts must lie on either side
+            ("--session-timeout", self.session_s, 0.1, 3600),
+            ("--transaction-timeout", self.transaction_s, 1, 3600),
+            ("--check-interval", self.check_s, 0.1, 30),  # a service that makes no check for a minute is unhealthy
+        ):
+            if not least <= seconds <= most:
+                raise InputError(f"{option} must be from {least} to {most} seconds")
 
     @property
     def failover_s(self) -> float:

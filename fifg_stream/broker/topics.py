@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from kafka import OffsetSpec, TopicPartition, errors
@@ -91,24 +91,34 @@ class Topics:
             return None
         return self.admin.ask(Action(f"reading the settings of {topic.name}", "DescribeConfigs", topic.name), describe)
 
-    def first_offsets(self, topic: Topic, *, skip_offline: bool = False) -> dict[int, int]:
-        return self._offsets(topic, OffsetSpec.EARLIEST, "read_uncommitted", skip_offline)
+    def first_offset(self, topic: Topic, number: int) -> int:
+        """Ask about one partition, which does not need the others to have a leader."""
+        return self._offsets(replace(topic, partitions=[number]), OffsetSpec.EARLIEST)[number]
 
     def end_offsets(self, topic: Topic, *, skip_offline: bool = False) -> dict[int, int]:
         """Past open transactions too: a committed reader's end would stop short at a dead producer's."""
-        return self._offsets(topic, OffsetSpec.LATEST, "read_uncommitted", skip_offline)
+        return self._offsets(topic, OffsetSpec.LATEST, skip_offline=skip_offline)
 
-    def stable_offsets(self, topic: Topic, *, skip_offline: bool = False) -> dict[int, int]:
-        """Return where each partition's first open transaction starts, or its end if it has none."""
-        return self._offsets(topic, OffsetSpec.LATEST, "read_committed", skip_offline)
+    def held_offsets(self, topic: Topic) -> dict[int, range]:
+        """Return the offsets that each partition holds, leaving out those with no leader."""
+        first = self._offsets(topic, OffsetSpec.EARLIEST, skip_offline=True)
+        ends = self.end_offsets(topic, skip_offline=True)
+        return {number: range(first[number], end) for number, end in ends.items() if number in first}
+
+    def stable_offsets(self, topic: Topic) -> dict[int, int]:
+        """For each partition with a leader, return where its first open transaction starts, or else its end."""
+        return self._offsets(topic, OffsetSpec.LATEST, "read_committed", skip_offline=True)
 
     def _find_all(self, names: list[str]) -> dict[str, Topic]:
         listed = ", ".join(names)
         return self.admin.ask(Action(f"checking topic {listed}", topic=listed), lambda client: _describe(client, names))
 
-    def _offsets(self, topic: Topic, spec: Any, isolation: str, skip_offline: bool) -> dict[int, int]:
+    def _offsets(
+        self, topic: Topic, spec: Any, isolation: str = "read_uncommitted", *, skip_offline: bool = False
+    ) -> dict[int, int]:
         def list_offsets(client: Any) -> dict[int, int]:
-            offline = _describe(client, [topic.name]).get(topic.name, topic).offline
+            now = _describe(client, [topic.name]).get(topic.name, topic)
+            offline = [number for number in now.offline if number in topic.partitions]
             if offline and not skip_offline:
                 raise errors.LeaderNotAvailableError(f"partition {offline[0]} has no leader")
             wanted = {TopicPartition(topic.name, number): spec for number in topic.partitions if number not in offline}

@@ -8,7 +8,7 @@ from kafka import TopicPartition, errors
 from fifg_stream.broker import clients
 from fifg_stream.broker.faults import Action, CannotReadOn, faults
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
-from fifg_stream.errors import PassingFault
+from fifg_stream.errors import PassingFault, UnexplainedFault
 
 _LONGEST_SEARCH_S = 10
 
@@ -21,10 +21,12 @@ def poll(consumer: Any, reading: Action, max_records: int) -> dict[Any, list[Any
     with faults(reading):
         try:
             return dict(consumer.poll(clients.POLL_MS, max_records))
-        except Exception as error:
-            if isinstance(error, errors.KafkaError) and not isinstance(error, errors.CorruptRecordError):
-                raise
+        except errors.CorruptRecordError as error:
             raise Unparsed(f"{reading.doing}: a record batch cannot be parsed") from error
+        except errors.KafkaError:
+            raise
+        except Exception as error:
+            raise UnexplainedFault(f"{reading.doing}: kafka-python failed with {error!r}") from error
 
 
 def past_damage(settings: KafkaSettings, name: PartitionName, offset: int) -> int:

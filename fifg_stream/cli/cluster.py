@@ -138,15 +138,13 @@ def _facts(cluster: "Topics", name: str) -> dict[str, Any]:
     if topic is None:
         return {"exists": False}
     configs = cluster.configs(topic)
-    records = None
-    if not topic.offline:
-        records = sum(cluster.end_offsets(topic).values()) - sum(cluster.first_offsets(topic).values())
+    held = cluster.held_offsets(topic)
     return {
         "exists": True,
         "id": topic.id,
         "partitions": len(topic.partitions),
         "replicas": topic.replicas,
-        "records": records,
+        "records": sum(map(len, held.values())) if len(held) == len(topic.partitions) else None,
         "cleanup_policy": configs and configs.values["cleanup.policy"],
         "retention_ms": configs and int(configs.values["retention.ms"]),
         "retention_bytes": configs and int(configs.values["retention.bytes"]),

@@ -2,6 +2,8 @@
 
 import pytest
 
+from fifg_stream.broker import clients
+from fifg_stream.broker.faults import Action, within
 from tests.support.broker import free_port
 from tests.support.cluster import Cluster
 from tests.support.process import eventually, get
@@ -47,7 +49,7 @@ def stop(broker):
     broker.process.wait(60)
 
 
-def test_a_name_topic_and_a_partition_that_are_down_hold_nothing_else_up(spawn, three, cluster):
+def test_a_name_topic_and_a_partition_that_are_down_hold_nothing_else_up(fifg, spawn, three, cluster):
     cluster.create(placed_on=[[1], [3]])
     cluster.create(suffix=".names", placed_on=[[3]])
     for suffix in (".granules", ".rejected", ".itemsets"):
@@ -55,12 +57,16 @@ def test_a_name_topic_and_a_partition_that_are_down_hold_nothing_else_up(spawn, 
     cluster.name_product("7", "tea")
     cluster.send([["7"]], partition=1)
     stop(three.nodes[3])
-    cluster.send([["7"]])
+    cluster.send([["gone"], ["7"]])
+    cluster.delete_records(1)  # so that the store must ask where this partition begins
     granulator = spawn("granulate", "--max-age", "100ms", "--metrics-port", port := free_port(), *cluster.options)
     worker = spawn("worker", "--interval", "100ms", *cluster.options)
     eventually(lambda: cluster.latest_result().get("baskets") == 1)
     assert get(port, "/health") == (503, f"{cluster.topic}[1] has no leader, so its baskets must wait\n")
     assert "Product names cannot be read" in worker.log.read_text()
+    lag = fifg.json("status", *cluster.options)["lag"]
+    assert [row["granulator_lag"] for row in lag["partitions"]] == [0, None]
+    assert f"{cluster.topic}[1] has no leader" in lag["problems"]
     three.start_missing()
     eventually(lambda: cluster.latest_result()["baskets"] == 2 and get(port, "/health")[0] == 200)
     cluster.send([["7", "8"]] * 2)
@@ -84,14 +90,30 @@ def test_new_clients_do_without_the_one_broker_that_was_given(spawn, three, clus
     assert "trying again" in granulator.log.read_text()
 
 
+def begin_transaction(producer, cluster):
+    producer.init_transactions()
+    producer.begin_transaction()
+    producer.send(cluster.topic, b"[]").get(30)
+
+
+def test_a_commit_follows_its_coordinator_to_another_broker(three, cluster):
+    """kafka-python's own producer drops the request when it finds the coordinator down."""
+    cluster.create(replicas=3)
+    with clients.producer(cluster.settings(), transactional_id=cluster.topic) as producer:
+        begin_transaction(producer, cluster)
+        with cluster.admin() as admin:
+            coordinator = admin.describe_transactions([cluster.topic])[cluster.topic].coordinator_id
+        stop(three.nodes[coordinator])
+        within(30, Action("committing"), producer.commit_transaction)
+    assert eventually(lambda: cluster.read("")) == [b"[]"]
+
+
 def test_this_version_of_kafka_writes_a_marker_to_a_partition_that_was_down_at_the_commit(three, cluster):
     """Kafka 4.3 and 4.4 do not, which leaves the transaction hanging (KAFKA-20734)."""
     cluster.create(placed_on=[[3]])
-    with cluster.producer(transactional_id=cluster.topic) as producer:
-        producer.init_transactions()
-        producer.begin_transaction()
-        producer.send(cluster.topic, b"[]").get(30)
+    with clients.producer(cluster.settings(), transactional_id=cluster.topic) as producer:
+        begin_transaction(producer, cluster)
         stop(three.nodes[3])
-        producer.commit_transaction()
+        within(30, Action("committing"), producer.commit_transaction)
     three.start_missing()
     assert eventually(lambda: cluster.read(""), seconds=30) == [b"[]"]

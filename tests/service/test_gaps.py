@@ -217,7 +217,7 @@ def test_deleted_records_that_a_running_granulator_holds_are_no_gap(fifg, spawn,
     eventually(lambda: metrics(port).get(f"fifg_granulator_lag_records 0 {cluster.topic}") == 0)
     cluster.delete_records(100)
     assert fifg.json("status", *cluster.options)["lag"]["problems"] == []
-    assert fifg("skip", "--session-timeout", "10ms", *cluster.options).failed(1, "a granulator is running")
+    assert fifg("skip", "--session-timeout", "100ms", *cluster.options).failed(1, "a granulator is running")
     granulator.terminate()
     eventually(lambda: cluster.granulated() == len(BASKETS))
 
@@ -228,7 +228,7 @@ def test_an_open_transaction_on_the_granule_topic_is_named(fifg, cluster, drain)
         producer.init_transactions()
         producer.begin_transaction()
         producer.send(f"{cluster.topic}.granules", b"").get(30)
-        outcome = fifg("skip", "--transaction-timeout", "10ms", "--request-timeout", "2s", *cluster.options)
+        outcome = fifg("skip", "--transaction-timeout", "1s", "--request-timeout", "2s", *cluster.options)
         assert outcome.failed(1, f"waiting for open transactions on {cluster.topic}.granules")
         assert "`fifg repair`" in outcome.err
 

@@ -1,6 +1,7 @@
 """Behaviours of kafka-python that `fifg_stream/broker` is built around. If one fails, its workaround may go.
 
-The empty transaction marker is in test_other_clients.py, and the join that is forgotten is in test_delivery.py.
+The empty transaction marker is in test_other_clients.py, the join that is forgotten in test_delivery.py, and the commit
+that is dropped in test_cluster.py.
 """
 
 import subprocess
@@ -14,7 +15,6 @@ from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, T
 
 from fifg_stream.broker import clients
 from fifg_stream.broker.faults import Action, within
-from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import PassingFault
 from tests.support.cluster import Cluster
 from tests.support.process import eventually
@@ -139,8 +139,7 @@ def test_a_commit_waits_past_every_timeout_for_a_broker_that_is_down(own_broker)
 
 
 def test_a_consumer_has_a_missing_topic_created_though_told_not_to_and_ours_does_not(cluster):
-    settings = KafkaSettings((cluster.servers,), (cluster.topic,), "g", "i", "r", ("n",), cluster.group)
-    with clients.consumer(settings) as ours, consumer_of(cluster, allow_auto_create_topics=False) as plain:
+    with clients.consumer(cluster.settings()) as ours, consumer_of(cluster, allow_auto_create_topics=False) as plain:
         ours.assign([TopicPartition(f"{cluster.topic}.ours", 0)])
         ours.seek(TopicPartition(f"{cluster.topic}.ours", 0), 0)
         ours.poll(300)
@@ -151,7 +150,6 @@ def test_a_consumer_has_a_missing_topic_created_though_told_not_to_and_ours_does
 
 def test_closing_a_producer_that_has_records_unsent_leaves_it_running_and_ours_stops(cluster):
     cluster.create()
-    settings = KafkaSettings((cluster.servers,), (cluster.topic,), "g", "i", "r", ("n",), cluster.group)
     with cluster.producer(linger_ms=5000) as plain:
         plain.send(cluster.topic, b"[]")
         plain._accumulator.muted.add(partition := TopicPartition(cluster.topic, 0))  # as if its broker were down
@@ -159,7 +157,7 @@ def test_closing_a_producer_that_has_records_unsent_leaves_it_running_and_ours_s
             plain.close(timeout=0)
         assert plain._sender.is_alive()
         plain._accumulator.muted.clear()
-    with clients.producer(settings, linger_ms=5000) as ours:
+    with clients.producer(cluster.settings(), linger_ms=5000) as ours:
         ours.send(cluster.topic, b"[]")
         ours._accumulator.muted.add(partition)
     eventually(lambda: not ours._sender.is_alive(), seconds=10)

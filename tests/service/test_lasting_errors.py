@@ -37,6 +37,19 @@ def test_a_timeout_that_the_broker_does_not_take(cluster, option, limit):
     assert (option in said, limit in said) == (True, True)
 
 
+@pytest.mark.parametrize(
+    ("option", "least", "most"),
+    [("--request-timeout", "1s", "2m"), ("--check-interval", "100ms", "30s")],
+)
+def test_a_timeout_works_at_its_limits_and_is_refused_past_them(fifg, cluster, drain, option, least, most):
+    drain(cluster)
+    for command in ("granulate", "worker"):
+        for value in (least, most):
+            fifg.ok(command, "--drain", option, value, *cluster.options)
+        for value in ("99ms", "3m"):
+            assert fifg(command, "--drain", option, value, *cluster.options).failed(2, f"{option} must be from")
+
+
 @pytest.mark.parametrize("suffix", [".granules", ".rejected"])
 def test_a_topic_that_takes_only_small_records(cluster, suffix):
     cluster.create(suffix=suffix, configs={"max.message.bytes": "300"})

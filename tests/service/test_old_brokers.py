@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.support import oracle
-from tests.support.broker import NoBroker, free_port, java
+from tests.support.broker import ALONE, NoBroker, free_port, java
 from tests.support.build import counts, random_baskets
 from tests.support.cluster import Cluster
 from tests.support.process import eventually
@@ -29,12 +29,7 @@ def old_broker(own_broker, tmp_path):
         settings = {
             "zookeeper.connect": f"127.0.0.1:{keeper_port}",
             "listeners": f"PLAINTEXT://127.0.0.1:{port}",
-            "offsets.topic.replication.factor": 1,
-            "offsets.topic.num.partitions": 1,
-            "transaction.state.log.replication.factor": 1,
-            "transaction.state.log.min.isr": 1,
-            "transaction.state.log.num.partitions": 1,
-            "group.initial.rebalance.delay.ms": 0,
+            **ALONE,
         }
         return own_broker(port, settings | more, version=version)
 

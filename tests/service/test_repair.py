@@ -64,7 +64,7 @@ def is_hanging(cluster):
     return cluster.has_open_transaction(".rejected")
 
 
-SOON = ["--transaction-timeout", "2s", "--request-timeout", "1s"]
+SOON = ["--transaction-timeout", "2s", "--request-timeout", "2s"]
 
 
 def test_one_that_committed_is_finished_once_the_granulators_have_stopped(fifg, spawn, hanging, drain):
@@ -72,7 +72,7 @@ def test_one_that_committed_is_finished_once_the_granulators_have_stopped(fifg, 
     cluster.send([["jam"]])
     granulator = spawn("granulate", *SOON, *cluster.options)
     eventually(lambda: "run `fifg repair`" in granulator.log.read_text())
-    refused = fifg("repair", "--dry-run", "--session-timeout", "10ms", *cluster.options)
+    refused = fifg("repair", "--dry-run", "--session-timeout", "100ms", *cluster.options)
     assert refused.failed(1, "is running. Stop them all")
     granulator.terminate()
     granulator.wait(30)

@@ -1,6 +1,7 @@
 """Topics that are set up in a way that would lose records, and several transaction topics at once."""
 
 import json
+from itertools import product
 
 import pytest
 
@@ -53,6 +54,26 @@ def test_a_name_topic_that_a_producer_made_is_kept_for_ever_and_a_chosen_retenti
     eventually(lambda: cluster.configs(".names")["retention.ms"] == "-1", seconds=10)
     assert chosen.configs(".names")["retention.ms"] == "86400000"
     assert fifg.json("topics", *cluster.options)["problems"] == fifg.json("topics", *chosen.options)["problems"] == []
+
+
+def test_choosing_a_size_limit_does_not_leave_the_default_week_in_place(cluster, drain):
+    cluster.create(suffix=".granules", configs={"retention.bytes": "1000000000"})
+    drain(cluster)
+    eventually(lambda: cluster.configs(".granules")["retention.ms"] == "-1", seconds=10)
+    assert cluster.configs(".granules")["retention.bytes"] == "1000000000"
+
+
+def test_a_topic_can_be_added_by_restarting_the_granulators_in_turn(spawn, cluster):
+    till = Cluster(cluster.servers)
+    for one in (cluster, till):
+        one.create(partitions=2)
+    old = spawn("granulate", "--max-age", "100ms", *cluster.options)
+    eventually(lambda: "Granulating" in old.log.read_text())
+    new = spawn("granulate", "--max-age", "100ms", *cluster.options, "--topic", till.topic)
+    for one, partition in product((cluster, till), range(2)):
+        one.send([["tea"]], partition=partition)
+    eventually(lambda: cluster.granulated() == 4, seconds=30)
+    assert [running.poll() for running in (old, new)] == [None, None]
 
 
 def test_every_topic_that_is_given_is_read(fifg, fimi, cluster, drain):

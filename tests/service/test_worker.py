@@ -15,8 +15,9 @@ import psutil
 import pytest
 
 from tests.support import oracle, process
+from tests.support.broker import free_port
 from tests.support.build import counts, random_baskets
-from tests.support.process import children, eventually
+from tests.support.process import children, eventually, get
 
 BASKETS = random_baskets(40_000, 1)
 PAIRS = ["--min-count", 1, "--max-length", 2]
@@ -102,11 +103,17 @@ def test_a_round_that_is_refused_or_cannot_be_published_is_reported(fifg, spawn,
     cluster.create(suffix=".itemsets", configs={"max.message.bytes": "200"})
     budget = ["--max-results", 2] if "more than" in cause else []
     feed([["tea", "jam"]])
-    worker = spawn("worker", "--interval", "100ms", "--min-count", 1, *budget, *cluster.options)
+    port = free_port()
+    worker = spawn("worker", "--interval", "100ms", "--min-count", 1, "--metrics-port", port, *budget, *cluster.options)
     eventually(lambda: cause in worker.log.read_text())
     feed([["oil"]])
     eventually(lambda: stored(fifg) == 2)
     assert cause in fifg.ok("status").out
+    if not budget:
+        eventually(lambda: cause in get(port, "/health")[1])
+        cluster.configure({"max.message.bytes": "1048588"}, ".itemsets")
+        assert eventually(cluster.latest_result)["baskets"] == 2
+    eventually(lambda: get(port, "/health")[0] == 200)
 
 
 def test_a_result_too_large_for_a_record_is_published_cut_and_says_so(fifg, cluster, feed):

@@ -22,6 +22,15 @@ IMAGE = f"apache/kafka:{VERSION}"
 CLUSTER_ID = "ZmlmZy1zdHJlYW0tbG9jYQ"
 POM = Path(__file__).with_name("pom.xml")
 CACHE = Path(__file__).parents[2] / ".cache"
+# What a broker needs in order to work with no others.
+ALONE = {
+    "offsets.topic.replication.factor": 1,
+    "offsets.topic.num.partitions": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "transaction.state.log.num.partitions": 1,
+    "group.initial.rebalance.delay.ms": 0,
+}
 # The test broker does its housekeeping more often than Kafka's defaults, so that tests need not wait for it.
 PROMPT = {"log.cleaner.backoff.ms": 100, "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500}
 
@@ -67,12 +76,7 @@ def one_node(port, controller_port, host="127.0.0.1"):
         "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT",
         "controller.listener.names": "CONTROLLER",
         "controller.quorum.voters": f"1@127.0.0.1:{controller_port}",
-        "offsets.topic.replication.factor": 1,
-        "offsets.topic.num.partitions": 1,
-        "transaction.state.log.replication.factor": 1,
-        "transaction.state.log.min.isr": 1,
-        "transaction.state.log.num.partitions": 1,
-        "group.initial.rebalance.delay.ms": 0,
+        **ALONE,
         "broker.heartbeat.interval.ms": 500,
         "broker.session.timeout.ms": 4000,  # a killed broker waits this long to come back
     }

@@ -8,6 +8,7 @@ from contextlib import closing
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
 
+from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.granulation.codec import decode
 from tests.support.process import eventually
 
@@ -18,6 +19,15 @@ class Cluster:
         self.topic = topic or f"test-{uuid.uuid4().hex[:8]}"
         self.group = f"{self.topic}.granulators"
         self.options = ["--bootstrap-servers", servers, "--topic", self.topic]
+
+    def settings(self):
+        """For a test that calls `fifg_stream.broker` itself."""
+        granules, itemsets, rejected, names = (
+            f"{self.topic}.{end}" for end in ("granules", "itemsets", "rejected", "names")
+        )
+        return KafkaSettings(
+            tuple(self.servers.split(",")), (self.topic,), granules, itemsets, rejected, (names,), self.group
+        )
 
     def admin(self):
         return closing(KafkaAdminClient(bootstrap_servers=self.servers))
