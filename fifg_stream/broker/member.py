@@ -150,7 +150,7 @@ def open_member(settings: KafkaSettings, membership: Membership) -> Iterator[Mem
         settings,
         group_id=settings.group,
         session_timeout_ms=session_ms,
-        heartbeat_interval_ms=min(session_ms // 10, clients.milliseconds(settings.timeouts.check_s)),
+        heartbeat_interval_ms=min(session_ms // 20, clients.milliseconds(settings.timeouts.check_s)),
         partition_assignment_strategy=[EvenAssignor],
         max_partition_fetch_bytes=_POLL_BYTES,
         fetch_max_bytes=16 << 20,

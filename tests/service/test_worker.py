@@ -112,7 +112,7 @@ def test_a_round_that_is_refused_or_cannot_be_published_is_reported(fifg, spawn,
     if not budget:
         eventually(lambda: cause in get(port, "/health")[1])
         cluster.configure({"max.message.bytes": "1048588"}, ".itemsets")
-        assert eventually(cluster.latest_result)["baskets"] == 2
+        eventually(lambda: cluster.latest_result().get("baskets") == 2)
     eventually(lambda: get(port, "/health")[0] == 200)
 
 
