@@ -1,15 +1,52 @@
-"""Naming the cause of a failure to connect. kafka-python only logs it, and then raises a timeout."""
+"""Finding a broker that answers, or the reason why none does."""
 
 import logging
+import random
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 from kafka import errors
 
-from fifg_stream.broker.faults import Action, faults
+from fifg_stream.broker.faults import Action, faults, in_background
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import FifgError, PassingFault
+
+_HEAD_START_S = 0.2
+
+
+def first_to_answer(settings: KafkaSettings, connect: Callable[[str], Any], close: Callable[[Any], None]) -> Any:
+    """Return a client from the first address that answers. Each has a short head start on the next.
+
+    Given them all, kafka-python would spend its whole timeout on one whose machine is off.
+    """
+    known = list(settings.known_servers)
+    untried = deque(dict.fromkeys([*random.sample(known, len(known)), *settings.servers]))
+    attempts: list[Future[Any]] = []
+    while untried or not all(attempt.done() for attempt in attempts):
+        if untried:
+            attempts.append(in_background(partial(connect, untried.popleft())))
+        running = [attempt for attempt in attempts if not attempt.done()]
+        wait(running, _HEAD_START_S, FIRST_COMPLETED)
+        if any(map(_has_connected, attempts)):
+            break
+    chosen = next(filter(_has_connected, attempts), attempts[0])
+
+    def discard(attempt: Future[Any]) -> None:
+        if attempt is not chosen and _has_connected(attempt):
+            close(attempt.result())
+
+    for attempt in attempts:
+        attempt.add_done_callback(discard)
+    return chosen.result()
+
+
+def _has_connected(attempt: Future[Any]) -> bool:
+    return attempt.done() and attempt.exception() is None
 
 
 class _Listener(logging.Handler):
@@ -23,6 +60,7 @@ class _Listener(logging.Handler):
 
 @contextmanager
 def connecting(settings: KafkaSettings) -> Iterator[None]:
+    """Name the cause of a failure to connect. kafka-python only logs it, and then raises a timeout."""
     listener, logger = _Listener(), logging.getLogger("kafka.net.manager")
     logger.addHandler(listener)
     try:

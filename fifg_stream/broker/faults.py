@@ -85,8 +85,8 @@ def faults(action: Action) -> Iterator[None]:
         raise _translated(error, action) from error
 
 
-def within(seconds: float, action: Action, call: Callable[[], Value]) -> Value:
-    """Several of the clients' calls block for as long as the broker is down. Past the deadline, leave them to it."""
+def in_background(call: Callable[[], Value]) -> Future[Value]:
+    """Start a call in a thread that the process does not wait for when it exits."""
     outcome: Future[Value] = Future()
 
     def run() -> None:
@@ -96,6 +96,12 @@ def within(seconds: float, action: Action, call: Callable[[], Value]) -> Value:
             outcome.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
+    return outcome
+
+
+def within(seconds: float, action: Action, call: Callable[[], Value]) -> Value:
+    """Several of the clients' calls block for as long as the broker is down. Past the deadline, leave them to it."""
+    outcome = in_background(call)
     with faults(action):
         try:
             return outcome.result(seconds)

@@ -65,6 +65,13 @@ def test_topics_lists_without_creating_and_creates_when_asked(fifg, cluster):
     assert fifg("topics", "--create", "--partitions", 2, *cluster.options).failed(2, "cannot take any away")
 
 
+def test_addresses_that_never_answer_are_passed_over(fifg, cluster):
+    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+        silent = [f"127.0.0.1:{one.getsockname()[1]}" for one in (first, second)]
+        for _ in range(5):
+            fifg.ok("topics", "--bootstrap-servers", ",".join([*silent, cluster.servers]), "--topic", cluster.topic)
+
+
 def test_skip_refuses_topics_that_are_not_there(fifg, cluster, drain):
     drain(cluster)
     assert fifg("skip", *Cluster(cluster.servers).options).failed(2, "there is no topic")
