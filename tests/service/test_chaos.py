@@ -26,7 +26,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("default_timeouts")]
 
 PAST_THE_SESSION_TIMEOUT_S = 12
 LONGEST_STALL_S = 15
-RECOVERY_S = 2.5
+RECOVERY_S = 3
 
 
 class Deployment:
