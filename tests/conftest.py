@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -28,6 +29,11 @@ def pytest_addoption(parser):
         "--install-versions", choices=["pinned", "lowest", "newest"], default="pinned", help="of its dependencies"
     )
     parser.addoption("--install-python", default=sys.executable, help="the interpreter that it installs into")
+
+
+def pytest_configure():
+    # A shell starts a background job with Ctrl-C ignored, and the programs that the tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish():
