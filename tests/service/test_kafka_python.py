@@ -7,7 +7,6 @@ that is dropped in test_cluster.py.
 import subprocess
 import sys
 import threading
-import time
 from contextlib import closing, suppress
 
 import pytest
@@ -92,10 +91,19 @@ def test_a_rebalance_keeps_a_position_that_was_never_committed_and_its_listener_
 def test_short_polls_with_work_between_them_never_finish_joining(cluster):
     cluster.create()
     with consumer_of(cluster, group_id=cluster.group) as consumer:
+        coordinator, join = consumer._coordinator, consumer._coordinator._do_join_and_sync_async
+
+        async def join_after_the_poll_has_ended():
+            assignment = await join()
+            await coordinator._manager._net.sleep(0.05)
+            return assignment
+
+        coordinator._do_join_and_sync_async = join_after_the_poll_has_ended
         consumer.subscribe([cluster.topic])
+        coordinator.ensure_coordinator_ready()
         for _ in range(15):
             consumer.poll(1)
-            time.sleep(0.1)
+            eventually(lambda: coordinator._join_task is None or coordinator._join_task.is_done)  # the work
         assert not consumer.assignment()
         eventually(lambda: consumer.poll(1000) or consumer.assignment())
 
