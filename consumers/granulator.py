@@ -83,17 +83,20 @@ class GranulatorService:
         with (
             open_topics(self._kafka) as topics,
             self._committers.open(topics.admin) as committer,  # first, to abort the last one's work
-            open_member(self._kafka, self._membership) as member,
         ):
-            clients = _Clients(topics, committer, member)
-            self._checks.refresh(topics)
-            while not self._stop.requested:
-                if member.assignment is None:
-                    if self._pulse.is_due():
-                        self._checks.refresh(topics)
-                    member.poll()
-                elif self._serve(member.assignment, clients):
-                    return
+            self._checks.refresh(topics)  # before the member starts, which would wait for a topic that was deleted
+            with open_member(self._kafka, self._membership) as member:
+                self._serve_assignments(_Clients(topics, committer, member))
+
+    def _serve_assignments(self, clients: _Clients) -> None:
+        member = clients.member
+        while not self._stop.requested:
+            if member.assignment is None:
+                if self._pulse.is_due():
+                    self._checks.refresh(clients.topics)
+                member.poll()
+            elif self._serve(member.assignment, clients):
+                return
 
     def _serve(self, assignment: Assignment, clients: _Clients) -> bool:
         """Granulate one assignment. False if the group rebalances first: what is not committed is then read again."""

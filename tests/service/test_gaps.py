@@ -7,6 +7,14 @@ import signal
 import msgpack
 import pytest
 
+from fifg_stream.consumers.granulator import GranulatorService
+from fifg_stream.consumers.vitals import GranulatorVitals
+from fifg_stream.errors import FifgError
+from fifg_stream.formats.reading import Clock, Fields
+from fifg_stream.formats.records import RecordReader
+from fifg_stream.granulation.rule import ColRule
+from fifg_stream.granulation.settings import GranuleSettings
+from fifg_stream.stop import Stop
 from tests.support import oracle
 from tests.support.broker import free_port
 from tests.support.build import counts, random_baskets
@@ -244,6 +252,18 @@ def test_a_topic_deleted_under_the_services_stops_them(fifg, spawn, cluster, suf
     for service in (granulator, worker) if suffix else (granulator,):
         assert service.wait(30) == 1
         assert "was deleted" in service.log.read_text().splitlines()[-1]
+
+
+def test_a_transaction_topic_deleted_while_the_granulator_has_no_clients_stops_it(cluster):
+    class NoRetries(Stop):
+        def wait(self, seconds):
+            pytest.fail("the granulator is trying again")
+
+    settings, reader = GranuleSettings(ColRule.for_size()), RecordReader(Clock(), Fields())
+    service = GranulatorService(cluster.settings(), settings, NoRetries(), GranulatorVitals(), reader)
+    cluster.delete()
+    with pytest.raises(FifgError, match="was deleted while in use"):
+        service.run()
 
 
 def test_a_recreated_granule_topic(fifg, cluster, drain, stops):
