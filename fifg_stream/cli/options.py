@@ -3,7 +3,7 @@
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from fifg_stream.api.arguments import granule_settings_of
 from fifg_stream.broker.settings import DEFAULT_SERVERS, DEFAULT_TOPIC, KafkaSettings, Timeouts
@@ -35,10 +35,7 @@ class SummaryFormat(StrEnum):
 
 _kafka = partial(option, panel="Kafka")
 _granule = partial(option, panel="Granules")
-
-
-def _timeout(name: str, text: str) -> Any:
-    return option(name, text, panel="Kafka timeouts", metavar="TIME")
+_timeout = partial(option, panel="Kafka timeouts", metavar="TIME")
 
 
 def _timeouts(

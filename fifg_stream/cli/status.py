@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from fifg_stream.broker.settings import KafkaSettings
+from fifg_stream.broker.settings import KafkaSettings, PartitionName
 from fifg_stream.cli.groups import option
 from fifg_stream.cli.options import (
     DEFAULT_STORE,
@@ -145,7 +145,7 @@ def _store_lines(found: _Status, summary: Summary) -> dict[str, str | None]:
 
 
 def _print_partitions(lag: "Lag") -> None:
-    names = [f"{p.topic}[{p.partition}]" if len(lag.topics) > 1 else p.partition for p in lag.partitions]
+    names = [PartitionName(p.topic, p.partition) if len(lag.topics) > 1 else p.partition for p in lag.partitions]
     rows = [
         (name, p.first_offset, p.end_offset, p.granulated, p.granulator_lag, p.stored, p.worker_lag)
         for name, p in zip(names, lag.partitions, strict=True)
