@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from fifg_stream.parallel import CORES
+from fifg_stream.runtime.parallel import CORES
 
 os.environ["RAYON_NUM_THREADS"] = str(CORES)  # rusket gets as many threads as we use
 

@@ -8,20 +8,21 @@ from pathlib import Path
 
 import numpy as np
 
-from fifg_stream.arrays import Ids, Longs, offsets_of
-from fifg_stream.consumers.embedded import Embedded
-from fifg_stream.formats.assemble import as_sets
-from fifg_stream.formats.files import find_inputs
-from fifg_stream.formats.inputs import read_baskets
-from fifg_stream.formats.read_report import ReadReport
-from fifg_stream.formats.reading import Reading
-from fifg_stream.granulation.baskets import Baskets, Labels
-from fifg_stream.granulation.position import INDEX_BITS
-from fifg_stream.granulation.rule import ColRule
-from fifg_stream.granulation.settings import GranuleSettings
-from fifg_stream.granulation.source import Source
-from fifg_stream.store.database import open_store
-from fifg_stream.store.writer import StoreWriter
+from fifg_stream.consumers.embedded import EmbeddedPipeline
+from fifg_stream.granulation.settings import ColRule, GranuleSettings
+from fifg_stream.model.arrays import Ids, Longs, offsets_of
+from fifg_stream.model.baskets import Baskets
+from fifg_stream.model.columns import TIME
+from fifg_stream.model.labels import Labels
+from fifg_stream.model.limits import as_basket_sets
+from fifg_stream.model.position import INDEX_BITS
+from fifg_stream.model.source import Source
+from fifg_stream.readers.files import find_inputs
+from fifg_stream.readers.inputs import read_baskets
+from fifg_stream.readers.read_report import ReadReport
+from fifg_stream.readers.settings import ReadSettings
+from fifg_stream.store.sqlite.database import open_store
+from fifg_stream.store.sqlite.writer import StoreWriter
 
 _BATCH = 100_000
 
@@ -33,7 +34,7 @@ def reference_file(name: str, suffix: str = ".dat") -> Path:
 
 
 def read(path: Path) -> Iterator[Baskets]:
-    return read_baskets(find_inputs([path])[0], Reading(), ReadReport(path.name))
+    return read_baskets(find_inputs([path])[0], ReadSettings(), ReadReport(path.name))
 
 
 def synthetic(size: int, seed: int = 0, items: int = 10_000, patterns: int = 2000) -> Iterator[Baskets]:
@@ -57,12 +58,12 @@ def synthetic(size: int, seed: int = 0, items: int = 10_000, patterns: int = 200
             [np.searchsorted(popularity, random.random(len(alone)) * popularity[-1]), members[chosen][taken]]
         )
         listed = Labels(names, ids[np.argsort(owner, kind="stable")].astype(np.int32))
-        offsets, sets, _ = as_sets(offsets_of(np.bincount(owner)), listed)
+        offsets, sets, _ = as_basket_sets(offsets_of(np.bincount(owner)), listed)
         yield Baskets.numbered(offsets, sets, first)
 
 
 def timed(batches: Iterable[Baskets], first_ms: int, step_ms: int) -> Iterator[Baskets]:
-    return (replace(batch, times_ms=first_ms + step_ms * ((batch.ends >> INDEX_BITS) - 1)) for batch in batches)
+    return (replace(batch, columns={TIME: first_ms + step_ms * ((batch.ends >> INDEX_BITS) - 1)}) for batch in batches)
 
 
 def write_fimi(batches: Iterable[Baskets], path: Path) -> Path:
@@ -75,7 +76,7 @@ def write_fimi(batches: Iterable[Baskets], path: Path) -> Path:
 def fill(store: Path, batches: Iterable[Baskets], name: str = "", rule: ColRule | None = None) -> Path:
     with open_store(store, create=True) as db:
         settings = GranuleSettings(rule or ColRule.for_size())
-        Embedded(StoreWriter(db), settings).add_batches(Source(f"bench:{name}", name), batches)
+        EmbeddedPipeline(StoreWriter(db), settings).add_batches(Source(f"bench:{name}", name), batches)
     return store
 
 

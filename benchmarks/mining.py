@@ -21,11 +21,11 @@ from benchmarks.timing import (
     time_call,
     verdict,
 )
-from fifg_stream.mining.collection import Collection
-from fifg_stream.mining.itemsets import NO_ITEM, Itemsets
+from fifg_stream.mining.itemsets import NO_ITEM, ItemsetArray
 from fifg_stream.mining.query import Query, Target
-from fifg_stream.mining.search import mine_exact
-from fifg_stream.store.database import open_store
+from fifg_stream.mining.search.exact import mine_exact
+from fifg_stream.model.granule_set import GranuleSet
+from fifg_stream.store.sqlite.database import open_store
 from tests.support.build import read_collection
 
 CELLS = {
@@ -41,7 +41,7 @@ _LONGEST_S = 20
 _ONCE_S = 3  # a peer that takes longer is run once
 
 
-def cells(folder: Path, chosen: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, Collection, data.Numbered, int]]:
+def cells(folder: Path, chosen: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, GranuleSet, data.Numbered, int]]:
     """Each as the first two columns of its row, our input, the peers', and the threshold."""
     for name, percents in chosen.items():
         batches = list(data.synthetic(5_000_000) if "synthetic" in name else data.read(data.reference_file(name)))
@@ -53,7 +53,7 @@ def cells(folder: Path, chosen: Mapping[str, Iterable[str]]) -> Iterator[tuple[s
 
 
 def run(folder: Path) -> None:
-    print_header("Baskets", "Support", "Itemsets", "Ours", *peers.PEERS, "Ratio", "Ours, lists", "Ratio to pyfim")
+    print_header("Baskets", "Support", "ItemsetArray", "Ours", *peers.PEERS, "Ratio", "Ours, lists", "Ratio to pyfim")
     ratios, list_ratios = [], []
     for name, collection, numbered, min_count in cells(folder, CELLS):
         ratio, list_ratio = _cell(name, collection, numbered, min_count)
@@ -66,7 +66,7 @@ def run(folder: Path) -> None:
         )
 
 
-def _cell(name: str, collection: Collection, numbered: data.Numbered, min_count: int) -> tuple[float, float]:
+def _cell(name: str, collection: GranuleSet, numbered: data.Numbered, min_count: int) -> tuple[float, float]:
     runs, limit_s = (3, 3 * _LONGEST_S) if len(numbered) > 1_000_000 else (9, _LONGEST_S)
     ours = time_call(
         partial(ours_on_arrays, collection, min_count), partial(digest, collection.labels), runs, _LONGEST_S
@@ -100,9 +100,9 @@ def fastest(entrants: Iterable[peers.Entrant], runs: int, limit_s: float) -> Tim
     return min(again, key=lambda timed: timed.seconds)
 
 
-def ours_on_arrays(collection: Collection, min_count: int, target: Target = Target.ALL) -> Callable[[], Itemsets]:
-    def call() -> Itemsets:
-        fresh = Collection(
+def ours_on_arrays(collection: GranuleSet, min_count: int, target: Target = Target.ALL) -> Callable[[], ItemsetArray]:
+    def call() -> ItemsetArray:
+        fresh = GranuleSet(
             collection.labels, collection.sizes, collection.members, collection.counts, collection.baskets
         )
         return mine_exact(fresh, Query(min_count=min_count, target=target), min_count)
@@ -120,6 +120,6 @@ def _ours_on_lists(numbered: data.Numbered, min_count: int) -> Callable[[], Any]
     return call
 
 
-def digest(labels: Iterable[str], found: Itemsets) -> peers.Digest:
+def digest(labels: Iterable[str], found: ItemsetArray) -> peers.Digest:
     numbers = np.array(list(map(int, labels)))
     return peers.digest(found.lengths, numbers[found.items[found.items != NO_ITEM]], found.values)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from benchmarks.data import Numbered
-from fifg_stream.arrays import offsets_of
+from fifg_stream.model.arrays import offsets_of
 
 warnings.simplefilter("ignore", DeprecationWarning)  # importing mlxtend turns them all on
 

@@ -21,7 +21,7 @@ from benchmarks.timing import (
     run,
     verdict,
 )
-from fifg_stream.granulation.rule import ColRule
+from fifg_stream.granulation.settings import ColRule
 
 _PYFIM_SCRIPT = """
 import gc, math, sys, fim

@@ -19,12 +19,12 @@ from benchmarks.mining import fastest
 from benchmarks.paper.datasets import PAPER
 from benchmarks.timing import duration, print_row, require_equal, time_call, verdict
 from fifg_stream.api.answers import Itemsets
-from fifg_stream.consumers.rounds import Miner
+from fifg_stream.consumers.worker.mining_process import MiningProcess
 from fifg_stream.mining.query import Query
-from fifg_stream.store import reader
-from fifg_stream.store.rounds import Job
-from fifg_stream.store.scope import Selection
-from fifg_stream.times import DAY_MS
+from fifg_stream.model.selection import Selection
+from fifg_stream.model.times import DAY_MS
+from fifg_stream.questions.rounds import Job
+from fifg_stream.store.sqlite import reader
 
 _STORED, _ARRIVING, _ROUNDS = 10_000_000, 10_000, 50
 _START_MS = 1_767_225_600_000  # 2026
@@ -41,7 +41,7 @@ def worker_rounds(folder: Path) -> None:
     for name, last_ms in (("10M baskets", None), ("sliding `--last` of 10M", _STORED)):
         job = Job(Query(min_support=Fraction(1, 1000)), selection=Selection(last_ms=last_ms))
         store, seconds = folder / f"{last_ms}.db", []
-        with closing(Miner(store, job)) as miner:
+        with closing(MiningProcess(store, job)) as miner:
             for number, feed in enumerate(feeds):  # a basket a millisecond
                 now_ms = _START_MS + _STORED + number * _ARRIVING
                 data.fill(store, data.timed(feed(), now_ms - _ARRIVING if number else _START_MS, 1), str(number))

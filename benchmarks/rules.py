@@ -13,15 +13,17 @@ from mlxtend.frequent_patterns import association_rules
 from benchmarks.data import Numbered
 from benchmarks.mining import cells
 from benchmarks.timing import duration, print_header, print_row, require_equal, time_call, verdict
+from fifg_stream.analysis.queries import RuleQuery
+from fifg_stream.analysis.rules import mine_rules, rules_of
 from fifg_stream.api.answers import Itemsets
-from fifg_stream.formats.results import rule_sheet
-from fifg_stream.formats.sheets import Setting, Sheet
-from fifg_stream.mining.chunks import Passes, Shelf
-from fifg_stream.mining.collection import Collection
+from fifg_stream.mining.chunks import ChunkedMiner
 from fifg_stream.mining.miner import mine
-from fifg_stream.mining.query import DEFAULT_MAX_RESULTS, Query, RuleQuery
-from fifg_stream.mining.result import Result
-from fifg_stream.mining.rules import mine_rules, rules_of
+from fifg_stream.mining.query import DEFAULT_MAX_RESULTS, Query
+from fifg_stream.mining.result import MiningResult
+from fifg_stream.model.chunks import ChunkSource
+from fifg_stream.model.granule_set import GranuleSet
+from fifg_stream.output.result_table import ResultContext, ResultTable
+from fifg_stream.questions.results import rule_sheet
 
 CELLS = {
     "retail": ("0.1", "0.01"),
@@ -40,7 +42,7 @@ def run(folder: Path) -> None:
     print_header("Baskets", "Support", "To one item", "Ours", "pyfim", "Ratio", "All rules", "Ours", "mlxtend", "Ratio")
     ratios: tuple[list[float], list[float]] = ([], [])
     for name, collection, numbered, min_count in cells(folder, CELLS):
-        result, row = mine(Passes(Shelf.of(collection)), Query(min_count=min_count)), [name]
+        result, row = mine(ChunkedMiner(ChunkSource.of(collection)), Query(min_count=min_count)), [name]
         contests = (
             (partial(_from_baskets, collection, min_count), partial(_pyfim, numbered, min_count), _digest_pyfim, 5),
             (
@@ -62,19 +64,21 @@ def run(folder: Path) -> None:
         print(f"\nAgainst {peer}: least {min(found):.1f}x (target {target}x, {verdict(min(found) >= target)})")
 
 
-def _from_baskets(collection: Collection, min_count: int) -> Callable[[], Sheet]:
-    def call() -> Sheet:
-        passes = Passes(Shelf.of(replace(collection)))
-        return rule_sheet(mine_rules(passes, Query(min_count=min_count), replace(_WANTED, max_consequent=1)), Setting())
+def _from_baskets(collection: GranuleSet, min_count: int) -> Callable[[], ResultTable]:
+    def call() -> ResultTable:
+        miner = ChunkedMiner(ChunkSource.of(replace(collection)))
+        return rule_sheet(
+            mine_rules(miner, Query(min_count=min_count), replace(_WANTED, max_consequent=1)), ResultContext()
+        )
 
     call()
     return call
 
 
-def _from_itemsets(collection: Collection, result: Result) -> Callable[[], Sheet]:
-    def call() -> Sheet:
-        count = Passes(Shelf.of(collection)).count
-        return rule_sheet(rules_of(result, result.itemsets, count, _WANTED, 2, DEFAULT_MAX_RESULTS), Setting())
+def _from_itemsets(collection: GranuleSet, result: MiningResult) -> Callable[[], ResultTable]:
+    def call() -> ResultTable:
+        count = ChunkedMiner(ChunkSource.of(collection)).count
+        return rule_sheet(rules_of(result, result.itemsets, count, _WANTED, 2, DEFAULT_MAX_RESULTS), ResultContext())
 
     call()
     return call
@@ -85,12 +89,12 @@ def _pyfim(numbered: Numbered, min_count: int) -> Callable[[], Any]:
     return partial(fim.fpgrowth, [*numbered.lists(), []], target="r", **options)
 
 
-def _mlxtend(result: Result) -> Callable[[], Any]:
-    frame = Itemsets(result, Setting()).to_pandas()[["support", "itemsets"]]
+def _mlxtend(result: MiningResult) -> Callable[[], Any]:
+    frame = Itemsets(result, ResultContext()).to_pandas()[["support", "itemsets"]]
     return partial(association_rules, frame, result.baskets, min_threshold=_CONFIDENCE)
 
 
-def _digest(sheet: Sheet) -> tuple[int, int]:
+def _digest(sheet: ResultTable) -> tuple[int, int]:
     return _hashed(*(sheet.columns[key].tolist() for key in ("antecedent", "consequent", "count")))
 
 

@@ -7,28 +7,28 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from fifg_stream.errors import InputError
-from fifg_stream.formats.files import File, Pipe
-from fifg_stream.formats.inputs import read_baskets
-from fifg_stream.formats.read_report import ReadReport
-from fifg_stream.formats.reading import Reading
-from fifg_stream.granulation.baskets import Baskets
-from fifg_stream.granulation.granulator import Granulator
+from fifg_stream.granulation.granulator import SourceGranulator
 from fifg_stream.granulation.granule import ClosedBy, Granule
 from fifg_stream.granulation.settings import GranuleSettings
-from fifg_stream.granulation.source import Source
-from fifg_stream.progress import Progress, silent
-from fifg_stream.stop import Interrupted, stop_on_signal
-from fifg_stream.store.writer import StoreWriter
+from fifg_stream.model.baskets import Baskets
+from fifg_stream.model.source import Source
+from fifg_stream.readers.files import File, Pipe
+from fifg_stream.readers.inputs import read_baskets
+from fifg_stream.readers.read_report import ReadReport
+from fifg_stream.readers.settings import ReadSettings
+from fifg_stream.runtime.progress import Progress, silent
+from fifg_stream.runtime.stop import Interrupted, stop_on_signal
+from fifg_stream.store.sqlite.writer import StoreWriter
 
 log = logging.getLogger(__name__)
 
 
-class Embedded:
+class EmbeddedPipeline:
     def __init__(self, store: StoreWriter, settings: GranuleSettings) -> None:
         self._store = store
         self._settings = settings
 
-    def add_inputs(self, inputs: Iterable[File | Pipe], reading: Reading, progress: Progress = silent) -> None:
+    def add_inputs(self, inputs: Iterable[File | Pipe], reading: ReadSettings, progress: Progress = silent) -> None:
         for found in inputs:
             report = ReadReport(found.name)
             if isinstance(found, File):
@@ -46,7 +46,7 @@ class Embedded:
             with self._store.transaction():
                 self._store.name(names)
 
-    def _add_file(self, file: File, reading: Reading, report: ReadReport, progress: Progress) -> None:
+    def _add_file(self, file: File, reading: ReadSettings, report: ReadReport, progress: Progress) -> None:
         """All of it or none: once a bad line is mended it is another file, which would count the rest again."""
         modified_ns, batches = file.modified_ns(), read_baskets(file, reading, report, progress)
         with self._store.transaction():
@@ -62,7 +62,7 @@ class Embedded:
         if is_new:
             report.log()
 
-    def _identified(self, file: File, reading: Reading) -> tuple[Source, int]:
+    def _identified(self, file: File, reading: ReadSettings) -> tuple[Source, int]:
         """Its source, and the size of its content."""
         stored = self._store.files()
         ids = file.source_ids({size for _, size in stored})
@@ -88,14 +88,14 @@ class Embedded:
         return is_new
 
     def _granulate(self, source: Source, batches: Iterable[Baskets]) -> None:
-        granulator = Granulator(source, self._settings)
+        granulator = SourceGranulator(source, self._settings)
         for batch in batches:
             self._store.add(granulator.push(batch))
         self._store.add(granulator.close(ClosedBy.END))
 
-    def _add_pipe(self, pipe: Pipe, reading: Reading, report: ReadReport, progress: Progress) -> None:
+    def _add_pipe(self, pipe: Pipe, reading: ReadSettings, report: ReadReport, progress: Progress) -> None:
         """As it comes: a pipe may never end, and what it gave cannot be read again."""
-        granulator, added = Granulator(pipe.new_source(), self._settings), 0
+        granulator, added = SourceGranulator(pipe.new_source(), self._settings), 0
         with stop_on_signal() as stop:
             try:
                 with suppress(Interrupted):

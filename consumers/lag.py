@@ -7,9 +7,9 @@ from fifg_stream.broker.provisioning import topic_problems
 from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings
 from fifg_stream.broker.topics import Topic, Topics, open_topics
 from fifg_stream.errors import FifgError
-from fifg_stream.granulation.position import offset_and_index
-from fifg_stream.granulation.source import NOT_COVERED, Gap, GapError, Source, check_readable
-from fifg_stream.store.summary import Place
+from fifg_stream.model.position import offset_and_index
+from fifg_stream.model.source import NOT_COVERED, Gap, GapError, Source, check_readable
+from fifg_stream.store.sqlite.summary import StorePosition
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Lag:
     problems: list[str]
 
 
-def measure_lag(kafka: KafkaSettings, store: Place | None) -> Lag:
+def measure_lag(kafka: KafkaSettings, store: StorePosition | None) -> Lag:
     """Creates and changes nothing."""
     with open_topics(kafka) as topics:
         inputs = [_existing(kafka, topics, name) for name in kafka.topics]
@@ -79,7 +79,7 @@ def _partition(
     return PartitionLag(topic.name, number, first, end, granulated, max(end - read, 0), stored, unstored)
 
 
-def _worker_lag(kafka: KafkaSettings, topics: Topics, store: Place) -> tuple[int | None, list[str]]:
+def _worker_lag(kafka: KafkaSettings, topics: Topics, store: StorePosition) -> tuple[int | None, list[str]]:
     topic = topics.find(kafka.granule_topic)
     cursor = next((known.next_offset for known in store.cursors if topic and known.topic_id == topic.id), None)
     problems = []

@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from fifg_stream.consumers.vitals import Vitals
-from fifg_stream.errors import FifgError, PassingFault, UnexplainedFault
-from fifg_stream.stop import Stop
+from fifg_stream.errors import FifgError, TransientError, UnexplainedError
+from fifg_stream.runtime.metrics import ServiceMetrics
+from fifg_stream.runtime.stop import Stop
 
 Value = TypeVar("Value")
 
@@ -34,7 +34,7 @@ class Every:
         return due
 
 
-def keep_trying(attempt: Callable[[], Value], stop: Stop, vitals: Vitals) -> Value | None:
+def keep_trying(attempt: Callable[[], Value], stop: Stop, metrics: ServiceMetrics) -> Value | None:
     """The one recovery path: after a passing fault, start `attempt` afresh from what was committed.
 
     Returns what it returns, or None if stopped first.
@@ -44,15 +44,15 @@ def keep_trying(attempt: Callable[[], Value], stop: Stop, vitals: Vitals) -> Val
         started_s = time.monotonic()
         try:
             return attempt()
-        except PassingFault as fault:
+        except TransientError as fault:
             is_recent = time.monotonic() - started_s < _UNRELATED_AFTER_S
-            unexplained = unexplained + 1 if isinstance(fault, UnexplainedFault) and is_recent else 0
+            unexplained = unexplained + 1 if isinstance(fault, UnexplainedError) and is_recent else 0
             if unexplained == _MOST_UNEXPLAINED:
                 raise FifgError(f"{fault}; gave up after {unexplained} tries. The broker's log may say why") from fault
-            if vitals.turned_s > started_s:  # the service had recovered, so this is a new fault
+            if metrics.turned_s > started_s:  # the service had recovered, so this is a new fault
                 backoff_s = 0
             backoff_s = min(max(2 * backoff_s, _FIRST_BACKOFF_S), _LONGEST_BACKOFF_S)
-            vitals.fault(str(fault))
+            metrics.fault(str(fault))
             then = "stopping, and what is not committed will be read again"
             log.warning("%s; %s", fault, then if stop.requested else f"trying again in {backoff_s:g} s")
         gc.collect()  # kafka-python leaves each refused socket open, in a cycle

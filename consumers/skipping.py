@@ -8,15 +8,15 @@ from fifg_stream.broker.committer import Closed, Committers
 from fifg_stream.broker.provisioning import ensure_topic
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
 from fifg_stream.broker.topics import Topic, Topics
-from fifg_stream.consumers.intake import open_intake
-from fifg_stream.consumers.partition import check_undamaged
+from fifg_stream.consumers.granulator.partition import check_undamaged
+from fifg_stream.consumers.worker.intake import open_intake
 from fifg_stream.errors import FifgError
-from fifg_stream.granulation.baskets import Baskets
 from fifg_stream.granulation.codec import encode
 from fifg_stream.granulation.granule import ClosedBy, Granule
-from fifg_stream.granulation.source import Gap, GapError, check_readable
-from fifg_stream.progress import Progress
-from fifg_stream.store.following import cursors, last_stop
+from fifg_stream.model.baskets import Baskets
+from fifg_stream.model.source import Gap, GapError, check_readable
+from fifg_stream.runtime.progress import Progress
+from fifg_stream.store.sqlite.worker_state import cursors, last_stop
 
 log = logging.getLogger(__name__)
 

@@ -2,40 +2,60 @@
 
 
 class FifgError(Exception):
-    """A failure at run time."""
+    """The base class of all of this package's errors. By itself it means a failure at run time."""
 
     exit_code = 1
 
 
 class InputError(FifgError):
-    """The caller's fault: a bad option, or input that cannot be read."""
+    """The caller gave a bad option, or input that cannot be read."""
 
     exit_code = 2
 
 
 class NoStore(InputError):
-    """There is none at the path, or a worker is only now creating it."""
+    """There is no store at the path, or a worker is only now creating it."""
+
+
+class BasketsLeftOut(InputError):
+    """The question needs the baskets themselves, and some granules hold only their fuzzy sets."""
 
 
 class BudgetError(InputError):
-    """A query whose answer is too large to list."""
+    """The answer to a question is too large to list."""
+
+
+class TooManyItemsets(BudgetError):
+    """More itemsets qualify than the query allows."""
+
+
+class SearchTooWide(BudgetError):
+    """A search would have to hold too many itemsets on the way to those that were asked for."""
+
+
+class TooManySubsets(BudgetError):
+    """The itemsets have too many subsets for rules to be made of them."""
+
+
+class TooManyRules(BudgetError):
+    """There are more rules than the query allows."""
 
 
 class GranuleError(FifgError):
-    """A granule that cannot be read, or that does not follow the last one of its source."""
+    """A granule cannot be read, or does not follow the last one of its source."""
 
 
 class NewerGranule(FifgError):
-    """A granule that only a later version can read. It is not a gap, since an upgrade recovers all of it."""
+    """Only a later version can read a granule. This is not a gap, because an upgrade recovers all of it."""
 
 
 class NotAllowed(FifgError):
-    """Kafka's access rules forbid it."""
+    """Kafka's access rules forbid the request."""
 
 
-class PassingFault(FifgError):
-    """A failure that trying again, with new Kafka clients, may not meet."""
+class TransientError(FifgError):
+    """A failure that may not happen again if the work is retried with new Kafka clients."""
 
 
-class UnexplainedFault(PassingFault):
-    """A failure that does not say whether it will pass. A service tries again, but not for ever."""
+class UnexplainedError(TransientError):
+    """A failure that does not say whether it is transient. A service retries it, but only a limited number of times."""

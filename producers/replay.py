@@ -11,16 +11,16 @@ from fifg_stream.broker.publisher import open_publisher
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import open_topics
 from fifg_stream.errors import FifgError, InputError
-from fifg_stream.formats.files import File, Pipe
-from fifg_stream.formats.inputs import read_baskets
-from fifg_stream.formats.packing import pack_records
-from fifg_stream.formats.read_report import ReadReport
-from fifg_stream.formats.reading import Reading
-from fifg_stream.formats.text import iso_time
-from fifg_stream.granulation.baskets import Baskets
-from fifg_stream.progress import Progress, silent
-from fifg_stream.stop import Interrupted, Stop
-from fifg_stream.times import DAY_MS, now_ms
+from fifg_stream.model.baskets import Baskets
+from fifg_stream.model.times import DAY_MS, iso_time
+from fifg_stream.readers.files import File, Pipe
+from fifg_stream.readers.inputs import read_baskets
+from fifg_stream.readers.read_report import ReadReport
+from fifg_stream.readers.settings import ReadSettings
+from fifg_stream.records.writer import pack_records
+from fifg_stream.runtime.clock import now_ms
+from fifg_stream.runtime.progress import Progress, silent
+from fifg_stream.runtime.stop import Interrupted, Stop
 
 _MAX_BURST_S = 1.0  # after a stall, how much of the lost time a paced replay makes up
 
@@ -28,7 +28,7 @@ _MAX_BURST_S = 1.0  # after a stall, how much of the lost time a paced replay ma
 class Replayed:
     """Files are read through once first. Publishing cannot be undone, so a bad line must be found before it starts."""
 
-    def __init__(self, inputs: Sequence[File | Pipe], reading: Reading, progress: Progress) -> None:
+    def __init__(self, inputs: Sequence[File | Pipe], reading: ReadSettings, progress: Progress) -> None:
         self._inputs = inputs
         self._reading = reading
         files = [found for found in inputs if isinstance(found, File)]

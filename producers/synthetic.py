@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fifg_stream.arrays import Floats, Longs, offsets_of
-from fifg_stream.formats.assemble import as_sets
-from fifg_stream.granulation.baskets import Baskets, Labels
-from fifg_stream.granulation.source import Source
+from fifg_stream.model.arrays import Floats, Longs, offsets_of
+from fifg_stream.model.baskets import Baskets
+from fifg_stream.model.columns import SEGMENT, TIME
+from fifg_stream.model.labels import Labels
+from fifg_stream.model.limits import as_basket_sets
+from fifg_stream.model.source import Source
+from fifg_stream.model.times import DAY_MS
 from fifg_stream.producers.catalogue import PLANTED_PAIRS, PRODUCTS, SHOPS, PlantedPair
-from fifg_stream.progress import Progress, silent
-from fifg_stream.times import DAY_MS
+from fifg_stream.runtime.progress import Progress, silent
 
 DAYS = 28
 SOURCE_KIND = "synthetic:"
@@ -54,9 +56,11 @@ class SyntheticFeed:
             items += [np.full(len(chosen), PRODUCTS.index(name)) for name in (pair.first, pair.second)]
         owner = np.concatenate(owners)
         listed = Labels(PRODUCTS, np.concatenate(items)[np.argsort(owner, kind="stable")].astype(np.int32))
-        offsets, sets, _ = as_sets(offsets_of(np.bincount(owner)), listed)
+        offsets, sets, _ = as_basket_sets(offsets_of(np.bincount(owner)), listed)
         segments = Labels([shop.name for shop in SHOPS], shops)
-        return replace(Baskets.numbered(offsets, sets, first), segments=segments, times_ms=self._times_ms(elapsed))
+        return replace(
+            Baskets.numbered(offsets, sets, first), columns={SEGMENT: segments, TIME: self._times_ms(elapsed)}
+        )
 
     def _times_ms(self, elapsed: Floats) -> Longs:
         day, of_day = np.divmod(elapsed * DAYS, 1)

@@ -16,7 +16,7 @@ SOURCES = {
     "limits.py": "HUNDREDS = 100",
     "granulation/constants.py": "TENS = 10",
     "mining/steps.py": """
-from fifg_stream.jit import step
+from fifg_stream.runtime.jit import step
 
 @step
 def units():
@@ -24,7 +24,7 @@ def units():
 """,
     "mining/adding.py": """
 from fifg_stream.granulation.constants import TENS
-from fifg_stream.jit import kernel
+from fifg_stream.runtime.jit import kernel
 from fifg_stream.limits import HUNDREDS
 from fifg_stream.mining.steps import units
 
@@ -36,6 +36,7 @@ def total():
 def third(numbers):
     return numbers[2]
 """,
+    "runtime/__init__.py": "",
     "cli/main.py": "",
 }
 IMPORT = "from fifg_stream.mining.adding import third, total"
@@ -49,7 +50,7 @@ def _package():
         path.parent.mkdir(exist_ok=True)
         path.write_text(text)
     for name in ("jit.py", "kernel_cache.py"):
-        shutil.copy(Path(fifg_stream.__file__).with_name(name), "fifg_stream")
+        shutil.copy(Path(fifg_stream.__file__).with_name("runtime") / name, "fifg_stream/runtime")
 
 
 def python(code, **variables):
@@ -96,7 +97,7 @@ def test_the_cache_survives_new_file_times_and_changes_that_no_kernel_can_see():
 
 def test_a_process_that_ran_through_an_upgrade_caches_nothing():
     upgrade = "open('fifg_stream/limits.py', 'w').write('HUNDREDS = 200')"
-    assert python(f"import fifg_stream.jit; {upgrade}; {ASK}") == "211 compiled"
+    assert python(f"import fifg_stream.runtime.jit; {upgrade}; {ASK}") == "211 compiled"
     edit("limits.py", "200", "100")
     assert python(ASK) == "111 compiled"
 

@@ -10,16 +10,15 @@ from hypothesis import strategies as st
 from benchmarks.paper import baselines, experiments
 from benchmarks.paper.__main__ import main
 from benchmarks.paper.datasets import DataSet, data_sets
-from fifg_stream.granulation.rule import ColRule
-from fifg_stream.mining.itemsets import Itemsets
-from fifg_stream.mining.query import Query
+from fifg_stream.granulation.settings import ColRule
+from fifg_stream.mining.itemsets import ItemsetArray
 from tests.support import oracle, reference
-from tests.support.build import batch, random_baskets
+from tests.support.build import asking, batch, random_baskets
 
 
 @given(st.builds(random_baskets, st.integers(1, 200), st.integers(0, 10**6), st.integers(1, 12)), st.integers(1, 9))
 def test_plain_apriori_equals_brute_force(baskets, min_count):
-    one, query = DataSet("", batch(baskets), None), Query(min_count=min_count)
+    one, query = DataSet("", batch(baskets), None), asking(min_count=min_count)
     names = one.baskets.items.names
     found = baselines.plain_apriori(one.rows, len(names), query)
     rows = (tuple(sorted(names[item] for item in row if item >= 0)) for row in found.items.tolist())
@@ -32,8 +31,8 @@ def test_the_bare_cut_gives_the_granulators_granules():
 
 
 def test_the_similarity_of_two_samples():
-    first = Itemsets(np.array([[0, -1], [0, 1], [0, 2]], np.int32), np.array([0.5, 0.3, 0.1]))
-    second = Itemsets(np.array([[1, 0], [0, -1], [0, 3]], np.int32), np.array([0.2, 0.5, 0.1]))
+    first = ItemsetArray(np.array([[0, -1], [0, 1], [0, 2]], np.int32), np.array([0.5, 0.3, 0.1]))
+    second = ItemsetArray(np.array([[1, 0], [0, -1], [0, 3]], np.int32), np.array([0.2, 0.5, 0.1]))
     assert baselines.similarity(first, second) == pytest.approx(Fraction(19, 40))
 
 

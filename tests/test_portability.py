@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 import fifg_stream
-from fifg_stream.formats.pipes import pipe_chunks
-from fifg_stream.store.database import open_store, transaction
-from fifg_stream.store.names import names_of, set_names
+from fifg_stream.readers.pipes import pipe_chunks
+from fifg_stream.store.sqlite.database import open_store, transaction
+from fifg_stream.store.sqlite.names import names_of, set_names
 
 # Windows has none of these, and its `select` takes only sockets.
 WITHOUT_UNIX = """
@@ -60,12 +60,12 @@ for since in ("2026-07-02T00:30", "2026-07-02T00:31"):
 """
 FORKED_AFTER_USE = """
 import os, signal
-from fifg_stream.parallel import ahead
+from fifg_stream.runtime.parallel import prefetch_map
 
-assert list(ahead(abs, [-1])) == [1]
+assert list(prefetch_map(abs, [-1])) == [1]
 if os.fork() == 0:
     signal.alarm(60)
-    print(list(ahead(abs, [-2])), flush=True)
+    print(list(prefetch_map(abs, [-2])), flush=True)
     os._exit(0)
 os.wait()
 """
@@ -101,7 +101,7 @@ def test_a_pipe_that_cannot_be_read_gives_its_error():
 def test_a_standard_input_that_does_not_block_is_read_to_its_end():
     code = """
 import os
-from fifg_stream.formats.pipes import STANDARD_INPUT, pipe_chunks
+from fifg_stream.readers.pipes import STANDARD_INPUT, pipe_chunks
 
 reading, writing = os.pipe()
 os.dup2(reading, 0)

@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fifg_stream.arrays import Floats, Ids, Longs
-from fifg_stream.jit import kernel
 from fifg_stream.mining.apriori import apriori
-from fifg_stream.mining.collection import Collection, Rows
-from fifg_stream.mining.findings import Findings
-from fifg_stream.mining.itemsets import Itemsets
+from fifg_stream.mining.findings import ItemsetCollector
+from fifg_stream.mining.itemsets import ItemsetArray
 from fifg_stream.mining.query import Query
-from fifg_stream.mining.search import mine_exact
-from fifg_stream.progress import silent
+from fifg_stream.mining.search.exact import mine_exact
+from fifg_stream.model.arrays import Floats, Ids, Longs
+from fifg_stream.model.granule_set import GranuleSet, RaggedIds
+from fifg_stream.runtime.jit import kernel
+from fifg_stream.runtime.progress import silent
 
 STEP, SIMILAR, IN_A_ROW = 100, 0.9, 6  # so no sample is under 700, and the paper's least of 300 never decides
 REPRESENTATIVE_LENGTH = 3  # on dense data, the whole representative set could never be listed
 
 
-def plain_apriori(baskets: Rows, n_items: int, query: Query) -> Itemsets:
+def plain_apriori(baskets: RaggedIds, n_items: int, query: Query) -> ItemsetArray:
     """The product's join and prune, with each level counted by a scan of every basket."""
 
     def count(candidates: Ids) -> Floats:
@@ -28,7 +28,7 @@ def plain_apriori(baskets: Rows, n_items: int, query: Query) -> Itemsets:
             return np.bincount(baskets.ids, minlength=n_items).astype(np.float64)
         return _scan(baskets.offsets, baskets.ids, n_items, candidates)
 
-    findings = Findings(query)
+    findings = ItemsetCollector(query)
     apriori(np.arange(n_items, dtype=np.int32)[:, None], count, partial(query.floor, len(baskets)), findings, silent)
     return findings.unranked()
 
@@ -56,7 +56,7 @@ class Sampled(NamedTuple):
     representatives: int  # with none, the samples are alike only in that
 
 
-def rc_ss(baskets: Rows, labels: Sequence[str], seed: int) -> Sampled:
+def rc_ss(baskets: RaggedIds, labels: Sequence[str], seed: int) -> Sampled:
     order, similarities, before = np.random.default_rng(seed).permutation(len(baskets)), list[float](), None
     for size in range(STEP, len(baskets) + STEP, STEP):
         now = _representatives(sample_of(baskets, labels, order[:size]))
@@ -67,19 +67,19 @@ def rc_ss(baskets: Rows, labels: Sequence[str], seed: int) -> Sampled:
     return Sampled(order[:size], similarities, len(now))
 
 
-def sample_of(baskets: Rows, labels: Sequence[str], chosen: Longs) -> Collection:
-    return Collection.uncut(labels, baskets.taken(chosen))
+def sample_of(baskets: RaggedIds, labels: Sequence[str], chosen: Longs) -> GranuleSet:
+    return GranuleSet.uncut(labels, baskets.taken(chosen))
 
 
-def similarity(first: Itemsets, second: Itemsets) -> float:
+def similarity(first: ItemsetArray, second: ItemsetArray) -> float:
     """Their values are supports. Two empty sets are alike."""
     places = first.places_in(second)
     gaps = np.abs(first.values[places >= 0] - second.values[places[places >= 0]])
     return float((1 - gaps).sum() / union) if (union := len(first) + len(second) - len(gaps)) else 1.0
 
 
-def _representatives(sample: Collection) -> Itemsets:
+def _representatives(sample: GranuleSet) -> ItemsetArray:
     """The itemsets with a support of 0.1 that hold the commonest item."""
     commonest, least = sample.labels[int(sample.item_counts.argmax())], -(-sample.n_baskets // 10)
-    found = mine_exact(sample, Query(min_count=least, max_length=REPRESENTATIVE_LENGTH, containing=(commonest,)), least)
-    return Itemsets(found.items, found.values / sample.n_baskets)
+    found = mine_exact(sample, Query(min_count=least, longest=REPRESENTATIVE_LENGTH, containing=(commonest,)), least)
+    return ItemsetArray(found.items, found.values / sample.n_baskets)

@@ -9,15 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import data
-from fifg_stream.granulation.baskets import Baskets
-from fifg_stream.granulation.caps import MAX_BASKETS
 from fifg_stream.granulation.col import ColScan
-from fifg_stream.granulation.granulator import Granulator
+from fifg_stream.granulation.granulator import SourceGranulator
 from fifg_stream.granulation.granule import ClosedBy, Granule
-from fifg_stream.granulation.rule import ColRule
-from fifg_stream.granulation.settings import GranuleSettings
-from fifg_stream.granulation.source import Source
-from fifg_stream.mining.collection import Collection, Rows
+from fifg_stream.granulation.settings import ColRule, GranuleSettings
+from fifg_stream.model.baskets import Baskets
+from fifg_stream.model.granule_set import GranuleSet, RaggedIds
+from fifg_stream.model.limits import MAX_BASKETS
+from fifg_stream.model.source import Source
 
 STRICTNESSES = ("0.9", "0.95", "1")
 
@@ -56,24 +55,24 @@ class DataSet:
         return self.paper.rule if self.paper else ColRule.for_size()
 
     @cached_property
-    def rows(self) -> Rows:
-        return Rows(self.baskets.offsets, self.baskets.items.ids)
+    def rows(self) -> RaggedIds:
+        return RaggedIds(self.baskets.offsets, self.baskets.items.ids)
 
     def granulate(self, rule: ColRule, *, fuzzy_only: bool = False) -> list[Granule]:
-        granulator = Granulator(Source("paper", self.name), GranuleSettings(rule, fuzzy_only=fuzzy_only))
+        granulator = SourceGranulator(Source("paper", self.name), GranuleSettings(rule, fuzzy_only=fuzzy_only))
         return granulator.push(self.baskets) + granulator.close(ClosedBy.END)
 
-    def cut(self, rule: ColRule) -> Collection:
+    def cut(self, rule: ColRule) -> GranuleSet:
         """The paper's granulation and no more: the rule and the fuzzy sets, with no record made of each granule."""
         scan, sizes, start = ColScan(rule, self.baskets), [], 0
         while left := len(self.baskets) - start:
             sizes.append(scan.closing_size(start, min(left, MAX_BASKETS)) or min(left, MAX_BASKETS))
             start += sizes[-1]
-        return Collection.of(self.baskets.items.names, np.array(sizes), self.rows)
+        return GranuleSet.of(self.baskets.items.names, np.array(sizes), self.rows)
 
-    def collection(self, granules: list[Granule]) -> Collection:
+    def collection(self, granules: list[Granule]) -> GranuleSet:
         """As it would be read from a store of those granules."""
-        return Collection.of(self.baskets.items.names, np.array([granule.n for granule in granules]), self.rows)
+        return GranuleSet.of(self.baskets.items.names, np.array([granule.n for granule in granules]), self.rows)
 
 
 def data_sets(folder: Path) -> Iterator[DataSet]:

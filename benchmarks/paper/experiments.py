@@ -16,12 +16,13 @@ from benchmarks.paper.datasets import STRICTNESSES, DataSet
 from fifg_stream.errors import BudgetError
 from fifg_stream.granulation.codec import encode
 from fifg_stream.granulation.granule import Granule
-from fifg_stream.granulation.rule import ColRule
-from fifg_stream.mining.chunks import Passes, Shelf
-from fifg_stream.mining.collection import Collection
-from fifg_stream.mining.itemsets import Itemsets
+from fifg_stream.granulation.settings import ColRule
+from fifg_stream.mining.chunks import ChunkedMiner
+from fifg_stream.mining.itemsets import ItemsetArray
 from fifg_stream.mining.miner import mine
 from fifg_stream.mining.query import Measure, Query
+from fifg_stream.model.chunks import ChunkSource
+from fifg_stream.model.granule_set import GranuleSet
 
 Row = dict[str, Any]
 SEEDS = range(5)
@@ -103,10 +104,10 @@ def sampling(one: DataSet) -> Iterator[Row]:
 def accuracy(one: DataSet) -> Iterator[Row]:
     """Of the frequent pairs, by each method, at each threshold and granule size."""
     labels, n = one.baskets.items.names, len(one.baskets)
-    whole = Collection.uncut(labels, one.rows)
-    best = _mined(whole, Query(top=max(TRUE_PAIRS), length=2)).ranked().values
+    whole = GranuleSet.uncut(labels, one.rows)
+    best = _mined(whole, Query(top=max(TRUE_PAIRS), shortest=2, longest=2)).ranked().values
     shares = dict.fromkeys(f"{best[k - 1] / n:.3g}" for k in TRUE_PAIRS if k <= len(best))
-    queries = {share: Query(min_support=Fraction(share), length=2) for share in shares}
+    queries = {share: Query(min_support=Fraction(share), shortest=2, longest=2) for share in shares}
     truths = {share: plain_apriori(one.rows, len(labels), query) for share, query in queries.items()}
     for size in GRANULE_SIZES:
         granules = one.granulate(ColRule.for_size(size))
@@ -130,7 +131,7 @@ def accuracy(one: DataSet) -> Iterator[Row]:
         yield {"min_support": share, "method": "RC-SS", "granule size": "-", **scores, "bytes a basket": stored}
 
 
-def _scores(truth: Itemsets, collections: Sequence[Collection], query: Query) -> Row:
+def _scores(truth: ItemsetArray, collections: Sequence[GranuleSet], query: Query) -> Row:
     """Over all the collections together. With nothing reported, there is no precision."""
     try:
         found = [_mined(collection, query) for collection in collections]
@@ -149,12 +150,19 @@ def _scores(truth: Itemsets, collections: Sequence[Collection], query: Query) ->
 def _paper_query(one: DataSet, measure: Measure, strictness: str = "1") -> Query:
     assert one.paper
     return Query(
-        measure, Fraction(one.paper.min_support), length=3, gamma=one.paper.gamma, strictness=Fraction(strictness)
+        measure,
+        min_support=Fraction(one.paper.min_support),
+        shortest=3,
+        longest=3,
+        gamma=one.paper.gamma,
+        strictness=Fraction(strictness),
     )
 
 
-def _mined(collection: Collection, query: Query) -> Itemsets:
-    return mine(Passes(Shelf.of(replace(collection)), query.strictness), query).found  # a copy has nothing cached
+def _mined(collection: GranuleSet, query: Query) -> ItemsetArray:
+    return mine(
+        ChunkedMiner(ChunkSource.of(replace(collection)), query.strictness), query
+    ).found  # a copy has nothing cached
 
 
 def _bytes(granules: list[Granule]) -> int:

@@ -7,11 +7,11 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from fifg_stream.errors import FifgError, InputError
-from fifg_stream.formats.lists import to_lists
-from fifg_stream.formats.results import itemset_sheet
-from fifg_stream.formats.sheets import Items, Setting, Sheet, json_text
 from fifg_stream.mining.query import Measure
-from fifg_stream.mining.result import Result
+from fifg_stream.mining.result import MiningResult
+from fifg_stream.output.result_table import ItemLists, ResultContext, ResultTable, json_text
+from fifg_stream.questions.results import itemset_sheet
+from fifg_stream.readers.lists import to_lists
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -89,12 +89,12 @@ class Period:
 
 
 class Answer(Generic[Row]):
-    def __init__(self, row: Callable[..., Row], make_sheet: Callable[[], Sheet]) -> None:
+    def __init__(self, row: Callable[..., Row], make_sheet: Callable[[], ResultTable]) -> None:
         self._row: Any = row
         self._make_sheet = make_sheet
 
     @cached_property
-    def sheet(self) -> Sheet:
+    def sheet(self) -> ResultTable:
         """For the command line and the report."""
         return self._make_sheet()
 
@@ -133,11 +133,13 @@ class Answer(Generic[Row]):
         except ImportError as error:
             raise FifgError("to_pandas needs pandas: pip install pandas") from error
         columns = self.sheet.named_columns()
-        return pd.DataFrame({key: some.tolist() if isinstance(some, Items) else some for key, some in columns.items()})
+        return pd.DataFrame(
+            {key: some.tolist() if isinstance(some, ItemLists) else some for key, some in columns.items()}
+        )
 
 
 class Itemsets(Answer[Itemset]):
-    def __init__(self, result: Result, setting: Setting) -> None:
+    def __init__(self, result: MiningResult, setting: ResultContext) -> None:
         super().__init__(Itemset, lambda: itemset_sheet(result, setting))
         self._result = result
 

@@ -7,13 +7,14 @@ from fractions import Fraction
 from typing import Any, TypedDict
 
 from fifg_stream.errors import InputError
-from fifg_stream.formats.options import parse_age_s, parse_time_ms, parse_zone
-from fifg_stream.formats.reading import Clock, Columns, Fields, InputFormat, Layout, Reading
-from fifg_stream.formats.text import label_of
-from fifg_stream.granulation.rule import DEFAULT_SIZE, ColRule
-from fifg_stream.granulation.settings import GranuleSettings
-from fifg_stream.mining.query import Measure, Query, RuleQuery, Sort, Target, parse_share
-from fifg_stream.store.scope import Selection
+from fifg_stream.granulation.settings import DEFAULT_SIZE, ColRule, GranuleSettings
+from fifg_stream.model.selection import Selection
+from fifg_stream.options.mining import query_of as query_of
+from fifg_stream.options.mining import rule_query_of as rule_query_of
+from fifg_stream.options.values import parse_age_s, parse_time_ms, parse_zone
+from fifg_stream.parsing.settings import FieldPaths, TimeFormat
+from fifg_stream.readers.settings import ColumnNames, InputFormat, Layout, ReadSettings
+from fifg_stream.text import label_of
 
 Share = float | str | Fraction  # 0.01 or "1%", taken exactly as it is written
 Item = str | int | float
@@ -106,22 +107,8 @@ def labels(given: OneOrMore | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(label_of, some)))
 
 
-def query_of(given: Mapping[str, Any]) -> Query:
-    fields = _chosen(given, MiningArgs)
-    fields |= {key: _share(fields[key], key) for key in ("min_support", "strictness") if key in fields}
-    fields |= {key: labels(fields.get(key)) for key in ("ignore", "containing")}
-    return Query(**fields | _choices(fields, measure=Measure, target=Target))
-
-
-def rule_query_of(given: Mapping[str, Any]) -> RuleQuery:
-    fields = _chosen(given, RuleOnlyArgs)
-    fields |= {key: _share(fields[key], key) for key in ("min_confidence", "min_lift") if key in fields}
-    fields["consequent"] = labels(fields.get("consequent"))
-    return RuleQuery(**fields | _choices(fields, sort=Sort))
-
-
 def selection_of(given: Mapping[str, Any]) -> Selection:
-    zone, last = parse_zone(given.get("timezone") or "UTC"), given.get("last")
+    zone, last = parse_zone(given.get("timezone") or "UTC", "--timezone"), given.get("last")
     since_ms, until_ms = (time_of(given.get(key), key, zone) for key in ("since", "until"))
     last_ms = None if last is None else length_ms(last, "--last")
     return Selection(since_ms, until_ms, last_ms, labels(given.get("segment")), zone)
@@ -148,31 +135,33 @@ def granule_settings_of(given: Mapping[str, Any]) -> GranuleSettings:
     return GranuleSettings(rule, fuzzy_only=given.get("fuzzy_only", False))
 
 
-def reading_of(given: Mapping[str, Any]) -> Reading:
+def reading_of(given: Mapping[str, Any]) -> ReadSettings:
     item, time, segment, quantity, name = (
         next(iter(labels(given.get(f"{role}_column"))), None)
         for role in ("item", "time", "segment", "quantity", "name")
     )
     choices = _choices(_chosen(given, InputArgs), input_format=InputFormat, layout=Layout)
-    return Reading(
+    return ReadSettings(
         choices.get("input_format"),
         given.get("encoding"),
         "\t" if given.get("delimiter") in ("tab", r"\t") else given.get("delimiter"),
         given.get("header_line"),
         choices.get("layout"),
-        Columns(
-            labels(given.get("basket_column")), item, time, segment, quantity, name, labels(given.get("ignore_column"))
+        ColumnNames(
+            labels(given.get("basket_column")),
+            item,
+            {k: v for k, v in {"time": time, "segment": segment}.items() if v is not None},
+            quantity,
+            name,
+            labels(given.get("ignore_column")),
         ),
-        Fields(*(given.get(f"{role}_field") for role in ("items", "time", "segment", "quantity"))),
-        Clock(parse_zone(given.get("timezone") or "UTC"), given.get("time_format")),
+        FieldPaths(
+            given.get("items_field"),
+            given.get("quantity_field"),
+            {r: given[f"{r}_field"] for r in ("time", "segment") if given.get(f"{r}_field") is not None},
+        ),
+        TimeFormat(parse_zone(given.get("timezone") or "UTC", "--timezone"), given.get("time_format")),
     )
-
-
-def _share(given: Share, key: str) -> Fraction:
-    """A float stands for the plain fraction that gives it, so that 5 baskets of 6 meet `5 / 6`."""
-    share = parse_share(str(given), _option(key))
-    plain = share.limit_denominator(10**9)
-    return plain if isinstance(given, float) and float(plain) == given else share
 
 
 def _chosen(given: Mapping[str, Any], kind: Any) -> dict[str, Any]:

@@ -11,18 +11,19 @@ from fifg_stream.api.answers import Itemsets
 from fifg_stream.api.arguments import DataArgs, GranuleArgs, InputArgs, MiningArgs
 from fifg_stream.api.sales import Sales
 from fifg_stream.api.session import Session
-from fifg_stream.formats.lists import from_lists
-from fifg_stream.formats.objects import read_objects
-from fifg_stream.formats.read_report import ReadReport
-from fifg_stream.formats.reading import Reading
-from fifg_stream.formats.sheets import Setting
 from fifg_stream.granulation import granulator
 from fifg_stream.granulation.granule import ClosedBy, Granule
-from fifg_stream.granulation.source import Source
 from fifg_stream.mining import miner
-from fifg_stream.mining.chunks import Passes, Shelf
-from fifg_stream.mining.collection import Collection, Rows
+from fifg_stream.mining.chunks import ChunkedMiner
 from fifg_stream.mining.query import Measure
+from fifg_stream.model.chunks import ChunkSource
+from fifg_stream.model.granule_set import GranuleSet, RaggedIds
+from fifg_stream.model.source import Source
+from fifg_stream.output.result_table import ResultContext
+from fifg_stream.readers.lists import from_lists
+from fifg_stream.readers.objects import read_objects
+from fifg_stream.readers.read_report import ReadReport
+from fifg_stream.readers.settings import ReadSettings
 
 
 def open(path: str | os.PathLike[str], *, write: bool = False) -> Sales:
@@ -46,8 +47,8 @@ def mine(data: Any, **given: Unpack[DataArgs]) -> Itemsets:
         with load(data, **inputs) as sales:
             return sales.itemsets(**mining)
     baskets = from_lists(data)
-    whole = Collection.uncut(baskets.items.names, Rows(baskets.offsets, baskets.items.ids))
-    return Itemsets(miner.mine(Passes(Shelf.of(whole)), query), Setting())
+    whole = GranuleSet.uncut(baskets.items.names, RaggedIds(baskets.offsets, baskets.items.ids))
+    return Itemsets(miner.mine(ChunkedMiner(ChunkSource.of(whole)), query), ResultContext())
 
 
 class Granulator:
@@ -56,12 +57,12 @@ class Granulator:
     def __init__(self, **given: Unpack[GranuleArgs]) -> None:
         arguments.check_names(given, GranuleArgs)
         source = Source(f"python:{uuid.uuid4()}", "Python")
-        self._granulator = granulator.Granulator(source, arguments.granule_settings_of(given))
+        self._granulator = granulator.SourceGranulator(source, arguments.granule_settings_of(given))
         self._report = ReadReport("the baskets")
 
     def push(self, baskets: Iterable[Any]) -> list[Granule]:
         """Take lists or dicts, and return the granules that they close. After an error, none of them is taken."""
-        batches = list(read_objects(baskets, Reading(), self._report))
+        batches = list(read_objects(baskets, ReadSettings(), self._report))
         return [granule for batch in batches for granule in self._granulator.push(batch)]
 
     def close(self) -> list[Granule]:

@@ -5,17 +5,18 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from fifg_stream.analysis.queries import Sort
 from fifg_stream.api import arguments
-from fifg_stream.api.periods import WEEK_MS
 from fifg_stream.api.sales import Sales
-from fifg_stream.formats.page.findings import Contents, write_findings
-from fifg_stream.formats.sheets import Sheet
-from fifg_stream.mining.query import Sort
-from fifg_stream.store.curves import granule_sizes
-from fifg_stream.store.pruning import timeless_baskets
-from fifg_stream.store.remarks import time_range
-from fifg_stream.store.scope import Scope, Selection
-from fifg_stream.times import DAY_MS, now_ms
+from fifg_stream.model.selection import Scope, Selection
+from fifg_stream.model.times import DAY_MS
+from fifg_stream.output.html.report import ReportContents, write_findings
+from fifg_stream.output.result_table import ResultTable
+from fifg_stream.questions.curves import granule_sizes
+from fifg_stream.questions.periods import WEEK_MS
+from fifg_stream.questions.remarks import time_range
+from fifg_stream.runtime.clock import now_ms
+from fifg_stream.store.sqlite.pruning import timeless_baskets
 
 _ROWS = 200
 _TRENDS = 12
@@ -27,7 +28,7 @@ def write_report(sales: Sales, path: Path, given: Mapping[str, Any]) -> None:
     write_findings(path, contents)
 
 
-def _contents(sales: Sales, given: Mapping[str, Any]) -> Contents:
+def _contents(sales: Sales, given: Mapping[str, Any]) -> ReportContents:
     reader, scope, query = sales.session.reader, sales.selection.scope(now_ms()), arguments.query_of(given)
     fixed = Selection(scope.since_ms, scope.until_ms, None, sales.selection.segments, sales.selection.zone)
     sales, rows = Sales(sales.session, fixed), query.top or min(_ROWS, query.max_results)
@@ -37,7 +38,7 @@ def _contents(sales: Sales, given: Mapping[str, Any]) -> Contents:
     ).sheet
     best: Any = {"top": rows, "sort": given.get("sort") or Sort.LEVERAGE, "min_lift": given.get("min_lift") or 1}
     rules = sales.rules(**{**given, **best}).sheet
-    changes, trends = None, list[Sheet]()
+    changes, trends = None, list[ResultTable]()
     if not timeless_baskets(reader.db) and (held := time_range(reader, scope)):
         changes = _compared(sales, scope, held).compare(**exact | {"top": rows}).sheet
         followed = [row["items"] for row in changes.rows() if row["change"].startswith("link")][: _TRENDS // 2]
@@ -50,7 +51,7 @@ def _contents(sales: Sales, given: Mapping[str, Any]) -> Contents:
         )
         trends = [trend.sheet for trend in sales.trends(list(dict.fromkeys(followed))[:_TRENDS], every)]
     granules = granule_sizes(reader.db, scope)
-    return Contents(itemsets, rules, changes, trends, granules, time_range(reader, scope), fixed.zone, now_ms())
+    return ReportContents(itemsets, rules, changes, trends, granules, time_range(reader, scope), fixed.zone, now_ms())
 
 
 def _compared(sales: Sales, scope: Scope, held: tuple[int, int]) -> Sales:

@@ -10,22 +10,22 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
-from fifg_stream.api import arguments, periods
+from fifg_stream.analysis import suggestions
+from fifg_stream.analysis.comparison import compare
+from fifg_stream.analysis.rules import mine_rules
+from fifg_stream.api import arguments
 from fifg_stream.api.answers import Answer, Change, Itemsets, Period, Rule, Suggestion, Support
 from fifg_stream.api.arguments import ExactArgs, InputArgs, MiningArgs, OneOrMore, RuleArgs, SelectionArgs, Time
 from fifg_stream.api.session import Session
 from fifg_stream.errors import InputError
-from fifg_stream.formats import results
 from fifg_stream.granulation.granule import Granule
-from fifg_stream.mining import suggestions
-from fifg_stream.mining.comparison import compare
-from fifg_stream.mining.constraints import ids_of
 from fifg_stream.mining.miner import mine
-from fifg_stream.mining.query import DEFAULT_SIGNIFICANCE, DEFAULT_SUGGESTIONS, SUGGESTION_FLOOR, Measure
-from fifg_stream.mining.rules import mine_rules
-from fifg_stream.store.remarks import time_range
-from fifg_stream.store.scope import Scope, Selection
-from fifg_stream.times import now_ms
+from fifg_stream.mining.query import Measure
+from fifg_stream.model.labels import ids_of
+from fifg_stream.model.selection import Scope, Selection
+from fifg_stream.questions import periods, results
+from fifg_stream.questions.remarks import time_range
+from fifg_stream.runtime.clock import now_ms
 
 
 class Sales:
@@ -72,7 +72,7 @@ class Sales:
         arguments.check_names(given, MiningArgs)
         query, scope = arguments.query_of(given), self._scope()
         with self.session.looking() as session:
-            result = mine(session.passes(scope, query.strictness, with_baskets=query.measure is Measure.EXACT), query)
+            result = mine(session.miner(scope, query.strictness, with_baskets=query.measure is Measure.EXACT), query)
             return Itemsets(
                 result, session.setting(scope, result.baskets, result.labels, *query.ignore, *query.containing)
             )
@@ -81,7 +81,7 @@ class Sales:
         arguments.check_names(given, RuleArgs)
         query, wanted, scope = arguments.query_of(given), arguments.rule_query_of(given), self._scope()
         with self.session.looking() as session:
-            rules = mine_rules(session.passes(scope), query, wanted)
+            rules = mine_rules(session.miner(scope), query, wanted)
             asked = (*query.ignore, *query.containing, *wanted.consequent)
             setting = session.setting(scope, rules.source.baskets, rules.source.labels, *asked)
             return Answer(Rule, partial(results.rule_sheet, rules, setting, has_threshold=query.has_threshold))
@@ -90,8 +90,8 @@ class Sales:
         """One row: the exact count of any itemset, frequent or not."""
         wanted, scope = _itemset(items), self._scope()
         with self.session.looking() as session:
-            passes, ids = session.passes(scope), ids_of(wanted, session.reader.labels)
-            count, n = int(passes.count(ids[None])[0]) if len(ids) == len(wanted) else 0, passes.shelf.n_baskets
+            miner, ids = session.miner(scope), ids_of(wanted, session.reader.labels)
+            count, n = int(miner.count(ids[None])[0]) if len(ids) == len(wanted) else 0, miner.source.n_baskets
             return Answer(
                 Support, partial(results.support_sheet, wanted, count, n, session.setting(scope, n, wanted, *wanted))
             )
@@ -126,7 +126,7 @@ class Sales:
         against_since: Time | None = None,
         against_until: Time | None = None,
         against_segment: OneOrMore | None = None,
-        significance: float = DEFAULT_SIGNIFICANCE,
+        significance: float = 0.05,
         **given: Unpack[ExactArgs],
     ) -> Answer[Change]:
         """What changed. By default a period is set against the one before, and a segment against all the others."""
@@ -142,7 +142,14 @@ class Sales:
         with self.session.looking() as session:
             _, end_ms = time_range(session.reader, Scope()) or (0, now_ms())
             this, other = periods.sides(self._scope(), against, end_ms, over_time=self._is_one_of_many)
-            found = compare((session.passes(this), session.passes(other)), query, significance)
+            found = compare(
+                (session.miner(this), session.miner(other)),
+                query,
+                significance,
+                with_single_items=not query.has_threshold
+                and query.shortest > 1
+                and not (given.get("min_length") or given.get("length")),
+            )
             setting = session.setting(this, found.baskets[0], found.labels, *query.ignore, *query.containing)
             other_setting = session.setting(other, found.baskets[1], ())
             return Answer(Change, partial(results.change_sheet, found, setting, other_setting, significance))
@@ -151,8 +158,8 @@ class Sales:
         self,
         cart: OneOrMore,
         *,
-        top: int = DEFAULT_SUGGESTIONS,
-        min_count: int = SUGGESTION_FLOOR,
+        top: int = 10,
+        min_count: int = 3,
         ignore: OneOrMore | None = None,
     ) -> Answer[Suggestion]:
         """From the selection's own rules, then those of every segment, and failing both its best-sellers."""
@@ -167,15 +174,15 @@ class Sales:
             scopes = {results.SEGMENT: scope, results.CHAIN: chain} if scope.segments else {results.CHAIN: chain}
             for source, some in scopes.items():
                 if len(found) < top:
-                    more = suggestions.by_rules(session.passes(some), ids, is_allowed, min_count, top - len(found))
+                    more = suggestions.by_rules(session.miner(some), ids, is_allowed, min_count, top - len(found))
                     is_allowed[ids_of([one.item for one in more], labels)] = False
                     found += [(source, one) for one in more]
             for some in scopes.values():
                 found = found or [
                     (results.BEST_SELLERS, one)
-                    for one in suggestions.best_sellers(session.passes(some), is_allowed, top)
+                    for one in suggestions.best_sellers(session.miner(some), is_allowed, top)
                 ]
-            n = session.passes(scope).shelf.n_baskets
+            n = session.miner(scope).source.n_baskets
             setting = session.setting(scope, n, [*items, *(one.item for _, one in found)], *items, *ignored)
             sheet = partial(
                 results.suggestion_sheet, items, found, n, min_count, setting, by_segment=bool(scope.segments)

@@ -11,22 +11,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from fifg_stream.errors import InputError
-from fifg_stream.formats.reading import Reading
-from fifg_stream.formats.sheets import Setting
 from fifg_stream.granulation.granule import Granule
 from fifg_stream.granulation.settings import GranuleSettings
-from fifg_stream.granulation.source import Source
-from fifg_stream.mining.chunks import Passes
-from fifg_stream.progress import Progress, silent
-from fifg_stream.store.database import open_store, store_errors, transaction
-from fifg_stream.store.following import contents_version
-from fifg_stream.store.reader import Reader
-from fifg_stream.store.remarks import setting_of
-from fifg_stream.store.scope import Scope
-from fifg_stream.store.writer import StoreWriter
+from fifg_stream.mining.chunks import ChunkedMiner
+from fifg_stream.model.selection import Scope
+from fifg_stream.model.source import Source
+from fifg_stream.output.result_table import ResultContext
+from fifg_stream.questions.remarks import setting_of
+from fifg_stream.readers.settings import ReadSettings
+from fifg_stream.runtime.progress import Progress, silent
+from fifg_stream.store.sqlite.database import open_store, store_errors, transaction
+from fifg_stream.store.sqlite.reader import Reader
+from fifg_stream.store.sqlite.worker_state import contents_version
+from fifg_stream.store.sqlite.writer import StoreWriter
 
 if TYPE_CHECKING:
-    from fifg_stream.consumers.embedded import Embedded
+    from fifg_stream.consumers.embedded import EmbeddedPipeline
 
 _SCOPES_KEPT = 3
 _PLAIN = Fraction(1)
@@ -46,7 +46,7 @@ class Session:
         self._can_write = write
         self._names = names or {}
         self._version: tuple[int, ...] = ()
-        self._passes: dict[tuple[Scope, Fraction, bool], Passes] = {}
+        self._passes: dict[tuple[Scope, Fraction, bool], ChunkedMiner] = {}
 
     @contextmanager
     def looking(self) -> Iterator[Self]:
@@ -60,12 +60,12 @@ class Session:
                     self.reader.catch_up()
             yield self
 
-    def passes(self, scope: Scope, strictness: Fraction = _PLAIN, *, with_baskets: bool = True) -> Passes:
+    def miner(self, scope: Scope, strictness: Fraction = _PLAIN, *, with_baskets: bool = True) -> ChunkedMiner:
         key = (scope, strictness, with_baskets)
-        if not (passes := self._passes.pop(key, None)):
+        if not (miner := self._passes.pop(key, None)):
             self.progress("Reading the store", 0, None)
-            passes = Passes(self.reader.shelf(scope, with_baskets=with_baskets), strictness, self.progress)
-        return self._keep(key, passes)
+            miner = ChunkedMiner(self.reader.source(scope, with_baskets=with_baskets), strictness, self.progress)
+        return self._keep(key, miner)
 
     def segments(self, scope: Scope) -> Iterator[str]:
         """Each is made ready to be asked about, for as long as the store stays as it was."""
@@ -78,27 +78,28 @@ class Session:
             with self.looking():
                 if self._version == version:
                     self._keep(
-                        (scope.of_segments(segment), _PLAIN, True), Passes(next(shelves)[1], _PLAIN, self.progress)
+                        (scope.of_segments(segment), _PLAIN, True),
+                        ChunkedMiner(next(shelves)[1], _PLAIN, self.progress),
                     )
             yield segment
 
-    def setting(self, scope: Scope, n_baskets: int, labels: Iterable[str], *asked: str) -> Setting:
+    def setting(self, scope: Scope, n_baskets: int, labels: Iterable[str], *asked: str) -> ResultContext:
         setting = setting_of(self.reader, scope, n_baskets, labels, asked)
         return replace(
             setting, names={**setting.names, **{label: self._names[label] for label in labels if label in self._names}}
         )
 
     @contextmanager
-    def writing(self, settings: GranuleSettings) -> Iterator["Embedded"]:
-        from fifg_stream.consumers.embedded import Embedded
+    def writing(self, settings: GranuleSettings) -> Iterator["EmbeddedPipeline"]:
+        from fifg_stream.consumers.embedded import EmbeddedPipeline
 
         with self._writer() as writer:
-            yield Embedded(writer, settings)
+            yield EmbeddedPipeline(writer, settings)
 
-    def add(self, data: Any, reading: Reading, settings: GranuleSettings) -> None:
-        from fifg_stream.formats.files import find_inputs
-        from fifg_stream.formats.objects import read_objects
-        from fifg_stream.formats.read_report import ReadReport
+    def add(self, data: Any, reading: ReadSettings, settings: GranuleSettings) -> None:
+        from fifg_stream.readers.files import find_inputs
+        from fifg_stream.readers.objects import read_objects
+        from fifg_stream.readers.read_report import ReadReport
 
         with self.writing(settings) as pipeline:
             if isinstance(data, str | os.PathLike):
@@ -120,6 +121,6 @@ class Session:
         with store_errors(self._path):
             yield StoreWriter(self.reader.db)
 
-    def _keep(self, key: tuple[Scope, Fraction, bool], passes: Passes) -> Passes:
-        self._passes = dict([*self._passes.items(), (key, passes)][-_SCOPES_KEPT:])
-        return passes
+    def _keep(self, key: tuple[Scope, Fraction, bool], miner: ChunkedMiner) -> ChunkedMiner:
+        self._passes = dict([*self._passes.items(), (key, miner)][-_SCOPES_KEPT:])
+        return miner

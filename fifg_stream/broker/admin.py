@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from fifg_stream.broker import clients
 from fifg_stream.broker.faults import Action, within
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.errors import PassingFault
+from fifg_stream.errors import TransientError
 
 Value = TypeVar("Value")
 
@@ -27,7 +27,7 @@ class Admin:
         while True:
             try:
                 return within(self._timeouts.failover_s, action, lambda: call(self._client))
-            except PassingFault:
+            except TransientError:
                 if time.monotonic() > deadline_s or not self._relearn_cluster():
                     raise
 
@@ -47,7 +47,7 @@ class Admin:
         manager.cluster._coordinators.clear()
         for _ in range(_TRIES_TO_REACH_A_BROKER):
             time.sleep(_PAUSE_S)
-            with suppress(PassingFault):
+            with suppress(TransientError):
                 within(self._timeouts.connect_s, Action("listing the brokers"), self._refresh_metadata)
                 return True
         return False

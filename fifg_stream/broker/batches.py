@@ -11,8 +11,8 @@ from kafka import errors
 from kafka.consumer.fetcher import Fetcher
 from kafka.record.util import decode_varint
 
-from fifg_stream.formats.records import Record
-from fifg_stream.times import now_ms
+from fifg_stream.records.reader import Record
+from fifg_stream.runtime.clock import now_ms
 
 
 class Hole(NamedTuple):

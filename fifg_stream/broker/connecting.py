@@ -14,7 +14,7 @@ from kafka import errors
 
 from fifg_stream.broker.faults import Action, faults, in_background
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.errors import FifgError, PassingFault
+from fifg_stream.errors import FifgError, TransientError
 
 _HEAD_START_S = 0.2
 
@@ -84,9 +84,9 @@ def _cause(settings: KafkaSettings, logged: str) -> FifgError:
     if "IllegalSaslStateError" in logged:
         return FifgError(f"{broker} does not use SASL: check security.protocol in --client-config")
     if tls := re.search(r"\[SSL: \w+\] (.*?) \(_ssl", logged):
-        return PassingFault(f"TLS with {broker} failed: {tls[1]}")
+        return TransientError(f"TLS with {broker} failed: {tls[1]}")
     if any(words in logged for words in ("disconnected", "reset by peer", "Handshake failed", "frame length")):
         # A broker hangs up as it refuses a login, and its reason is often lost with the connection.
         login = ", sasl.mechanism and the user name and password" if "sasl_mechanism" in settings.security else ""
-        return PassingFault(f"{broker} closed the connection: check security.protocol{login} in --client-config")
-    return PassingFault(f"no Kafka broker answers at {servers}")
+        return TransientError(f"{broker} closed the connection: check security.protocol{login} in --client-config")
+    return TransientError(f"no Kafka broker answers at {servers}")

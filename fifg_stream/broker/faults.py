@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from kafka import errors
 
-from fifg_stream.errors import FifgError, NotAllowed, PassingFault, UnexplainedFault
+from fifg_stream.errors import FifgError, NotAllowed, TransientError, UnexplainedError
 
 Value = TypeVar("Value")
 
@@ -72,7 +72,7 @@ class Action:
     group: str = ""
 
 
-class CannotReadOn(PassingFault):
+class CannotReadOn(TransientError):
     """The broker is there, but the next record is gone or damaged."""
 
 
@@ -106,7 +106,7 @@ def within(seconds: float, action: Action, call: Callable[[], Value]) -> Value:
         try:
             return outcome.result(seconds)
         except TimeoutError:
-            raise PassingFault(f"{action.doing}: no answer from Kafka in {seconds:g} s") from None
+            raise TransientError(f"{action.doing}: no answer from Kafka in {seconds:g} s") from None
 
 
 def _translated(error: Any, action: Action) -> FifgError:
@@ -115,13 +115,13 @@ def _translated(error: Any, action: Action) -> FifgError:
         where = ", ".join(f"offset {offset} of {tp.topic}[{tp.partition}]" for tp, offset in error.args[0].items())
         return CannotReadOn(f"{doing}: {where} is not on the broker")
     if issubclass(kind, (errors.KafkaConnectionError, errors.NodeNotReadyError)):
-        return PassingFault(f"{doing}: the connection to Kafka was lost")
+        return TransientError(f"{doing}: the connection to Kafka was lost")
     if issubclass(kind, errors.AuthorizationError):
         return NotAllowed(f"{doing}: Kafka's access rules refuse it. Grant {_missing_right(error, kind, action)}")
     if issubclass(kind, _PASSING):
-        return PassingFault(f"{doing}: {error}")
+        return TransientError(f"{doing}: {error}")
     if kind in _UNEXPLAINED:
-        return UnexplainedFault(f"{doing}: {error}")
+        return UnexplainedError(f"{doing}: {error}")
     if kind in _REMEDIES:
         remedy = _REMEDIES[kind].format(topic=action.topic, group=action.group)
         return FifgError(f"{doing}: {remedy} ({kind.__name__})")

@@ -10,7 +10,7 @@ from fifg_stream.broker import clients
 from fifg_stream.broker.faults import Action, faults
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.unreadable import poll
-from fifg_stream.formats.records import Record
+from fifg_stream.records.reader import Record
 
 _POLL_RECORDS = 1000
 

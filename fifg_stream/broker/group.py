@@ -6,7 +6,7 @@ from kafka import OffsetAndMetadata, errors
 
 from fifg_stream.broker.admin import Admin
 from fifg_stream.broker.faults import Action
-from fifg_stream.granulation.position import MAX_RECORD_BASKETS, offset_and_index, position
+from fifg_stream.model.position import MAX_RECORD_BASKETS, offset_and_index, position
 
 
 def as_offset(place: int) -> Any:

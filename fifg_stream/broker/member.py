@@ -16,8 +16,8 @@ from fifg_stream.broker.faults import Action, faults
 from fifg_stream.broker.group import as_position
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
 from fifg_stream.broker.unreadable import poll
-from fifg_stream.errors import PassingFault
-from fifg_stream.formats.records import Record
+from fifg_stream.errors import TransientError
+from fifg_stream.records.reader import Record
 
 Polled = dict[PartitionName, list[Record | Hole]]
 
@@ -90,7 +90,7 @@ class Member:
         polled = poll(self._consumer, self._reading, self._poll_records)
         longest_s = _SESSIONS_TO_REBALANCE * self._settings.timeouts.session_s
         if self.assignment is None and time.monotonic() - self._listener.unassigned_since_s > longest_s:
-            raise PassingFault(f"group {self._settings.group} has not finished rebalancing in {longest_s:g} s")
+            raise TransientError(f"group {self._settings.group} has not finished rebalancing in {longest_s:g} s")
         if records := sum(map(len, polled.values())):
             size = sum(sum(map(len, filter(None, map(_VALUE, some)))) for some in polled.values())
             self._poll_records = min(records * _POLL_BYTES // max(size, 1) + 1, 8 * records, _MAX_POLL_RECORDS)
@@ -103,7 +103,7 @@ class Member:
             try:
                 found = self._consumer.committed(TopicPartition(*partition), True, timeout_ms)
             except errors.KafkaTimeoutError:
-                raise PassingFault(
+                raise TransientError(
                     f"waiting for open transactions on the group's offsets of {partition}. If Kafka is up and this "
                     "goes on, stop the granulators and run `fifg repair`"
                 ) from None
@@ -139,7 +139,7 @@ class Member:
         deadline_s = time.monotonic() + self._settings.timeouts.request_s
         while not all(map(self._consumer._cluster.partitions_for_topic, self._settings.topics)):
             if time.monotonic() > deadline_s:
-                raise PassingFault(f"{self._reading.doing}: Kafka does not list the partitions")
+                raise TransientError(f"{self._reading.doing}: Kafka does not list the partitions")
             time.sleep(0.005)
 
 
@@ -158,7 +158,7 @@ def open_member(settings: KafkaSettings, membership: Membership) -> Iterator[Mem
         consumer._coordinator.reset_generation(membership.member_id)
         try:
             yield Member(consumer, settings)
-        except PassingFault:
+        except TransientError:
             membership.member_id = consumer.group_metadata().member_id
             consumer._coordinator.reset_generation()  # so that closing does not leave the group
             raise

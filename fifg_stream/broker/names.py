@@ -13,7 +13,7 @@ from fifg_stream.broker.publisher import open_publisher
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import Topic, Topics, open_topics
 from fifg_stream.errors import FifgError, NotAllowed
-from fifg_stream.formats.records import Record
+from fifg_stream.records.reader import Record
 
 _LONGEST_WAIT_S = 2  # for someone's open transaction; the next look goes on from there
 

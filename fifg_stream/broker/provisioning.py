@@ -12,7 +12,7 @@ from fifg_stream.broker.faults import Action
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import Configs, Topic, Topics
 from fifg_stream.errors import FifgError, InputError, NotAllowed
-from fifg_stream.formats.text import counted
+from fifg_stream.text import counted
 
 _USUAL_REPLICAS = 3
 _DELETE = {"cleanup.policy": "delete"}

@@ -14,7 +14,7 @@ from fifg_stream.broker.faults import Action
 from fifg_stream.broker.group import Group
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import FifgError
-from fifg_stream.granulation.source import Source
+from fifg_stream.model.source import Source
 
 _METADATA_DELAY_S = 1  # how long one broker may take to learn what another knows
 _NO_TOPIC_IDS = (

@@ -8,7 +8,7 @@ from kafka import TopicPartition, errors
 from fifg_stream.broker import clients
 from fifg_stream.broker.faults import Action, CannotReadOn, faults
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
-from fifg_stream.errors import PassingFault, UnexplainedFault
+from fifg_stream.errors import TransientError, UnexplainedError
 
 _LONGEST_SEARCH_S = 10
 
@@ -26,7 +26,7 @@ def poll(consumer: Any, reading: Action, max_records: int) -> dict[Any, list[Any
         except errors.KafkaError:
             raise
         except Exception as error:
-            raise UnexplainedFault(f"{reading.doing}: kafka-python failed with {error!r}") from error
+            raise UnexplainedError(f"{reading.doing}: kafka-python failed with {error!r}") from error
 
 
 def past_damage(settings: KafkaSettings, name: PartitionName, offset: int) -> int:
@@ -50,7 +50,7 @@ def _can_read_on(consumer: Any, partition: Any, end: int, reading: Action, timeo
     try:
         while consumer.position(partition) < end and not poll(consumer, reading, 1):
             if time.monotonic() > deadline_s:
-                raise PassingFault(f"{reading.doing}: no answer from Kafka")
+                raise TransientError(f"{reading.doing}: no answer from Kafka")
     except Unparsed:
         return False
     return True

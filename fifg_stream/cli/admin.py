@@ -24,14 +24,15 @@ from fifg_stream.cli.options import (
 from fifg_stream.cli.tables import TABLE_ROWS, json_fields, print_table
 from fifg_stream.cli.terminal import progress_bar
 from fifg_stream.errors import InputError
-from fifg_stream.formats.options import parse_age_s, parse_time_ms, parse_zone
-from fifg_stream.formats.text import counted, iso_time, printable, spreadsheet_text
-from fifg_stream.granulation.position import describe
-from fifg_stream.granulation.rule import ColRule
-from fifg_stream.store import pruning
-from fifg_stream.store.database import open_store, transaction
-from fifg_stream.store.summary import GranuleRow, granule_rows, size_in_bytes
-from fifg_stream.times import ms_ago
+from fifg_stream.granulation.settings import ColRule
+from fifg_stream.model.position import describe
+from fifg_stream.model.times import iso_time
+from fifg_stream.options.values import parse_age_s, parse_time_ms, parse_zone
+from fifg_stream.runtime.clock import ms_ago
+from fifg_stream.store.sqlite import pruning
+from fifg_stream.store.sqlite.database import open_store, transaction
+from fifg_stream.store.sqlite.summary import GranuleRow, granule_rows, size_in_bytes
+from fifg_stream.text import counted, printable, spreadsheet_text
 
 _PLOT = Path("fifg-granules.html")
 
@@ -87,7 +88,7 @@ def prune(
 ) -> None:
     """Drop the granules whose newest basket is old, and free their disk space. A worker may be running."""
     if before is not None and older_than is None:
-        before_ms = parse_time_ms(before, "--before", parse_zone(timezone))
+        before_ms = parse_time_ms(before, "--before", parse_zone(timezone, "--timezone"))
     elif older_than is not None and before is None:
         before_ms = ms_ago(parse_age_s(older_than, "--older-than"))
     else:
@@ -114,7 +115,7 @@ def backup(
 
     A backup is a store too. To restore one, copy it back: fifg backup fifg.db --store BACKUP
     """
-    from fifg_stream.store.backup import back_up
+    from fifg_stream.store.sqlite.backup import back_up
 
     with progress_bar() as progress:
         held = back_up(store, file, progress)
@@ -127,10 +128,10 @@ def backup(
 
 
 def _plot(store: Path, rule: ColRule, path: Path) -> None:
-    from fifg_stream.formats.page.granules import write_granules
-    from fifg_stream.store.curves import col_curves, granule_sizes
-    from fifg_stream.store.reader import Reader
-    from fifg_stream.store.scope import Scope
+    from fifg_stream.model.selection import Scope
+    from fifg_stream.output.html.granules import write_granules
+    from fifg_stream.questions.curves import col_curves, granule_sizes
+    from fifg_stream.store.sqlite.reader import Reader
 
     with open_store(store) as db, transaction(db):
         sizes, (curves, why_none) = granule_sizes(db, Scope()), col_curves(Reader(db).catch_up(), rule)

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
+from fifg_stream.analysis.queries import Sort
 from fifg_stream.api import arguments
-from fifg_stream.cli.groups import Group, option
+from fifg_stream.cli.groups import OptionGroup, option
 from fifg_stream.cli.options import ZoneOption
 from fifg_stream.errors import InputError
-from fifg_stream.mining.query import DEFAULT_MAX_RESULTS, DEFAULT_TOP, Measure, Sort, Target
+from fifg_stream.mining.query import DEFAULT_MAX_RESULTS, DEFAULT_TOP, Measure, Target
 
 _mining = partial(option, panel="Mining")
 _rule = partial(option, panel="Rules")
@@ -45,7 +46,7 @@ def _thresholds(
 
 
 def _any_measure(
-    thresholds: Annotated[dict[str, Any], Group(_thresholds)],
+    thresholds: Annotated[dict[str, Any], OptionGroup(_thresholds)],
     target: Annotated[
         Target, _mining("--target", "closed: no superset is as common. maximal: none is frequent.")
     ] = Target.ALL,
@@ -68,10 +69,10 @@ def _only_exact(measure: Annotated[Measure, option("--measure", "", hidden=True)
         raise InputError(f"this command needs the exact measure, not --measure {measure}")
 
 
-OnlyExact = Annotated[None, Group(_only_exact)]
+OnlyExact = Annotated[None, OptionGroup(_only_exact)]
 
 
-def _exact(thresholds: Annotated[dict[str, Any], Group(_thresholds)], _: OnlyExact) -> dict[str, Any]:
+def _exact(thresholds: Annotated[dict[str, Any], OptionGroup(_thresholds)], _: OnlyExact) -> dict[str, Any]:
     arguments.query_of(thresholds)
     return thresholds
 
@@ -120,7 +121,7 @@ def _selection(
     return Selecting(given, by_segment)
 
 
-MiningOptions = Annotated[dict[str, Any], Group(_any_measure)]
-ExactOptions = Annotated[dict[str, Any], Group(_exact)]
-RuleOptions = Annotated[dict[str, Any], Group(_rules)]
-SelectionOptions = Annotated[Selecting, Group(_selection)]
+MiningOptions = Annotated[dict[str, Any], OptionGroup(_any_measure)]
+ExactOptions = Annotated[dict[str, Any], OptionGroup(_exact)]
+RuleOptions = Annotated[dict[str, Any], OptionGroup(_rules)]
+SelectionOptions = Annotated[Selecting, OptionGroup(_selection)]

@@ -13,10 +13,10 @@ from fifg_stream.cli.options import DEFAULT_STORE, KafkaOptions, StoreOption, Su
 from fifg_stream.cli.tables import print_table
 from fifg_stream.cli.terminal import progress_bar
 from fifg_stream.errors import InputError, NotAllowed
-from fifg_stream.formats.text import printable
-from fifg_stream.granulation.source import Gap
-from fifg_stream.store.database import open_store
-from fifg_stream.store.following import copy_position
+from fifg_stream.model.source import Gap
+from fifg_stream.store.sqlite.database import open_store
+from fifg_stream.store.sqlite.worker_state import copy_position
+from fifg_stream.text import printable
 
 if TYPE_CHECKING:
     from fifg_stream.broker.topics import Topics

@@ -16,7 +16,7 @@ def option(name: str, text: str, panel: str | None = None, **more: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Group:
+class OptionGroup:
     """Marks a command's parameter as built by a function, whose own parameters are the options."""
 
     build: Callable[..., Any]
@@ -50,5 +50,7 @@ def _built(function: Callable[..., Any], given: dict[str, Any]) -> Any:
     )
 
 
-def _group(parameter: inspect.Parameter) -> Group | None:
-    return next((mark for mark in getattr(parameter.annotation, "__metadata__", ()) if isinstance(mark, Group)), None)
+def _group(parameter: inspect.Parameter) -> OptionGroup | None:
+    return next(
+        (mark for mark in getattr(parameter.annotation, "__metadata__", ()) if isinstance(mark, OptionGroup)), None
+    )

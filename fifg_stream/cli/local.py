@@ -16,12 +16,12 @@ from fifg_stream.cli.terminal import progress_bar
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.mining.query import Measure
-from fifg_stream.store.summary import place
-from fifg_stream.times import now_ms
+from fifg_stream.runtime.clock import now_ms
+from fifg_stream.store.sqlite.summary import place
 
 if TYPE_CHECKING:
     from fifg_stream.api.sales import Sales
-    from fifg_stream.formats.sheets import Sheet
+    from fifg_stream.output.result_table import ResultTable
 
 _KEEP = " Add --store demo.db to keep the data for more questions."
 
@@ -79,7 +79,7 @@ def run(
 ) -> None:
     """Granulate, store and mine files in one process."""
     from fifg_stream.cli.show import show
-    from fifg_stream.formats.files import find_inputs
+    from fifg_stream.readers.files import find_inputs
 
     inputs, names = find_inputs(files), catalogue_names(catalogue, reading)
     with _opened(store, settings, query) as sales:
@@ -103,7 +103,7 @@ def _opened(store: Path | None, settings: GranuleSettings, query: dict[str, Any]
         yield sales
 
 
-def _findings(sales: "Sales") -> dict[str, "Sheet"]:
+def _findings(sales: "Sales") -> dict[str, "ResultTable"]:
     planted = sales.rules(min_lift=3, min_support="1%", length=2, sort="lift")
     return {
         "The planted pairs stand out (fifg rules --min-lift 3 --min-support 1% --length 2 --sort lift)": planted.sheet,

@@ -7,10 +7,16 @@ from typing import Annotated
 
 from fifg_stream.api.arguments import granule_settings_of
 from fifg_stream.broker.settings import DEFAULT_SERVERS, DEFAULT_TOPIC, KafkaSettings, Timeouts
-from fifg_stream.cli.groups import Group, option
-from fifg_stream.formats.options import parse_duration_s
-from fifg_stream.granulation.rule import DEFAULT_SIZE, MAX_SIZE, MIN_SIZE, ColRule
-from fifg_stream.granulation.settings import DEFAULT_MAX_AGE_S, GranuleSettings
+from fifg_stream.cli.groups import OptionGroup, option
+from fifg_stream.granulation.settings import (
+    DEFAULT_MAX_AGE_S,
+    DEFAULT_SIZE,
+    MAX_SIZE,
+    MIN_SIZE,
+    ColRule,
+    GranuleSettings,
+)
+from fifg_stream.options.values import parse_duration_s
 
 DEFAULT_STORE = Path("fifg.db")
 
@@ -65,7 +71,7 @@ def _timeouts(
 
 
 def _kafka_settings(
-    timeouts: Annotated[Timeouts, Group(_timeouts)],
+    timeouts: Annotated[Timeouts, OptionGroup(_timeouts)],
     bootstrap_servers: Annotated[
         str | None,
         _kafka("--bootstrap-servers", f"Brokers, separated by commas. Default: {DEFAULT_SERVERS}", metavar="HOST:PORT"),
@@ -119,7 +125,7 @@ def _col_rule(
     return granule_settings_of(locals()).rule
 
 
-ColOptions = Annotated[ColRule, Group(_col_rule)]
+ColOptions = Annotated[ColRule, OptionGroup(_col_rule)]
 
 
 def _granule_settings(
@@ -134,8 +140,8 @@ def _granule_settings(
     return GranuleSettings(rule, parse_duration_s(max_age, "--max-age"), fuzzy_only)
 
 
-KafkaOptions = Annotated[KafkaSettings, Group(_kafka_settings)]
-GranuleOptions = Annotated[GranuleSettings, Group(_granule_settings)]
+KafkaOptions = Annotated[KafkaSettings, OptionGroup(_kafka_settings)]
+GranuleOptions = Annotated[GranuleSettings, OptionGroup(_granule_settings)]
 StoreOption = Annotated[Path, option("--store", "The granule store.")]
 KeepOption = Annotated[Path | None, option("--store", "Keep the granules in this store, and mine all that it holds.")]
 FormatOption = Annotated[Format, option("--format", "A table shows the first rows; the others list them all.")]

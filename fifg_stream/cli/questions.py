@@ -20,12 +20,11 @@ from fifg_stream.cli.asking import (
     Selecting,
     SelectionOptions,
 )
-from fifg_stream.cli.groups import Group, option
+from fifg_stream.cli.groups import OptionGroup, option
 from fifg_stream.cli.options import DEFAULT_STORE, Format, FormatOption, ListFormat, ListFormatOption, StoreOption
 from fifg_stream.cli.reading import CatalogueOption, catalogue_names
 from fifg_stream.cli.terminal import progress_bar, refuse
 from fifg_stream.errors import BudgetError
-from fifg_stream.mining.query import DEFAULT_SIGNIFICANCE, DEFAULT_SUGGESTIONS, SUGGESTION_FLOOR
 
 if TYPE_CHECKING:
     from fifg_stream.api.answers import Answer
@@ -70,7 +69,7 @@ def _asked(selecting: SelectionOptions, store: StoreOption = DEFAULT_STORE, cata
     return Asked(selecting, store, catalogue)
 
 
-AskedOptions = Annotated[Asked, Group(_asked)]
+AskedOptions = Annotated[Asked, OptionGroup(_asked)]
 Items = Annotated[list[str], typer.Argument(help="Items, as the store has them.", metavar="ITEM", show_default=False)]
 
 
@@ -78,7 +77,7 @@ def answers(
     sales: "Sales", selecting: Selecting, ask: Callable[["Sales"], Value], but: Collection[str] = ()
 ) -> tuple[dict[str | None, Value], list[str]]:
     """By segment, or one under None, as when no segment has a basket; and why any segment was refused."""
-    from fifg_stream.formats.notes import refusal_of
+    from fifg_stream.questions.notes import refusal_of
 
     sales, each, refusals = sales.select(**selecting.given), dict[str | None, Value](), []
     with sales.session.looking():
@@ -126,9 +125,7 @@ def compare(
     against_segment: Annotated[
         list[str] | None, option("--against-segment", "The other segment. Can be repeated.", "Against", metavar="NAME")
     ] = None,
-    significance: Annotated[
-        float, option("--significance", "The corrected p-value at which a change counts.")
-    ] = DEFAULT_SIGNIFICANCE,
+    significance: Annotated[float, option("--significance", "The corrected p-value at which a change counts.")] = 0.05,
     output: ListFormatOption = ListFormat.TABLE,
 ) -> None:
     """Show what changed: a period against the one before, or a segment against the others.
@@ -149,8 +146,8 @@ def recommend(
     items: Items,
     asked: AskedOptions,
     _: OnlyExact,
-    top: Annotated[int, option("--top", "How many to suggest, at most.", metavar="K")] = DEFAULT_SUGGESTIONS,
-    min_count: Annotated[int, option("--min-count", "The fewest baskets that a rule may rest on.")] = SUGGESTION_FLOOR,
+    top: Annotated[int, option("--top", "How many to suggest, at most.", metavar="K")] = 10,
+    min_count: Annotated[int, option("--min-count", "The fewest baskets that a rule may rest on.")] = 3,
     ignore: IgnoreOption = None,
     output: ListFormatOption = ListFormat.TABLE,
 ) -> None:

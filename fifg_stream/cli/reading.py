@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from fifg_stream.api.arguments import reading_of
-from fifg_stream.cli.groups import Group, option
+from fifg_stream.cli.groups import OptionGroup, option
 from fifg_stream.cli.options import ZoneOption
-from fifg_stream.formats.reading import InputFormat, Layout, Reading
+from fifg_stream.readers.settings import InputFormat, Layout, ReadSettings
 
 _file = partial(option, panel="Files")
 _table = partial(option, panel="Tables")
@@ -35,7 +35,7 @@ def _of_records(
     return dict(locals())
 
 
-_RecordOptions = Annotated[dict[str, Any], Group(_of_records)]
+_RecordOptions = Annotated[dict[str, Any], OptionGroup(_of_records)]
 
 
 def _of_files(
@@ -58,25 +58,25 @@ def _of_files(
         InputFormat | None, _file("--input-format", "Default: by the name, or else the text.")
     ] = None,
     encoding: Annotated[str | None, _file("--encoding", "cp1252 or utf-16, say. Default: UTF-8")] = None,
-) -> Reading:
+) -> ReadSettings:
     return reading_of(locals() | records)
 
 
-def _of_a_feed(records: _RecordOptions) -> Reading:
+def _of_a_feed(records: _RecordOptions) -> ReadSettings:
     return reading_of(records)
 
 
-ReadingOptions = Annotated[Reading, Group(_of_files)]
-FeedOptions = Annotated[Reading, Group(_of_a_feed)]
+ReadingOptions = Annotated[ReadSettings, OptionGroup(_of_files)]
+FeedOptions = Annotated[ReadSettings, OptionGroup(_of_a_feed)]
 CatalogueOption = Annotated[
     Path | None, option("--catalogue", "A table of product ids and names, to show beside the ids.", metavar="FILE")
 ]
 FILES = typer.Argument(help="FIMI, JSON Lines, CSV, TSV or Parquet; - is standard input.", metavar="FILE")
 
 
-def catalogue_names(path: Path | None, reading: Reading | None = None) -> dict[str, str]:
+def catalogue_names(path: Path | None, reading: ReadSettings | None = None) -> dict[str, str]:
     if path is None:
         return {}
-    from fifg_stream.formats.catalogue import read_catalogue
+    from fifg_stream.readers.catalogue import read_catalogue
 
-    return read_catalogue(path, reading or Reading())
+    return read_catalogue(path, reading or ReadSettings())

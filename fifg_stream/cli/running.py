@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
-from fifg_stream.cli.groups import Group, option
+from fifg_stream.cli.groups import OptionGroup, option
 from fifg_stream.cli.terminal import LogFormat, start_logging
-from fifg_stream.stop import Stop, stop_on_signal
+from fifg_stream.runtime.stop import Stop, stop_on_signal
 
 if TYPE_CHECKING:
-    from fifg_stream.consumers.vitals import Vitals
+    from fifg_stream.runtime.metrics import ServiceMetrics
 
 INTERRUPTED = 130
 _STOP_WITHIN_S = 8  # Docker allows 10 before it kills
@@ -31,12 +31,12 @@ class Watching:
     metrics_host: str
     metrics_port: int | None
 
-    def endpoint(self, vitals: "Vitals") -> AbstractContextManager[None]:
+    def endpoint(self, metrics: "ServiceMetrics") -> AbstractContextManager[None]:
         if self.metrics_port is None:
             return nullcontext()
-        from fifg_stream.consumers.endpoint import serve
+        from fifg_stream.runtime.metrics import serve
 
-        return serve(vitals, self.metrics_host, self.metrics_port)
+        return serve(metrics, self.metrics_host, self.metrics_port)
 
 
 _watching = partial(option, panel="Monitoring")
@@ -54,7 +54,7 @@ def _start_watching(
     return Watching(log_format, metrics_host or "127.0.0.1", metrics_port)  # an empty host would mean every address
 
 
-WatchOptions = Annotated[Watching, Group(_start_watching)]
+WatchOptions = Annotated[Watching, OptionGroup(_start_watching)]
 
 
 @contextmanager

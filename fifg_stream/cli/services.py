@@ -21,10 +21,10 @@ from fifg_stream.cli.reading import FILES, CatalogueOption, FeedOptions, Reading
 from fifg_stream.cli.running import INTERRUPTED, WatchOptions, stop_in_time
 from fifg_stream.cli.terminal import LogFormat, progress_bar, start_logging
 from fifg_stream.errors import InputError
-from fifg_stream.formats.options import parse_age_s, parse_duration_s
-from fifg_stream.formats.text import counted
-from fifg_stream.granulation.position import MAX_RECORD_BASKETS
-from fifg_stream.times import now_ms
+from fifg_stream.model.position import MAX_RECORD_BASKETS
+from fifg_stream.options.values import parse_age_s, parse_duration_s
+from fifg_stream.runtime.clock import now_ms
+from fifg_stream.text import counted
 
 _READ_AGAIN = "what is not committed will be read again"
 
@@ -52,9 +52,9 @@ def replay(
     if rate is not None and not 0 < rate < math.inf:
         raise InputError(f"--rate must be a number above 0, not {rate}")
     from fifg_stream.broker.names import publish_names
-    from fifg_stream.formats.files import find_inputs
     from fifg_stream.producers import replay as producer
     from fifg_stream.producers.synthetic import SyntheticFeed
+    from fifg_stream.readers.files import find_inputs
 
     with progress_bar() as progress:
         names, inputs = (
@@ -83,13 +83,13 @@ def granulate(
 ) -> None:
     """Read the transaction topic, and publish a granule whenever the Col rule closes one."""
     with stop_in_time(INTERRUPTED if drain else 0, _READ_AGAIN) as stop, progress_bar() as progress:
-        from fifg_stream.consumers.granulator import GranulatorService
-        from fifg_stream.consumers.vitals import GranulatorVitals
-        from fifg_stream.formats.records import RecordReader
+        from fifg_stream.consumers.granulator.service import GranulatorService
+        from fifg_stream.consumers.metrics import GranulatorMetrics
+        from fifg_stream.records.reader import RecordReader
 
-        with watching.endpoint(vitals := GranulatorVitals()):
+        with watching.endpoint(metrics := GranulatorMetrics()):
             reader = RecordReader(reading.clock, reading.fields)
-            totals = GranulatorService(kafka, settings, stop, vitals, reader, progress, drain=drain).run()
+            totals = GranulatorService(kafka, settings, stop, metrics, reader, progress, drain=drain).run()
     baskets, granules = counted(totals.baskets, "basket"), counted(totals.granules, "granule")
     log.info("Committed %s in %s, and rejected %d", baskets, granules, totals.rejects)
     if drain and stop.requested:
@@ -116,9 +116,9 @@ def worker(
     retention_s = None if retention is None else parse_age_s(retention, "--retention")
     with stop_in_time(INTERRUPTED if drain else 0, _READ_AGAIN) as stop, progress_bar() as progress:
         from fifg_stream.cli.show import show
-        from fifg_stream.consumers.vitals import WorkerVitals
-        from fifg_stream.consumers.worker import WorkerSettings, open_worker
-        from fifg_stream.store.rounds import Job
+        from fifg_stream.consumers.metrics import WorkerMetrics
+        from fifg_stream.consumers.worker.service import WorkerSettings, open_worker
+        from fifg_stream.questions.rounds import Job
 
         job = Job(
             arguments.query_of(query),
@@ -126,11 +126,11 @@ def worker(
             arguments.selection_of(selecting.given),
             selecting.by_segment,
         )
-        settings, vitals = (
+        settings, metrics = (
             WorkerSettings(store, job, interval_s, retention_s, catalogue_names(catalogue)),
-            WorkerVitals(store),
+            WorkerMetrics(store),
         )
-        with open_worker(kafka, settings, stop, vitals, progress) as service, watching.endpoint(vitals):
+        with open_worker(kafka, settings, stop, metrics, progress) as service, watching.endpoint(metrics):
             if not drain:
                 service.run()
                 return

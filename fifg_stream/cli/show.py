@@ -12,10 +12,10 @@ from fifg_stream.cli.asking import Selecting
 from fifg_stream.cli.options import Format
 from fifg_stream.cli.tables import TABLE_ROWS, print_table
 from fifg_stream.cli.terminal import refuse
-from fifg_stream.formats import wording
-from fifg_stream.formats.fimi_output import fimi_text
-from fifg_stream.formats.sheets import Sheet, csv_text, json_text
-from fifg_stream.formats.text import printable, quoted
+from fifg_stream.output import wording
+from fifg_stream.output.fimi import fimi_text
+from fifg_stream.output.result_table import ResultTable, csv_text, json_text
+from fifg_stream.text import printable, quoted
 
 _MOST_TABLE_ROWS = 1000
 _MOST_NOTES = 40
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def show(
-    sheets: Mapping[str | None, Sheet],
+    sheets: Mapping[str | None, ResultTable],
     output: Format,
     selecting: Selecting,
     top: int | None = None,
@@ -36,7 +36,7 @@ def show(
             print(end="\n" * bool(number))
             print_sheet(sheet, selection_of(selecting.given).zone, top)
     else:
-        writers: dict[Format, Callable[[Mapping[str | None, Sheet]], Iterator[bytes]]] = {
+        writers: dict[Format, Callable[[Mapping[str | None, ResultTable]], Iterator[bytes]]] = {
             Format.JSON: partial(_json_by_segment, refusals) if selecting.by_segment else _json,
             Format.CSV: csv_text,
             Format.FIMI: _fimi,
@@ -56,7 +56,7 @@ def show(
     refuse(refusals)
 
 
-def print_sheet(sheet: Sheet, zone: tzinfo, top: int | None = None) -> None:
+def print_sheet(sheet: ResultTable, zone: tzinfo, top: int | None = None) -> None:
     print(sheet.title)
     for word, side in (("Selected", sheet.setting.selection), ("Against ", sheet.header.get("against"))):
         if side:
@@ -75,12 +75,12 @@ def print_sheet(sheet: Sheet, zone: tzinfo, top: int | None = None) -> None:
         print(f"... and {len(sheet) - len(rows):,} more; --format csv or json lists them all")
 
 
-def _json(sheets: Mapping[str | None, Sheet]) -> Iterator[bytes]:
+def _json(sheets: Mapping[str | None, ResultTable]) -> Iterator[bytes]:
     yield from json_text(sheets[None])
     yield b"\n"
 
 
-def _json_by_segment(refusals: Sequence[str], sheets: Mapping[str | None, Sheet]) -> Iterator[bytes]:
+def _json_by_segment(refusals: Sequence[str], sheets: Mapping[str | None, ResultTable]) -> Iterator[bytes]:
     baskets, notes = (
         sum(sheet.header["baskets"] for sheet in sheets.values()),
         sheets[None].setting.notes if None in sheets else refusals,
@@ -92,7 +92,7 @@ def _json_by_segment(refusals: Sequence[str], sheets: Mapping[str | None, Sheet]
     yield b"]}\n"
 
 
-def _fimi(sheets: Mapping[str | None, Sheet]) -> Iterator[bytes]:
+def _fimi(sheets: Mapping[str | None, ResultTable]) -> Iterator[bytes]:
     for segment, sheet in sheets.items():
         yield b"" if segment is None else f"# {quoted(segment)}\n".encode()
         yield from fimi_text(sheet)

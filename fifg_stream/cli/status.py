@@ -19,11 +19,12 @@ from fifg_stream.cli.options import (
 )
 from fifg_stream.cli.tables import TABLE_ROWS, json_fields, print_table
 from fifg_stream.errors import FifgError, NoStore
-from fifg_stream.formats.options import parse_duration_s
-from fifg_stream.formats.text import counted, iso_time, printable
-from fifg_stream.granulation.position import describe
-from fifg_stream.store.database import open_store
-from fifg_stream.store.summary import GapRow, Place, Summary, place, summarise
+from fifg_stream.model.position import describe
+from fifg_stream.model.times import iso_time
+from fifg_stream.options.values import parse_duration_s
+from fifg_stream.store.sqlite.database import open_store
+from fifg_stream.store.sqlite.summary import GapRow, StorePosition, Summary, place, summarise
+from fifg_stream.text import counted, printable
 
 if TYPE_CHECKING:
     from fifg_stream.consumers.lag import Lag
@@ -88,7 +89,7 @@ def _look(kafka: KafkaSettings, store: Path) -> _Status:
     return replace(found, lag_unknown="give --bootstrap-servers and --topic") if reached.cursors else found
 
 
-def _with_lag(found: _Status, kafka: KafkaSettings, reached: Place | None) -> _Status:
+def _with_lag(found: _Status, kafka: KafkaSettings, reached: StorePosition | None) -> _Status:
     from fifg_stream.consumers.lag import measure_lag
 
     try:

@@ -5,8 +5,9 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from fifg_stream.formats.text import iso_time, printable
-from fifg_stream.granulation.position import offset_and_index
+from fifg_stream.model.position import offset_and_index
+from fifg_stream.model.times import iso_time
+from fifg_stream.text import printable
 
 TABLE_ROWS = 20
 

@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from enum import StrEnum
 
 from fifg_stream.errors import BudgetError
-from fifg_stream.formats.text import iso_time, printable
-from fifg_stream.progress import Progress, silent
+from fifg_stream.model.times import iso_time
+from fifg_stream.runtime.progress import Progress, silent
+from fifg_stream.text import printable
 
 _REDRAW_S = 0.1
 
@@ -42,7 +43,7 @@ def start_logging(log_format: LogFormat | None = None) -> None:
     """A service gives its format. With none, a line is the bare message."""
     log.handlers = [_Handler(log_format)]
     log.setLevel(logging.INFO)
-    logging.getLogger("fifg_stream.jit").disabled = not sys.stderr.isatty()
+    logging.getLogger("fifg_stream.runtime.jit").disabled = not sys.stderr.isatty()
 
 
 def report_failure(cause: str) -> None:

@@ -6,18 +6,14 @@ can be kept basket by basket, and ordinary times and positions do not move it: a
 
 import numpy as np
 
-from fifg_stream.arrays import Ids, Longs
-from fifg_stream.granulation.baskets import Baskets
-from fifg_stream.jit import kernel, unsigned
+from fifg_stream.model.arrays import Ids, Longs
+from fifg_stream.model.baskets import Baskets
+from fifg_stream.model.columns import SEGMENT
+from fifg_stream.runtime.jit import kernel, unsigned
 
-MAX_BASKETS = 65_535  # so that a count fits 16 bits
 MAX_REJECTS = 256  # they wait in memory for their granule
 MAX_BYTES = 1_000_000  # what is left of 1 MiB covers the header and the rejects' positions
 
-# Readers refuse a basket past these, so any basket fits a granule of its own.
-MAX_BASKET_ITEMS = 20_000
-MAX_LABEL_BYTES = 1000
-MAX_BASKET_LABEL_BYTES = 500_000
 
 _ITEM_BYTES = 2
 _BASKET_BYTES = 12  # size 2, segment 2, time step 3, position step 5
@@ -35,13 +31,15 @@ class ByteScan:
         self._step_bytes[1:] = _LONG_POSITION_STEP_BYTES * (np.diff(baskets.ends) >= 1 << 32)
         if baskets.times_ms is not None:
             self._step_bytes[1:] += _LONG_TIME_STEP_BYTES * (np.abs(np.diff(baskets.times_ms)) >= 1 << 15)
-        longest_item, longest_segment = (int(c.name_bytes.max(initial=0)) for c in (baskets.items, baskets.segments))
+        longest_item, longest_segment = (
+            int(c.name_bytes.max(initial=0)) for c in (baskets.items, baskets.labels(SEGMENT))
+        )
         self._most_item_bytes = _ITEM_BYTES + longest_item + _NAME_BYTES
         self._most_basket_bytes = _BASKET_BYTES + int(self._step_bytes.max(initial=0)) + longest_segment + _NAME_BYTES
 
     def fitting(self, start: int, most: int) -> int:
         """How many of the `most` baskets from `start` fit one granule."""
-        items, segments = self._baskets.items, self._baskets.segments
+        items, segments = self._baskets.items, self._baskets.labels(SEGMENT)
         entries = int(self._baskets.offsets[start + most] - self._baskets.offsets[start])
         if entries * self._most_item_bytes + most * self._most_basket_bytes <= MAX_BYTES:
             return most

@@ -9,16 +9,18 @@ import msgpack
 import numpy as np
 import zstandard
 
-from fifg_stream.arrays import Shorts, offsets_of
 from fifg_stream.errors import GranuleError, NewerGranule
-from fifg_stream.granulation.baskets import Baskets, Labels
-from fifg_stream.granulation.caps import MAX_BASKETS, MAX_BYTES
+from fifg_stream.granulation.caps import MAX_BYTES
 from fifg_stream.granulation.granule import ClosedBy, Granule
-from fifg_stream.granulation.names import Picked
 from fifg_stream.granulation.packer import pack_chosen, pack_each, pack_map, pack_numbers
-from fifg_stream.granulation.position import offset_and_index, position
-from fifg_stream.granulation.source import Source
-from fifg_stream.times import LATEST_TIME_MS
+from fifg_stream.model.arrays import Shorts, offsets_of
+from fifg_stream.model.baskets import BasketColumn, Baskets
+from fifg_stream.model.columns import SEGMENT, TIME
+from fifg_stream.model.labels import LabelEncoder, Labels, LabelSubset
+from fifg_stream.model.limits import MAX_BASKETS
+from fifg_stream.model.position import offset_and_index, position
+from fifg_stream.model.source import Source
+from fifg_stream.model.times import LATEST_TIME_MS
 
 FORMAT = 1
 UINT16 = np.dtype("<u2")
@@ -33,7 +35,7 @@ _PER_THREAD = _PerThread()
 
 
 def encode(granule: Granule) -> bytes:
-    baskets, labels = granule.baskets, Picked.of(granule.labels)
+    baskets, labels = granule.baskets, LabelSubset.of(granule.labels)
     fields = {
         "format": FORMAT,
         "source": {"id": granule.source.id, "name": granule.source.name},
@@ -83,7 +85,9 @@ def unpack_many(frames: Iterable[bytes], size: int) -> Shorts:
 
 def pack_context(baskets: Baskets) -> bytes:
     """Where and when each basket was."""
-    names, ids, nil = pack_each([list(baskets.segments.names), baskets.segments.ids.astype(UINT16).tobytes(), None])
+    names, ids, nil = pack_each(
+        [list(baskets.labels(SEGMENT).names), baskets.labels(SEGMENT).ids.astype(UINT16).tobytes(), None]
+    )
     context = {
         "ends": pack_numbers(baskets.ends, as_steps=True),
         "times": nil if baskets.times_ms is None else pack_numbers(baskets.times_ms, as_steps=True),
@@ -119,6 +123,24 @@ class ContextReader:
         return context | steps | {"segments": np.frombuffer(context["segments"], UINT16)}
 
 
+def unpack_columns(contexts: Iterable[tuple[int, bytes]], names: Collection[str]) -> dict[str, BasketColumn]:
+    """Return the named basket columns of several granules, end to end. Raise `ValueError` if one cannot be read.
+
+    Each granule is given as its number of baskets and its `pack_context`.
+    """
+    encoder, segments, times = LabelEncoder(), [], []
+    reader = ContextReader(["segment_labels", "segments", *["times"] * (TIME in names)])
+    try:
+        for n, packed in contexts:
+            context = reader.read(packed)
+            segments.append(encoder.encode(context["segment_labels"])[context["segments"]].reshape(n))
+            times += [context["times"].reshape(n)] if TIME in names else []
+    except (zstandard.ZstdError, LookupError, TypeError, AttributeError) as error:
+        raise ValueError(error) from error
+    columns: dict[str, BasketColumn] = {SEGMENT: Labels(encoder.labels, np.concatenate(segments))}
+    return columns | ({TIME: np.concatenate(times)} if times else {})
+
+
 def _compress(data: bytes | memoryview) -> bytes:
     return _PER_THREAD.compressor.compress(data)
 
@@ -149,13 +171,10 @@ def _baskets(packed: dict[str, bytes], labels: list[str], n: int) -> Baskets:
     numbers = np.frombuffer(_decompress(packed["items"]), UINT16)
     sizes, items = numbers[:n], numbers[n:]
     context = ContextReader().read(packed["context"])
-    return Baskets(
-        offsets_of(sizes),
-        Labels(labels, items.astype(np.int32)),
-        context["ends"],
-        Labels(context["segment_labels"], context["segments"].astype(np.int32)),
-        context["times"],
-    )
+    columns = {SEGMENT: Labels(context["segment_labels"], context["segments"].astype(np.int32))}
+    if context["times"] is not None:
+        columns[TIME] = context["times"]
+    return Baskets(offsets_of(sizes), Labels(labels, items.astype(np.int32)), context["ends"], columns)
 
 
 def _check(granule: Granule) -> None:
@@ -172,10 +191,10 @@ def _check(granule: Granule) -> None:
         raise ValueError("its counts do not fit its labels and size")
     if baskets is None:
         return
-    columns = (baskets.offsets[1:], baskets.ends, baskets.segments.ids, baskets.times_ms)
+    columns = (baskets.offsets[1:], baskets.ends, baskets.labels(SEGMENT).ids, baskets.times_ms)
     if baskets.ends is None or any(column is not None and column.shape != (n,) for column in columns):
         raise ValueError("its baskets do not match its size")
     if baskets.offsets[-1] != len(baskets.items.ids) or not np.array_equal(np.bincount(baskets.items.ids), counts):
         raise ValueError("its baskets do not match its counts")
-    if (baskets.segments.ids >= len(baskets.segments.names)).any():
+    if (baskets.labels(SEGMENT).ids >= len(baskets.labels(SEGMENT).names)).any():
         raise ValueError("a basket's segment has no label")

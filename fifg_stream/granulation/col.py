@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from fifg_stream.arrays import Floats, Ids, Longs
-from fifg_stream.granulation.baskets import Baskets
-from fifg_stream.granulation.rule import ColRule
-from fifg_stream.jit import kernel, step, unsigned
+from fifg_stream.granulation.settings import ColRule
+from fifg_stream.model.arrays import Floats, Ids, Longs
+from fifg_stream.model.baskets import Baskets
+from fifg_stream.runtime.jit import kernel, step, unsigned
 
 
 class ColScan:

@@ -4,15 +4,16 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fifg_stream.granulation.baskets import Baskets
-from fifg_stream.granulation.caps import MAX_BASKETS, MAX_REJECTS, ByteScan
+from fifg_stream.granulation.caps import MAX_REJECTS, ByteScan
 from fifg_stream.granulation.col import ColScan
 from fifg_stream.granulation.granule import ClosedBy, Granule, compacted
 from fifg_stream.granulation.settings import GranuleSettings
-from fifg_stream.granulation.source import Source
+from fifg_stream.model.baskets import Baskets
+from fifg_stream.model.limits import MAX_BASKETS
+from fifg_stream.model.source import Source
 
 
-class Granulator:
+class SourceGranulator:
     """Cuts one source's baskets into granules that tile it: each starts where the last one ended.
 
     The granules depend on the baskets alone, not on how they are batched. No state crosses a boundary, so a new

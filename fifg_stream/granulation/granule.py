@@ -6,11 +6,12 @@ from enum import StrEnum
 
 import numpy as np
 
-from fifg_stream.arrays import Ids, Longs
-from fifg_stream.granulation.baskets import NO_TIME, Baskets, Labels
-from fifg_stream.granulation.names import Picked
-from fifg_stream.granulation.source import Source
-from fifg_stream.jit import kernel, unsigned
+from fifg_stream.model.arrays import Ids, Longs
+from fifg_stream.model.baskets import NO_TIME, Baskets
+from fifg_stream.model.columns import TIME
+from fifg_stream.model.labels import Labels, LabelSubset
+from fifg_stream.model.source import Source
+from fifg_stream.runtime.jit import kernel, unsigned
 
 
 class ClosedBy(StrEnum):
@@ -49,7 +50,7 @@ class Granule:
         labels, times = baskets.items.names, baskets.times_ms
         span = (int(times.min()), int(times.max())) if times is not None and baskets else None
         if span and span[0] == NO_TIME:  # a granule has times for all of its baskets, or for none
-            baskets, span = replace(baskets, times_ms=None), None
+            baskets, span = replace(baskets, columns={k: c for k, c in baskets.columns.items() if k != TIME}), None
         return Granule(source, start, end, closed_by, len(baskets), labels, counts, span, tuple(rejects), baskets)
 
     def fuzzy_only(self) -> "Granule":
@@ -67,13 +68,14 @@ class Granule:
 
 def compacted(baskets: Baskets) -> tuple[Baskets, Longs]:
     """The same baskets with only the names that they use, numbered in order of first appearance; and item counts."""
-    (items, counts), (segments, _) = _used(baskets.items), _used(baskets.segments)
-    return Baskets(baskets.offsets, items, baskets.ends, segments, baskets.times_ms), counts
+    items, counts = _used(baskets.items)
+    columns = {name: _used(c)[0] if isinstance(c, Labels) else c for name, c in baskets.columns.items()}
+    return Baskets(baskets.offsets, items, baskets.ends, columns, baskets.line_columns), counts
 
 
 def _used(column: Labels) -> tuple[Labels, Longs]:
     ids, originals, counts = _renumber(column.ids, len(column.names))
-    return Labels(Picked(column.names, originals), ids), counts
+    return Labels(LabelSubset(column.names, originals), ids), counts
 
 
 @kernel

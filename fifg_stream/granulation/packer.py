@@ -1,44 +1,17 @@
 """msgpack straight from arrays, with no Python object for each number or label."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 import msgpack
 import numpy as np
 
-from fifg_stream.arrays import Bytes, Ids, Longs, offsets_of
-from fifg_stream.intrinsics import copy_line
-from fifg_stream.jit import kernel, signed, step, unsigned
+from fifg_stream.model.arrays import Bytes, Ids, Longs
+from fifg_stream.model.byte_strings import ByteStrings
+from fifg_stream.runtime.jit import kernel, signed, step, unsigned
 
-SLACK_BYTES = 64  # pieces are copied this many bytes at a time, so buffers need that much to spare
 NUMBER_BYTES = 9
 HEADER_BYTES = 5
 _FIX_ARRAY, _ARRAY_16, _UINT_8, _INT_8 = 0x90, 0xDC, 0xCC, 0xD0
-
-
-@dataclass(frozen=True, eq=False)
-class Pieces:
-    """Piece p is `data[starts[p]:starts[p + 1]]`."""
-
-    data: Bytes
-    starts: Longs
-
-    @staticmethod
-    def of(pieces: Sequence[bytes]) -> "Pieces":
-        data = np.frombuffer(b"".join([*pieces, bytes(SLACK_BYTES)]), np.uint8)
-        return Pieces(data, offsets_of(np.fromiter(map(len, pieces), np.int64, len(pieces))))
-
-    def __len__(self) -> int:
-        return len(self.starts) - 1
-
-    def then(self, more: "Pieces") -> "Pieces":
-        size = self.starts[-1]
-        return Pieces(
-            np.concatenate([self.data[:size], more.data]), np.concatenate([self.starts[:-1], size + more.starts])
-        )
-
-    def joined(self, chosen: Ids) -> bytes:
-        return _joined(self.data, self.starts, chosen).tobytes()
 
 
 def pack_each(values: Iterable[object]) -> list[bytes]:
@@ -56,7 +29,7 @@ def pack_numbers(numbers: Longs, *, as_steps: bool = False) -> bytes:
     return _numbers(numbers, as_steps).tobytes()
 
 
-def pack_chosen(pieces: Pieces, chosen: Ids) -> bytes:
+def pack_chosen(pieces: ByteStrings, chosen: Ids) -> bytes:
     return bytes(msgpack.Packer(buf_size=8).pack_array_header(len(chosen))) + pieces.joined(chosen)
 
 
@@ -69,26 +42,7 @@ def _numbers(numbers: Longs, as_steps: bool) -> Bytes:
     return out[:at]
 
 
-@kernel
-def _joined(data: Bytes, starts: Longs, chosen: Ids) -> Bytes:
-    size = SLACK_BYTES
-    for piece in chosen:
-        size += starts[unsigned(piece + 1)] - starts[unsigned(piece)]
-    out, at = np.empty(size, np.uint8), 0
-    for piece in chosen:
-        at = put_piece(signed(piece), data, starts, out, at)
-    return out[:at]
-
-
 # Each of these writes at `out[at]`, and returns where the next value goes.
-
-
-@step
-def put_piece(piece: int, data: Bytes, starts: Longs, out: Bytes, at: int) -> int:
-    start, size = starts[unsigned(piece)], starts[unsigned(piece + 1)] - starts[unsigned(piece)]
-    for k in range(0, size, SLACK_BYTES):
-        copy_line(data, start + k, out, at + k)
-    return int(at + size)
 
 
 @step

@@ -1,8 +1,44 @@
-"""How a source is granulated."""
+"""How a source is granulated: the constants of the Col rule, and the other settings."""
 
+import math
 from dataclasses import dataclass, field
 
-from fifg_stream.granulation.rule import ColRule
+from fifg_stream.errors import InputError
+
+DEFAULT_SIZE = 1000
+MIN_SIZE = 10
+MAX_SIZE = 50_000
+
+
+@dataclass(frozen=True)
+class ColRule:
+    """A collection closes at the first n > lag for which (Col(n) - Col(n - lag)) / lag <= epsilon.
+
+    `lag` is the paper's q. With no `beta`, each collection takes its own from its first `lag` baskets.
+    """
+
+    alpha: float
+    beta: float | None
+    lag: int
+    epsilon: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, value in (("alpha", self.alpha), ("beta", self.beta)):
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(f"--{name} must be a number above 0, not {value}")
+        if not math.isfinite(self.epsilon):
+            raise InputError(f"--epsilon must be a finite number, not {self.epsilon}")
+        shortest = 2 if self.beta is None else 1
+        if not shortest <= self.lag <= MAX_SIZE:
+            raise InputError(f"--lag must be from {shortest} to {MAX_SIZE:,}, not {self.lag}")
+
+    @staticmethod
+    def for_size(size: int = DEFAULT_SIZE) -> "ColRule":
+        """The self-calibrating rule, under which Col peaks near `size` baskets."""
+        if not MIN_SIZE <= size <= MAX_SIZE:
+            raise InputError(f"--granule-size must be from {MIN_SIZE} to {MAX_SIZE:,}, not {size}")
+        return ColRule(alpha=math.log(2) / size, beta=None, lag=max(5, size // 8))
+
 
 DEFAULT_MAX_AGE_S = 60.0
 

@@ -5,11 +5,11 @@ from itertools import count
 
 import numpy as np
 
-from fifg_stream.arrays import Bools, Floats, Ids, offsets_of
-from fifg_stream.jit import kernel
-from fifg_stream.mining.findings import WORKING_ROOM, Findings
-from fifg_stream.mining.itemsets import Itemsets, new_prefixes
-from fifg_stream.progress import Progress
+from fifg_stream.mining.findings import WORKING_ROOM, ItemsetCollector
+from fifg_stream.mining.itemsets import ItemsetArray, new_prefixes
+from fifg_stream.model.arrays import Bools, Floats, Ids, offsets_of
+from fifg_stream.runtime.jit import kernel
+from fifg_stream.runtime.progress import Progress
 
 _BLOCK_CANDIDATES = 1 << 19
 _CANDIDATES_PER_KEPT = 20  # a level with more than this for each itemset that could be held is refused unseen
@@ -19,7 +19,7 @@ def apriori(
     items: Ids,
     measure: Callable[[Ids], Floats],
     floor: Callable[[int], float],
-    findings: Findings,
+    findings: ItemsetCollector,
     progress: Progress,
 ) -> None:
     """Add to `findings` what grows from the one-item rows `items`. An itemset of l items needs a value of `floor(l)`.
@@ -27,7 +27,7 @@ def apriori(
     A top K is extended only from its own members, which is right for an anti-monotone measure.
     """
     query = findings.query
-    blocks: Iterator[Itemsets] = iter([Itemsets(items, measure(items))])
+    blocks: Iterator[ItemsetArray] = iter([ItemsetArray(items, measure(items))])
     for length in count(1):
         listed = length >= query.shortest
         level, held = [], 0
@@ -41,20 +41,20 @@ def apriori(
                 level.append(frequent)
         if length == query.longest:
             return
-        rows = findings.ranked().of_length(length) if listed and query.best else Itemsets.joined(level).items
+        rows = findings.ranked().of_length(length) if listed and query.best else ItemsetArray.joined(level).items
         if len(rows) <= length:  # an itemset one longer has length + 1 subsets here
             return
         blocks = _next_level(rows, measure, findings, progress)
 
 
 def _next_level(
-    frequent: Ids, measure: Callable[[Ids], Floats], findings: Findings, progress: Progress
-) -> Iterator[Itemsets]:
+    frequent: Ids, measure: Callable[[Ids], Floats], findings: ItemsetCollector, progress: Progress
+) -> Iterator[ItemsetArray]:
     for joined, done, total in join(frequent):
         if total > _CANDIDATES_PER_KEPT * (findings.query.max_results + WORKING_ROOM):
             raise findings.too_wide()
         candidates = joined[prune(joined, frequent)]
-        yield Itemsets(candidates, measure(candidates))
+        yield ItemsetArray(candidates, measure(candidates))
         progress(f"Mining itemsets of {joined.shape[1]}", done, total)
 
 

@@ -1,25 +1,16 @@
 """`--ignore` and `--containing`, which narrow a search and are not applied to its result."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from fifg_stream.arrays import Bools, Bytes, Ids, Longs
-from fifg_stream.jit import kernel, unsigned
-from fifg_stream.mining.collection import Rows
-from fifg_stream.mining.itemsets import Itemsets
+from fifg_stream.mining.itemsets import ItemsetArray
 from fifg_stream.mining.query import Query, Target
-
-_FEW = 8
-
-
-def ids_of(wanted: Iterable[str], labels: Sequence[str]) -> Ids:
-    """Of those that there are."""
-    if len(wanted := list(wanted)) < _FEW:
-        return np.array([labels.index(label) for label in wanted if label in labels], np.int32)
-    number = dict(zip(labels, range(len(labels)), strict=True))
-    return np.array([number[label] for label in wanted if label in number], np.int32)
+from fifg_stream.model.arrays import Bools, Bytes, Ids, Longs
+from fifg_stream.model.granule_set import RaggedIds
+from fifg_stream.model.labels import ids_of
+from fifg_stream.runtime.jit import kernel, unsigned
 
 
 def allowed(query: Query, labels: Sequence[str]) -> Bools:
@@ -29,31 +20,31 @@ def allowed(query: Query, labels: Sequence[str]) -> Bools:
     return is_allowed
 
 
-def overlaps(baskets: Rows, items: Ids, n_items: int) -> Longs:
+def overlaps(baskets: RaggedIds, items: Ids, n_items: int) -> Longs:
     """How many of the items each basket holds."""
     is_wanted = np.zeros(n_items, np.uint8)
     is_wanted[items] = 1
     return _overlaps(baskets.offsets, baskets.ids, is_wanted)
 
 
-def holding(baskets: Rows, items: Ids, n_items: int) -> Rows:
+def holding(baskets: RaggedIds, items: Ids, n_items: int) -> RaggedIds:
     return baskets.taken(np.flatnonzero(overlaps(baskets, items, n_items) == len(items)))
 
 
-def around(query: Query, required: Ids, value: float, search: Callable[[Query], Itemsets]) -> Itemsets:
+def around(query: Query, required: Ids, value: float, search: Callable[[Query], ItemsetArray]) -> ItemsetArray:
     """The itemsets that hold the required items, which are frequent with this value. For a top K there may be one more.
 
     `search` finds what can be added to them.
     """
     size, longest = len(required), query.longest
-    more = Itemsets.joined([])
+    more = ItemsetArray.joined([])
     if longest is None or longest > size:
-        rest = query.of_lengths(max(query.shortest - size, 1), longest and longest - size)
+        rest = replace(query, shortest=max(query.shortest - size, 1), longest=longest and longest - size)
         more = search(replace(rest, containing=()))
     is_outdone = {Target.ALL: False, Target.CLOSED: value in more.values, Target.MAXIMAL: bool(more)}[query.target]
     is_listed = query.shortest <= size <= (longest or size) and not is_outdone
-    alone = Itemsets(required.reshape(1, -1), np.array([value], np.float64))[: int(is_listed)]
-    return Itemsets.joined([alone, Itemsets(with_items(required, more.items), more.values)])
+    alone = ItemsetArray(required.reshape(1, -1), np.array([value], np.float64))[: int(is_listed)]
+    return ItemsetArray.joined([alone, ItemsetArray(with_items(required, more.items), more.values)])
 
 
 def with_items(required: Ids, rows: Ids) -> Ids:

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from fifg_stream.arrays import Floats, Ids, Words
-from fifg_stream.intrinsics import LINE_WORDS, intersect
-from fifg_stream.jit import kernel
-from fifg_stream.mining.collection import Rows
-from fifg_stream.mining.index import bit_rows
 from fifg_stream.mining.itemsets import NO_ITEM
-from fifg_stream.parallel import CORES, across, spans
+from fifg_stream.mining.search.index import bit_rows
+from fifg_stream.model.arrays import Bools, Floats, Ids, Words
+from fifg_stream.model.granule_set import GranuleSet, RaggedIds
+from fifg_stream.runtime.intrinsics import LINE_WORDS, intersect
+from fifg_stream.runtime.jit import kernel
+from fifg_stream.runtime.parallel import CORES, parallel_map, split_range
 
 _BLOCK_WORDS = 1 << 19  # a block's bitsets stay in the cache
 
 
-def exact_count(baskets: Rows, n_items: int, itemsets: Ids) -> Floats:
+def exact_count(baskets: RaggedIds, n_items: int, itemsets: Ids) -> Floats:
     """Fastest when rows that begin alike are neighbours."""
     if not len(itemsets):
         return np.zeros(0)
@@ -27,11 +27,11 @@ def exact_count(baskets: Rows, n_items: int, itemsets: Ids) -> Floats:
     def count(part: tuple[int, int]) -> Floats:
         totals = np.zeros(len(rows))
         for first in range(*part, block):
-            some = Rows(baskets.offsets[first : min(first + block, part[1]) + 1], baskets.ids)
+            some = RaggedIds(baskets.offsets[first : min(first + block, part[1]) + 1], baskets.ids)
             _add_counts(rows, bit_rows(some, slots, n_used), totals)
         return totals
 
-    return sum(across(count, spans(len(baskets), CORES, 64 * LINE_WORDS)), np.zeros(len(rows)))
+    return sum(parallel_map(count, split_range(len(baskets), CORES, 64 * LINE_WORDS)), np.zeros(len(rows)))
 
 
 @kernel
@@ -50,3 +50,14 @@ def _add_counts(itemsets: Ids, bits: Words, totals: Floats) -> None:
             )
             c += 1
         totals[x] += counts[c - 1]
+
+
+def count_in(collection: GranuleSet, itemsets: Ids) -> Floats:
+    baskets, is_single = collection.with_baskets(), are_single(itemsets)
+    counts = collection.item_counts[itemsets[:, 0]].astype(np.float64)
+    counts[~is_single] = exact_count(baskets, len(collection.labels), itemsets[~is_single])
+    return counts
+
+
+def are_single(itemsets: Ids) -> Bools:
+    return itemsets[:, 1] == NO_ITEM if itemsets.shape[1] > 1 else np.ones(len(itemsets), np.bool_)

@@ -11,9 +11,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from fifg_stream.arrays import Floats, Ids, Longs
-from fifg_stream.mining.collection import Collection
 from fifg_stream.mining.itemsets import NO_ITEM
+from fifg_stream.model.arrays import Floats, Ids, Longs
+from fifg_stream.model.granule_set import GranuleSet
 
 
 class Gsup:
@@ -25,7 +25,7 @@ class Gsup:
         self._mass = np.zeros(1, np.int64)  # for each item, and then a 0 for NO_ITEM
         self.item_counts: Longs = np.zeros(0, np.int64)
 
-    def plus(self, collection: Collection, sign: int = 1) -> "Gsup":
+    def plus(self, collection: GranuleSet, sign: int = 1) -> "Gsup":
         """With some granules counted in, or with a sign of -1 out again."""
 
         def added(totals: Longs, more: Longs, padding: int) -> Longs:

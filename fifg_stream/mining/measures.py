@@ -9,16 +9,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from fifg_stream.arrays import Bools, Floats, Ids, Longs, Shorts
-from fifg_stream.jit import kernel, reordering_kernel
-from fifg_stream.mining.collection import Collection
 from fifg_stream.mining.itemsets import new_prefixes
+from fifg_stream.model.arrays import Bools, Floats, Ids, Longs, Shorts
+from fifg_stream.model.granule_set import GranuleSet
+from fifg_stream.runtime.jit import kernel, reordering_kernel
 
 _BLOCK_CELLS = 1 << 22
 _SLACK = 1 + 1e-9  # keeps a bound above the value that it bounds, however the floats round
 
 
-def min_measure(collection: Collection, itemsets: Ids) -> Floats:
+def min_measure(collection: GranuleSet, itemsets: Ids) -> Floats:
     """The sum over granules of n times the least membership: the classical fuzzy support."""
     totals, fresh = np.zeros(len(itemsets)), new_prefixes(itemsets)
     for counts, _ in _granule_blocks(collection):
@@ -33,7 +33,7 @@ class Product:
     shrink fast with length, so its own value would prune next to nothing.
     """
 
-    def __init__(self, collection: Collection, shortest: int) -> None:
+    def __init__(self, collection: GranuleSet, shortest: int) -> None:
         self._collection = collection
         largest = np.zeros((len(collection.sizes), shortest))
         for g, (start, stop) in enumerate(pairwise(collection.members.offsets.tolist())):
@@ -52,7 +52,7 @@ class Product:
         return totals.round(9)  # or rounding error would decide ties, and values that lie on the threshold
 
 
-def _granule_blocks(collection: Collection) -> Iterator[tuple[Shorts, slice]]:
+def _granule_blocks(collection: GranuleSet) -> Iterator[tuple[Shorts, slice]]:
     members, n_items = collection.members, len(collection.labels)
     step = max(1, _BLOCK_CELLS // n_items)
     for start in range(0, len(collection.sizes), step):

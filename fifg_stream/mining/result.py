@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from fifg_stream.arrays import Floats, Ids
-from fifg_stream.mining.collection import in_text_order
 from fifg_stream.mining.gsup import Gsup
-from fifg_stream.mining.itemsets import NO_ITEM, Itemsets
+from fifg_stream.mining.itemsets import NO_ITEM, ItemsetArray
 from fifg_stream.mining.query import Query
+from fifg_stream.model.arrays import Floats, Ids
+from fifg_stream.model.granule_set import in_text_order
 
 
-def in_result_order(itemsets: Itemsets, labels: Sequence[str]) -> tuple[Ids, Itemsets]:
+def in_result_order(itemsets: ItemsetArray, labels: Sequence[str]) -> tuple[Ids, ItemsetArray]:
     """The ids that are used, in text order; and the itemsets, ranked, with each item as its place among those."""
     used = np.zeros(len(labels) + 1, np.bool_)
     used[itemsets.items] = True
@@ -23,14 +23,14 @@ def in_result_order(itemsets: Itemsets, labels: Sequence[str]) -> tuple[Ids, Ite
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class MiningResult:
     """It is put in order when that is first needed, since sorting can take longer than mining did."""
 
     query: Query
     baskets: int
     granules: int
     all_labels: Sequence[str]
-    found: Itemsets  # of ids into `all_labels`, in any order; for a top K there may be more
+    found: ItemsetArray  # of ids into `all_labels`, in any order; for a top K there may be more
     gsup: Gsup
     best_missed: int | None = None  # when nothing met the threshold, the best count that there is
 
@@ -38,7 +38,7 @@ class Result:
         return min(len(self.found), self.query.best or len(self.found))
 
     @cached_property
-    def _ordered(self) -> tuple[Ids, Itemsets]:
+    def _ordered(self) -> tuple[Ids, ItemsetArray]:
         return in_result_order(self.found, self.all_labels)
 
     @property
@@ -51,7 +51,7 @@ class Result:
         return list(map(self.all_labels.__getitem__, self.ids.tolist()))
 
     @property
-    def itemsets(self) -> Itemsets:
+    def itemsets(self) -> ItemsetArray:
         """Of ids into `labels`, in result order."""
         return self._ordered[1][: len(self)]
 

@@ -45,7 +45,7 @@ def test_a_shop_whose_baskets_are_of_other_sizes_has_no_other_links_for_that():
 
 
 def test_it_says_when_there_were_too_many_pairs_to_test(fortnight, monkeypatch):
-    monkeypatch.setattr("fifg_stream.mining.comparison._CANDIDATES", 20)
+    monkeypatch.setattr("fifg_stream.analysis.comparison._CANDIDATES", 20)
     assert "were not tested" in fifg.load(fortnight[::10]).compare().notes[0]
 
 

@@ -5,9 +5,9 @@ from kafka import errors
 
 from fifg_stream.broker.faults import Action, faults
 from fifg_stream.consumers.pacing import keep_trying
-from fifg_stream.consumers.vitals import Vitals
-from fifg_stream.errors import FifgError, NotAllowed, PassingFault, UnexplainedFault
-from fifg_stream.stop import Stop
+from fifg_stream.errors import FifgError, NotAllowed, TransientError, UnexplainedError
+from fifg_stream.runtime.metrics import ServiceMetrics
+from fifg_stream.runtime.stop import Stop
 
 
 def translated(error):
@@ -26,11 +26,11 @@ def translated(error):
         (errors.InvalidTimestampError, FifgError),
         (errors.InvalidRequiredAcksError, FifgError),
         (errors.TopicAuthorizationFailedError, NotAllowed),
-        (errors.NotEnoughReplicasError, PassingFault),
-        (errors.NotCoordinatorError, PassingFault),
-        (errors.ProducerFencedError, PassingFault),
-        (errors.UnknownBrokerIdError, PassingFault),
-        (errors.UnknownError, UnexplainedFault),
+        (errors.NotEnoughReplicasError, TransientError),
+        (errors.NotCoordinatorError, TransientError),
+        (errors.ProducerFencedError, TransientError),
+        (errors.UnknownBrokerIdError, TransientError),
+        (errors.UnknownError, UnexplainedError),
     ],
 )
 def test_an_error_is_judged_alike_bare_and_as_the_producer_wraps_it(kind, expected):
@@ -51,16 +51,16 @@ class Pauses(Stop):
 
 
 def test_the_pause_grows_through_an_outage_and_starts_short_again_after_a_recovery():
-    pauses, vitals, recovers = Pauses(), Vitals(), [False] * 5 + [True, False]
+    pauses, metrics, recovers = Pauses(), ServiceMetrics(), [False] * 5 + [True, False]
 
     def attempt():
         if not recovers:
             return "done"
         if recovers.pop(0):
-            vitals.turning()
-        raise PassingFault("the broker is away")
+            metrics.turning()
+        raise TransientError("the broker is away")
 
-    assert keep_trying(attempt, pauses, vitals) == "done"
+    assert keep_trying(attempt, pauses, metrics) == "done"
     assert pauses.seconds == [0.25, 0.5, 1, 2, 2, 0.25, 0.5]
 
 
@@ -72,5 +72,5 @@ def test_an_unexplained_fault_is_not_tried_for_ever(monkeypatch):
         raise translated(errors.UnknownError())
 
     with pytest.raises(FifgError, match="gave up after 10 tries") as raised:
-        keep_trying(attempt, pauses, Vitals())
+        keep_trying(attempt, pauses, ServiceMetrics())
     assert (type(raised.value), len(pauses.seconds)) == (FifgError, 9)

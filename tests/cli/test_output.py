@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from fifg_stream import mine
-from fifg_stream.formats.result_record import result_record
-from fifg_stream.granulation.source import Source
-from fifg_stream.store.database import open_store
-from fifg_stream.store.writer import StoreWriter
+from fifg_stream.model.source import Source
+from fifg_stream.output.result_record import result_record
+from fifg_stream.store.sqlite.database import open_store
+from fifg_stream.store.sqlite.writer import StoreWriter
 from tests.support import process
 from tests.support.build import counts, granule, random_baskets
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from fifg_stream.errors import GranuleError, NewerGranule
 from fifg_stream.granulation.codec import decode, encode
 from fifg_stream.granulation.granule import ClosedBy, Granule
-from fifg_stream.granulation.source import Source
+from fifg_stream.model.source import Source
 from tests.support.build import batch, granule, labels, random_baskets
 
 entries = st.lists(
@@ -29,7 +29,7 @@ def plain(g):
     baskets = b is not None and (
         b.as_lists(),
         b.ends.tolist(),
-        [b.segments.names[i] for i in b.segments.ids],
+        list(b.labels("segment")),
         b.times_ms is not None and b.times_ms.tolist(),
     )
     return vars(g) | {"labels": list(g.labels), "counts": g.counts.tolist(), "baskets": baskets}
@@ -41,8 +41,7 @@ def test_granules_round_trip(rows, timed, fuzzy_only, reason, name, start):
     baskets = replace(
         batch(lists),
         ends=start + np.cumsum(np.array(steps, np.int64)),
-        times_ms=np.array(times, np.int64) if timed else None,
-        segments=labels(segments),
+        columns={"segment": labels(segments)} | ({"time": np.array(times, np.int64)} if timed else {}),
     )
     end = start + sum(steps) + 1
     original = Granule.of(baskets, Source("id", name), start, end, reason, [end])

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from fifg_stream.granulation import caps
 from fifg_stream.granulation.codec import decode, encode
 from fifg_stream.granulation.col import ColScan
-from fifg_stream.granulation.granulator import Granulator
+from fifg_stream.granulation.granulator import SourceGranulator
 from fifg_stream.granulation.granule import ClosedBy
-from fifg_stream.granulation.position import position
-from fifg_stream.granulation.rule import ColRule
-from fifg_stream.granulation.settings import GranuleSettings
-from fifg_stream.times import LATEST_TIME_MS
+from fifg_stream.granulation.settings import ColRule, GranuleSettings
+from fifg_stream.model.limits import MAX_BASKET_ITEMS
+from fifg_stream.model.position import position
+from fifg_stream.model.times import LATEST_TIME_MS
 from tests.support import oracle
 from tests.support.build import SOURCE, batch, granulate, labels, random_baskets
 
@@ -72,7 +72,7 @@ def test_rejects_land_in_the_granule_that_covers_them_however_the_stream_is_cut(
     baskets = random_baskets(2000, seed)
 
     def run(step):
-        granulator, granules = Granulator(SOURCE, GranuleSettings(ColRule.for_size(40))), []
+        granulator, granules = SourceGranulator(SOURCE, GranuleSettings(ColRule.for_size(40))), []
         for start in range(0, 2000, step):
             places = range(start, min(start + step, 2000))
             good = [place for place in places if not bad[place]]
@@ -109,7 +109,7 @@ def test_the_byte_cap_keeps_incompressible_granules_inside_a_kafka_record(kind):
         "long labels": lambda: [[rng.randbytes(500).hex() for _ in range(3)] for _ in range(1000)],
         "short labels": lambda: [[f"{10 * b + i:x}" for i in range(10)] for b in range(15_000)],
         "many items": lambda: [rng.sample(catalogue, 300) for _ in range(3000)],
-        "largest baskets": lambda: [[f"{b}{i:024}" for i in range(caps.MAX_BASKET_ITEMS)] for b in range(3)],
+        "largest baskets": lambda: [[f"{b}{i:024}" for i in range(MAX_BASKET_ITEMS)] for b in range(3)],
         "wild context": lambda: [[]] * 60_000,
     }[kind]()
     whole = batch(baskets)
@@ -118,8 +118,10 @@ def test_the_byte_cap_keeps_incompressible_granules_inside_a_kafka_record(kind):
         whole = replace(
             whole,
             ends=np.cumsum(numbers.integers(1, 1 << 46, len(whole))),
-            times_ms=numbers.integers(0, LATEST_TIME_MS, len(whole)),
-            segments=labels([rng.choice(catalogue) for _ in baskets]),
+            columns={
+                "time": numbers.integers(0, LATEST_TIME_MS, len(whole)),
+                "segment": labels([rng.choice(catalogue) for _ in baskets]),
+            },
         )
     granules = granulate([whole], NEVER)
     assert granules[0].closed_by is ClosedBy.BYTES
@@ -130,7 +132,7 @@ def test_the_byte_cap_keeps_incompressible_granules_inside_a_kafka_record(kind):
 
 
 def test_age_counts_from_the_first_entry_of_the_open_granule():
-    granulator = Granulator(SOURCE, GranuleSettings(ColRule.for_size(10), max_age_s=60))
+    granulator = SourceGranulator(SOURCE, GranuleSettings(ColRule.for_size(10), max_age_s=60))
     assert not granulator.is_overdue(1000)
     granulator.push(batch([["tea"]]), now_s=100)
     granulator.push(batch([["jam"]], 1), now_s=150)

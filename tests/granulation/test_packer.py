@@ -3,8 +3,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fifg_stream.granulation.names import Names
 from fifg_stream.granulation.packer import pack_chosen, pack_numbers
+from fifg_stream.model.labels import LabelList
 
 EDGES = [sign * 2**power + nudge for power in (5, 7, 8, 15, 16, 31, 32, 61) for sign in (1, -1) for nudge in (-1, 0, 1)]
 
@@ -17,6 +17,6 @@ def test_numbers_are_the_bytes_that_msgpack_writes(numbers):
 
 
 def test_labels_are_the_bytes_that_msgpack_writes():
-    names = Names(["tea", "crème", "x" * 64, "y" * 1000])
+    names = LabelList(["tea", "crème", "x" * 64, "y" * 1000])
     for chosen in ([], [3, 0, 2], [1] * 16, [0] * 70_000):
         assert pack_chosen(names.packed, np.array(chosen, np.int32)) == msgpack.packb([names[i] for i in chosen])

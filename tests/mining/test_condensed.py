@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fifg_stream as fifg
-from fifg_stream.api.arguments import query_of
-from fifg_stream.mining import condensed, dominance
+from fifg_stream.mining.search import condensed, dominance
+from fifg_stream.options.mining import query_of
 from tests.support import oracle
 from tests.support.build import random_baskets
 

@@ -7,12 +7,14 @@ from hypothesis import strategies as st
 
 from fifg_stream.api.answers import Itemsets
 from fifg_stream.errors import BudgetError
-from fifg_stream.formats.fimi_output import fimi_text
-from fifg_stream.formats.sheets import Setting
-from fifg_stream.mining import apriori, counting, exact, index, measures
-from fifg_stream.mining.query import Measure, Query
+from fifg_stream.mining import apriori, counting, measures
+from fifg_stream.mining.query import Measure
+from fifg_stream.mining.search import frequent as exact
+from fifg_stream.mining.search import index
+from fifg_stream.output.fimi import fimi_text
+from fifg_stream.output.result_table import ResultContext
 from tests.support import oracle
-from tests.support.build import mine_granules, random_baskets
+from tests.support.build import asking, mine_granules, random_baskets
 
 ITEMS = ["10", "9", "B", "a", "b", "tea", "é"]  # their order as text is not their order as numbers or words
 granule_lists = st.lists(
@@ -24,7 +26,7 @@ every_measure = pytest.mark.parametrize("measure", Measure)
 
 
 def mined(granules, **options):
-    return [(row.items, row) for row in Itemsets(mine_granules(granules, Query(**options)), Setting())]
+    return [(row.items, row) for row in Itemsets(mine_granules(granules, asking(**options)), ResultContext())]
 
 
 def check(found, expected, granules, measure, strictness=1):
@@ -162,5 +164,5 @@ def test_more_items_than_fifteen_or_sixteen_bits_can_number_stay_in_text_order(n
     names = [f"{number:05}" for number in range(n)]
     granules = [[[name] for name in reversed(names[start : start + n // 2])] for start in (n // 2, 0)]
     assert [items for items, _ in mined(granules, min_count=1)] == [(name,) for name in names]
-    result = mine_granules([*granules, [names[-2:]]], Query(min_count=1, length=2))
-    assert b"".join(fimi_text(Itemsets(result, Setting()).sheet)) == f"{names[-2]} {names[-1]} (1)\n".encode()
+    result = mine_granules([*granules, [names[-2:]]], asking(min_count=1, length=2))
+    assert b"".join(fimi_text(Itemsets(result, ResultContext()).sheet)) == f"{names[-2]} {names[-1]} (1)\n".encode()

@@ -30,7 +30,9 @@ def test_popularity_is_skewed_and_every_shop_sells(feed):
     sold = Counter(item for basket in feed.as_lists() for item in basket).most_common()
     assert len(sold) == len(PRODUCTS)
     assert sold[0][1] > 10 * sold[-1][1]
-    assert np.bincount(feed.segments.ids) / len(feed) == pytest.approx([shop.share for shop in SHOPS], abs=0.01)
+    assert np.bincount(feed.labels("segment").ids) / len(feed) == pytest.approx(
+        [shop.share for shop in SHOPS], abs=0.01
+    )
 
 
 @pytest.mark.parametrize("pair", PLANTED_PAIRS, ids=lambda pair: pair.first)

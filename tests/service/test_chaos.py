@@ -14,8 +14,8 @@ import pytest
 from kafka import errors
 from kafka.protocol.metadata import CoordinatorType
 
-from fifg_stream.store.database import open_store
-from fifg_stream.store.summary import place
+from fifg_stream.store.sqlite.database import open_store
+from fifg_stream.store.sqlite.summary import place
 from tests.support import oracle
 from tests.support.build import counts
 from tests.support.cluster import Cluster

@@ -7,14 +7,13 @@ import signal
 import msgpack
 import pytest
 
-from fifg_stream.consumers.granulator import GranulatorService
-from fifg_stream.consumers.vitals import GranulatorVitals
+from fifg_stream.consumers.granulator.service import GranulatorService
+from fifg_stream.consumers.metrics import GranulatorMetrics
 from fifg_stream.errors import FifgError
-from fifg_stream.formats.reading import Clock, Fields
-from fifg_stream.formats.records import RecordReader
-from fifg_stream.granulation.rule import ColRule
-from fifg_stream.granulation.settings import GranuleSettings
-from fifg_stream.stop import Stop
+from fifg_stream.granulation.settings import ColRule, GranuleSettings
+from fifg_stream.parsing.settings import FieldPaths, TimeFormat
+from fifg_stream.records.reader import RecordReader
+from fifg_stream.runtime.stop import Stop
 from tests.support import oracle
 from tests.support.broker import free_port
 from tests.support.build import counts, random_baskets
@@ -259,8 +258,8 @@ def test_a_transaction_topic_deleted_while_the_granulator_has_no_clients_stops_i
         def wait(self, seconds):
             pytest.fail("the granulator is trying again")
 
-    settings, reader = GranuleSettings(ColRule.for_size()), RecordReader(Clock(), Fields())
-    service = GranulatorService(cluster.settings(), settings, NoRetries(), GranulatorVitals(), reader)
+    settings, reader = GranuleSettings(ColRule.for_size()), RecordReader(TimeFormat(), FieldPaths())
+    service = GranulatorService(cluster.settings(), settings, NoRetries(), GranulatorMetrics(), reader)
     cluster.delete()
     with pytest.raises(FifgError, match="was deleted while in use"):
         service.run()

@@ -14,7 +14,7 @@ from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, T
 
 from fifg_stream.broker import clients
 from fifg_stream.broker.faults import Action, within
-from fifg_stream.errors import PassingFault
+from fifg_stream.errors import TransientError
 from tests.support.cluster import Cluster
 from tests.support.process import eventually
 
@@ -141,7 +141,7 @@ def test_a_commit_waits_past_every_timeout_for_a_broker_that_is_down(own_broker)
         producer.begin_transaction()
         producer.send(cluster.topic, b"[]").get(30)
         broker.kill()
-        with pytest.raises(PassingFault, match="no answer from Kafka in 4 s"):
+        with pytest.raises(TransientError, match="no answer from Kafka in 4 s"):
             within(4, Action("committing"), producer.commit_transaction)
         producer.close(timeout=0)
 

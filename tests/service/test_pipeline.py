@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fifg_stream.store.database import open_store
+from fifg_stream.store.sqlite.database import open_store
 from tests.support import oracle, process, reference
 from tests.support.build import counts, random_baskets
 
@@ -129,7 +129,7 @@ def test_fuzzy_only_granules_carry_no_baskets(fifg, fimi, cluster, drain):
 def test_the_synthetic_feed_through_kafka_equals_the_demo(fifg, cluster, drain):
     fifg.ok("replay", "--synthetic", 5000, "--seed", 3, "--pack", 50, *cluster.options)
     assert drain(cluster) == fifg.json("demo", "--baskets", 5000, "--seed", 3)
-    assert set(cluster.granules()[0].baskets.segments.names) == {"leeds", "york", "whitby", "station kiosk"}
+    assert set(cluster.granules()[0].baskets.labels("segment").names) == {"leeds", "york", "whitby", "station kiosk"}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from fifg_stream.store import reader
+from fifg_stream.store.sqlite import reader
 
 
 @pytest.fixture

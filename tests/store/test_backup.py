@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from fifg_stream.errors import InputError
-from fifg_stream.store import backup
-from fifg_stream.store.database import open_store
-from fifg_stream.store.schema import FORMAT
-from fifg_stream.store.writer import StoreWriter
+from fifg_stream.store.sqlite import backup
+from fifg_stream.store.sqlite.database import open_store
+from fifg_stream.store.sqlite.schema import FORMAT
+from fifg_stream.store.sqlite.writer import StoreWriter
 from tests.support.build import add_timed, counts, granule
 
 STORE, BACKUP = Path("fifg.db"), Path("backup.db")

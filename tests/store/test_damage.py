@@ -12,12 +12,12 @@ import pytest
 
 import fifg_stream
 from fifg_stream.errors import FifgError, GranuleError
-from fifg_stream.granulation.source import Gap
-from fifg_stream.store import following
-from fifg_stream.store.database import open_store, transaction
-from fifg_stream.store.pruning import prune
-from fifg_stream.store.summary import granule_rows, place, summarise
-from fifg_stream.store.writer import StoreWriter
+from fifg_stream.model.source import Gap
+from fifg_stream.store.sqlite import worker_state as following
+from fifg_stream.store.sqlite.database import open_store, transaction
+from fifg_stream.store.sqlite.pruning import prune
+from fifg_stream.store.sqlite.summary import granule_rows, place, summarise
+from fifg_stream.store.sqlite.writer import StoreWriter
 from tests.support.build import SOURCE, add_timed, random_baskets
 
 STORE, SALES = Path("fifg.db"), Path("sales.jsonl")

@@ -3,9 +3,9 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fifg_stream.store.database import open_store
-from fifg_stream.store.pruning import prune
-from fifg_stream.store.summary import size_in_bytes, summarise
+from fifg_stream.store.sqlite.database import open_store
+from fifg_stream.store.sqlite.pruning import prune
+from fifg_stream.store.sqlite.summary import size_in_bytes, summarise
 from tests.support.build import add_timed, random_baskets, read_collection
 
 STORE = Path("fifg.db")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from fifg_stream.store.database import open_store
+from fifg_stream.store.sqlite.database import open_store
 from tests.support.build import add_timed, counts
 from tests.support.process import command
 

@@ -11,11 +11,11 @@ import pytest
 import zstandard
 
 from fifg_stream.granulation.codec import decode
-from fifg_stream.granulation.source import Source
-from fifg_stream.store.database import open_store
-from fifg_stream.store.following import cursors
-from fifg_stream.store.schema import FORMAT
-from fifg_stream.store.writer import StoreWriter
+from fifg_stream.model.source import Source
+from fifg_stream.store.sqlite.database import open_store
+from fifg_stream.store.sqlite.schema import FORMAT
+from fifg_stream.store.sqlite.worker_state import cursors
+from fifg_stream.store.sqlite.writer import StoreWriter
 from tests.support import oracle
 from tests.support.build import counts, granule
 
@@ -82,7 +82,8 @@ def test_a_store_opens_whole_with_its_times_and_segments(fifg, fimi, version):
 def test_granules_open_whole():
     *whole, fuzzy = map(decode, released_granules())
     found = [
-        zip(one.baskets.as_lists(), one.baskets.times_ms.tolist(), one.baskets.segments, strict=True) for one in whole
+        zip(one.baskets.as_lists(), one.baskets.times_ms.tolist(), one.baskets.labels("segment"), strict=True)
+        for one in whole
     ]
     assert [basket for some in found for basket in some] == sent()
     assert (fuzzy.baskets, fuzzy.labels, fuzzy.counts.tolist()) == (None, whole[0].labels, whole[0].counts.tolist())

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fifg_stream as fifg
-from fifg_stream.api.arguments import query_of
 from fifg_stream.mining import chunks
-from fifg_stream.store import reader
-from fifg_stream.store.pruning import prune
+from fifg_stream.options.mining import query_of
+from fifg_stream.store.sqlite import reader
+from fifg_stream.store.sqlite.pruning import prune
 from tests.support import oracle
 from tests.support.build import add_timed, random_baskets
 

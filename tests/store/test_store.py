@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fifg_stream.errors import GranuleError, InputError
-from fifg_stream.granulation.position import INDEX_BITS
-from fifg_stream.granulation.source import GapError, Source
-from fifg_stream.store.database import open_store
-from fifg_stream.store.summary import summarise
-from fifg_stream.store.writer import StoreWriter
+from fifg_stream.model.position import INDEX_BITS
+from fifg_stream.model.source import GapError, Source
+from fifg_stream.store.sqlite.database import open_store
+from fifg_stream.store.sqlite.summary import summarise
+from fifg_stream.store.sqlite.writer import StoreWriter
 from tests.support.build import granule, random_baskets, read_collection
 
 PATH = Path("s.db")

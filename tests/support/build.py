@@ -5,20 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from fifg_stream.arrays import offsets_of
-from fifg_stream.granulation.baskets import Baskets, Labels
-from fifg_stream.granulation.granulator import Granulator
+from fifg_stream.granulation.granulator import SourceGranulator
 from fifg_stream.granulation.granule import ClosedBy, Granule
-from fifg_stream.granulation.position import offset_and_index, position
-from fifg_stream.granulation.rule import ColRule
-from fifg_stream.granulation.settings import GranuleSettings
-from fifg_stream.granulation.source import Source
-from fifg_stream.mining.chunks import Passes, Shelf
+from fifg_stream.granulation.settings import ColRule, GranuleSettings
+from fifg_stream.mining.chunks import ChunkedMiner
 from fifg_stream.mining.miner import mine
-from fifg_stream.store.database import open_store, transaction
-from fifg_stream.store.reader import Reader
-from fifg_stream.store.scope import Scope
-from fifg_stream.store.writer import StoreWriter
+from fifg_stream.model.arrays import offsets_of
+from fifg_stream.model.baskets import Baskets
+from fifg_stream.model.chunks import ChunkSource
+from fifg_stream.model.labels import Labels
+from fifg_stream.model.position import offset_and_index, position
+from fifg_stream.model.selection import Scope
+from fifg_stream.model.source import Source
+from fifg_stream.options.mining import query_of
+from fifg_stream.store.sqlite.database import open_store, transaction
+from fifg_stream.store.sqlite.reader import Reader
+from fifg_stream.store.sqlite.writer import StoreWriter
 
 SOURCE = Source("test:1", "test")
 
@@ -42,13 +44,13 @@ def add_timed(db, baskets, times_ms, segments=None):
     writer = StoreWriter(db)
     with writer.transaction():
         first, _ = offset_and_index(writer.ledger.mark(SOURCE) or 0)
-        timed = replace(batch(baskets, first), times_ms=np.array(times_ms, np.int64))
-        timed = replace(timed, segments=labels(segments)) if segments else timed
+        columns = {"time": np.array(times_ms, np.int64)} | ({"segment": labels(segments)} if segments else {})
+        timed = replace(batch(baskets, first), columns=columns)
         writer.add([Granule.of(timed, SOURCE, position(first), position(first + max(len(baskets), 1)), ClosedBy.COL)])
 
 
 def granulate(batches, rule=None, start=0):
-    granulator = Granulator(SOURCE, GranuleSettings(rule or ColRule.for_size()), start)
+    granulator = SourceGranulator(SOURCE, GranuleSettings(rule or ColRule.for_size()), start)
     return [closed for one in batches for closed in granulator.push(one)] + granulator.close(ClosedBy.END)
 
 
@@ -58,8 +60,8 @@ def read_collection(db, *, with_baskets):
 
 def mine_store(db, query):
     with transaction(db):
-        shelf = Reader(db).catch_up().shelf(Scope(), with_baskets=query.measure == "exact")
-        return mine(Passes(shelf, query.strictness), query)
+        source = Reader(db).catch_up().source(Scope(), with_baskets=query.measure == "exact")
+        return mine(ChunkedMiner(source, query.strictness), query)
 
 
 def mine_granules(granules, query):
@@ -70,7 +72,7 @@ def mine_granules(granules, query):
             for baskets in granules:
                 first += writer.add([granule(baskets, first)])
         whole = read_collection(db, with_baskets=True)
-    return mine(Passes(Shelf.of(whole), query.strictness), query)
+    return mine(ChunkedMiner(ChunkSource.of(whole), query.strictness), query)
 
 
 def random_baskets(n, seed, items=30, longest=6):
@@ -82,3 +84,8 @@ def random_baskets(n, seed, items=30, longest=6):
 def counts(printed):
     """The itemsets of `--format json` as {itemset: count}."""
     return {tuple(row["items"]): row["count"] for row in printed["itemsets"]}
+
+
+def asking(**options):
+    """The query that a user's options come to."""
+    return query_of(options)

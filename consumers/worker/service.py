@@ -1,0 +1,220 @@
+"""The mining worker: the granule topic into the store, and the store's itemsets onto the itemset topic."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from fifg_stream.broker.names import NameFeed, open_name_feed
+from fifg_stream.broker.provisioning import ensure_topic
+from fifg_stream.broker.settings import KafkaSettings
+from fifg_stream.broker.topics import open_topics
+from fifg_stream.consumers.metrics import WorkerMetrics
+from fifg_stream.consumers.pacing import Every, keep_trying
+from fifg_stream.consumers.worker.intake import Intake, open_intake
+from fifg_stream.consumers.worker.mining_process import Mined, MiningProcess
+from fifg_stream.consumers.worker.results import ResultPublisher
+from fifg_stream.errors import FifgError, InputError, NewerGranule, TransientError
+from fifg_stream.model.source import GapError
+from fifg_stream.model.times import iso_time
+from fifg_stream.questions.rounds import Job, Round, Rounds
+from fifg_stream.runtime.clock import ms_ago, now_ms
+from fifg_stream.runtime.progress import Progress, silent
+from fifg_stream.runtime.stop import Interrupted, Stop
+from fifg_stream.store.sqlite.database import open_store, transaction
+from fifg_stream.store.sqlite.lock import worker_lock
+from fifg_stream.store.sqlite.names import set_names
+from fifg_stream.store.sqlite.pruning import prune
+from fifg_stream.store.sqlite.worker_state import (
+    NEVER_FILLED,
+    Stopped,
+    contents_version,
+    set_failed_round,
+    set_result,
+    set_stop,
+    window_version,
+)
+from fifg_stream.text import counted
+
+_Rounds = dict[str | None, Round]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class WorkerSettings:
+    store: Path
+    job: Job
+    interval_s: float
+    retention_s: float | None
+    names: Mapping[str, str]  # of products, to store at the start
+
+
+class Worker:
+    def __init__(
+        self,
+        kafka: KafkaSettings,
+        settings: WorkerSettings,
+        db: sqlite3.Connection,
+        names: NameFeed,
+        stop: Stop,
+        metrics: WorkerMetrics,
+        progress: Progress,
+    ) -> None:
+        self._kafka = kafka
+        self._settings = settings
+        self._db = db
+        self._stop = stop
+        self._metrics = metrics
+        self._report = stop.watching(progress)
+        self._inode = settings.store.stat().st_ino
+        self._pulse = Every(kafka.timeouts.check_s)
+        self._names = names
+        self._unpublished: str | None = None  # why Kafka refused the last result
+
+    def run(self) -> None:
+        """Store granules as they come. Mine once caught up, then whenever the store has changed, an interval apart."""
+        self._start(self._follow)
+
+    def drain(self) -> _Rounds | None:
+        """Catch up with the granule topic, then mine once. None if stopped first."""
+        return self._start(self._mine_once)
+
+    def _start(self, then: Callable[[Intake, ResultPublisher], _Rounds | None]) -> _Rounds | None:
+        def with_new_clients() -> _Rounds | None:
+            with (
+                open_topics(self._kafka) as topics,
+                open_intake(self._kafka, self._db, topics) as intake,
+                closing(ResultPublisher(self._kafka)) as publisher,
+            ):
+                intake.catch_up(partial(self._catching_up, intake))
+                self._wait_for_names()
+                self._prune(self._expired_ms())
+                ensure_topic(self._kafka, topics, self._kafka.itemset_topic)
+                return then(intake, publisher)
+
+        try:
+            return keep_trying(with_new_clients, self._stop, self._metrics)
+        except Interrupted:
+            return None
+        except (GapError, NewerGranule) as error:
+            with transaction(self._db, write=True):
+                set_stop(self._db, Stopped(now_ms(), self._kafka.granule_topic, str(error)))
+            raise
+
+    def _mine_once(self, intake: Intake, publisher: ResultPublisher) -> _Rounds:
+        rounds = Rounds(self._db, self._settings.job, self._report, once=True).mine(now_ms())
+        self._publish(Mined.of(rounds), publisher)
+        return rounds
+
+    def _follow(self, intake: Intake, publisher: ResultPublisher) -> None:
+        log.info("Following %s", self._kafka.granule_topic)
+        self._metrics.turning()
+        mined, due_s, before_ms = NEVER_FILLED, 0.0, None
+        with closing(MiningProcess(self._settings.store, self._settings.job)) as miner:
+            while not self._stop.requested:
+                if miner.is_busy:
+                    if not self._settle_round(miner, publisher):
+                        mined = NEVER_FILLED
+                    if not miner.is_busy:
+                        self._prune(before_ms)  # only now: the round had to read what leaves
+                        due_s = time.monotonic() + self._settings.interval_s
+                elif time.monotonic() >= due_s:
+                    at_ms, before_ms = now_ms(), self._expired_ms()
+                    if (version := self._version(at_ms, before_ms)) != mined:
+                        mined = version
+                        miner.start(at_ms, before_ms)
+                intake.store_next()
+                self._take_pulse(intake)
+
+    def _version(self, at_ms: int, before_ms: int | None) -> tuple[int, ...]:
+        """Differs from the last one if a round now might give another result."""
+        version, selection = contents_version(self._db, before_ms), self._settings.job.selection
+        if not selection.slides or version == NEVER_FILLED:
+            return version
+        return *version, *window_version(self._db, selection.scope(at_ms))
+
+    def _settle_round(self, miner: MiningProcess, publisher: ResultPublisher) -> bool:
+        """Publish or report the round if it is over. False if the same round is worth trying again."""
+        try:
+            mined = miner.finished()
+        except FifgError as error:
+            refused = isinstance(error, InputError)
+            self._note_failure("Mining was refused" if refused else "Mining failed", error)
+            return refused
+        if mined is None:
+            return True
+        self._metrics.round_seconds.set(miner.last_round_s)
+        try:
+            self._publish(mined, publisher)
+        except TransientError:
+            raise
+        except FifgError as error:
+            self._note_failure("Publishing failed", error)
+            self._unpublished = str(error)
+            return False
+        self._unpublished = None
+        log.info("Published %s from %s", counted(mined.itemsets, "itemset"), counted(mined.baskets, "basket"))
+        return True
+
+    def _note_failure(self, what: str, error: FifgError) -> None:
+        """The worker goes on: granules must still be stored, and a later round may do better."""
+        log.error("%s: %s", what, error)
+        self._metrics.failed_rounds.inc()
+        set_failed_round(self._db, now_ms(), str(error))
+
+    def _publish(self, mined: Mined, publisher: ResultPublisher) -> None:
+        publisher.publish(mined)
+        set_result(self._db, mined.mined_ms, mined.records[None])
+        self._metrics.rounds.inc()
+
+    def _catching_up(self, intake: Intake, stage: str, done: int, total: int | None) -> None:
+        if self._take_pulse(intake):
+            self._prune(self._expired_ms())  # so that a rebuild needs no more disk than the store did
+        self._report(stage, done, total)
+
+    def _take_pulse(self, intake: Intake) -> bool:
+        if is_due := self._pulse.is_due():
+            store = self._settings.store
+            if not store.exists() or store.stat().st_ino != self._inode:
+                raise FifgError(f"{store} was deleted or replaced while in use: start the worker again to rebuild it")
+            self._metrics.lag.set(intake.lag())
+            if not intake.is_held_up:
+                self._metrics.turning(self._unpublished)
+            self._store_names()
+        return is_due
+
+    def _wait_for_names(self) -> None:
+        """So that the first result has the names that were published before the worker started."""
+        while not self._names.has_looked.wait(0.1):
+            self._report("Reading product names", 0, None)
+        self._store_names()
+
+    def _store_names(self) -> None:
+        if names := self._names.news():
+            with transaction(self._db, write=True):
+                set_names(self._db, names)
+
+    def _expired_ms(self) -> int | None:
+        return None if self._settings.retention_s is None else ms_ago(self._settings.retention_s)
+
+    def _prune(self, before_ms: int | None) -> None:
+        if before_ms is not None and (pruned := prune(self._db, before_ms, self._report)).granules:
+            log.info("Pruned %s from before %s", counted(pruned.baskets, "basket"), iso_time(before_ms))
+
+
+@contextmanager
+def open_worker(
+    kafka: KafkaSettings, settings: WorkerSettings, stop: Stop, metrics: WorkerMetrics, progress: Progress = silent
+) -> Iterator[Worker]:
+    with open_topics(kafka) as topics:  # not retried: a broker that is away now is probably a wrong address
+        ensure_topic(kafka, topics, kafka.itemset_topic)
+    with worker_lock(settings.store), open_store(settings.store, create=True) as db, open_name_feed(kafka) as names:
+        if settings.names:
+            with transaction(db, write=True):
+                set_names(db, settings.names)
+        yield Worker(kafka, settings, db, names, stop, metrics, progress)

@@ -1,1 +1,0 @@
-"""Files and records to baskets, and results to text."""

@@ -1,0 +1,114 @@
+"""A batch of baskets, held in arrays with no Python object for each basket."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+
+from fifg_stream.model.arrays import Bools, Longs, offsets_of
+from fifg_stream.model.columns import TIME
+from fifg_stream.model.labels import Labels
+from fifg_stream.model.position import INDEX_BITS
+
+NO_TIME = -1  # stands for a missing value in a basket column of numbers
+
+BasketColumn = Labels | Longs
+
+
+@dataclass(frozen=True, eq=False)
+class Baskets:
+    """Baskets in arrival order. Basket b holds `items[offsets[b]:offsets[b + 1]]`, with no item twice.
+
+    `columns` has a value for each basket, and `line_columns` has one for each entry of `items`. Both are keyed by the
+    names in `columns.py`. A column may be left out if no basket has a value in it.
+    """
+
+    offsets: Longs
+    items: Labels
+    ends: Longs  # the position just after each basket, which is where a reader that has taken it resumes
+    columns: Mapping[str, BasketColumn] = field(default_factory=dict)
+    line_columns: Mapping[str, Longs] = field(default_factory=dict)
+
+    @staticmethod
+    def numbered(offsets: Longs, items: Labels, first: int = 0) -> "Baskets":
+        """Return baskets that have no columns. Each counts as one record, and the first has the offset `first`."""
+        return Baskets(offsets, items, _ends(first, len(offsets) - 1))
+
+    @staticmethod
+    def none() -> "Baskets":
+        """Return a batch that has no baskets."""
+        return Baskets.numbered(np.zeros(1, np.int64), Labels([], np.zeros(0, np.int32)))
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    @property
+    def times_ms(self) -> Longs | None:
+        """The time column, or None if there is none. A basket that has no time where others do has `NO_TIME`."""
+        times = self.columns.get(TIME)
+        return times if isinstance(times, np.ndarray) else None
+
+    def labels(self, name: str) -> Labels:
+        """Return a basket column of labels. A basket that has no value in it has the label ""."""
+        column = self.columns.get(name)
+        return column if isinstance(column, Labels) else Labels([""], np.zeros(len(self), np.int32))
+
+    def numbered_from(self, first: int) -> "Baskets":
+        """Return the same baskets, each counted as one record, with the first at the offset `first`."""
+        return replace(self, ends=_ends(first, len(self)))
+
+    def between(self, start: int, stop: int) -> "Baskets":
+        """Return the baskets from number `start` up to but not including number `stop`."""
+        offsets = self.offsets[start : stop + 1]
+        return self._taken(offsets - offsets[0], slice(start, stop), slice(offsets[0], offsets[-1]))
+
+    def where(self, chosen: Bools) -> "Baskets":
+        """Return the baskets for which `chosen` is true."""
+        if chosen.all():
+            return self
+        sizes = np.diff(self.offsets)
+        return self._taken(offsets_of(sizes[chosen]), chosen, np.repeat(chosen, sizes))
+
+    def count_up_to(self, place: int) -> int:
+        """Return how many of the baskets lie before a position in their source."""
+        return int(np.searchsorted(self.ends, place, side="right"))
+
+    def after(self, earlier: "Baskets") -> "Baskets":
+        """Return one batch that has the baskets of `earlier` and then these, with the columns of both."""
+        if not earlier or not self:
+            return self or earlier
+        columns: dict[str, BasketColumn] = {}
+        for name, column in {**earlier.columns, **self.columns}.items():
+            if isinstance(column, Labels):
+                columns[name] = self.labels(name).after(earlier.labels(name))
+            else:
+                columns[name] = np.concatenate([earlier._numbers(name), self._numbers(name)])
+        line_columns = {
+            name: np.concatenate([earlier._line_numbers(name), self._line_numbers(name)])
+            for name in {**earlier.line_columns, **self.line_columns}
+        }
+        offsets = np.concatenate([earlier.offsets[:-1], self.offsets + earlier.offsets[-1]])
+        ends = np.concatenate([earlier.ends, self.ends])
+        return Baskets(offsets, self.items.after(earlier.items), ends, columns, line_columns)
+
+    def as_lists(self) -> list[list[str]]:
+        """Return each basket as a list of its items' labels."""
+        flat, bounds = list(self.items), self.offsets.tolist()
+        return [flat[start:stop] for start, stop in pairwise(bounds)]
+
+    def _taken(self, offsets: Longs, baskets: slice | Bools, lines: slice | Bools) -> "Baskets":
+        columns = {name: column[baskets] for name, column in self.columns.items()}
+        line_columns = {name: column[lines] for name, column in self.line_columns.items()}
+        return Baskets(offsets, self.items[lines], self.ends[baskets], columns, line_columns)
+
+    def _numbers(self, name: str) -> Longs:
+        column = self.columns.get(name)
+        return column if isinstance(column, np.ndarray) else np.full(len(self), NO_TIME)
+
+    def _line_numbers(self, name: str) -> Longs:
+        return self.line_columns.get(name, np.zeros(len(self.items.ids), np.int64))
+
+
+def _ends(first: int, n: int) -> Longs:
+    return np.arange(first + 1, first + n + 1, dtype=np.int64) << INDEX_BITS

@@ -1,0 +1,131 @@
+"""Columns of text, held as integer ids into a list of distinct labels so that the work on each label is done once."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from fifg_stream.model.arrays import Bools, Ids, Longs
+from fifg_stream.model.byte_strings import ByteStrings
+
+_FEW_LABELS = 8  # for fewer than this, searching the list is quicker than building a dictionary of it
+
+
+class LabelList(list[str]):
+    """A list of labels that remembers what was worked out for each. It may be appended to, but not otherwise changed."""
+
+    def __init__(self, labels: Iterable[str] = ()) -> None:
+        super().__init__(labels)
+        self._sizes: Longs = np.zeros(0, np.int64)
+        self._packed: ByteStrings | None = None
+
+    @staticmethod
+    def of(labels: Sequence[str]) -> "LabelList":
+        """Return the labels as a `LabelList`, without a copy if they are one already."""
+        return labels if isinstance(labels, LabelList) else LabelList(labels)
+
+    @property
+    def sizes(self) -> Longs:
+        """The size of each label in UTF-8 bytes."""
+        if new := self[len(self._sizes) :]:
+            self._sizes = np.append(self._sizes, np.fromiter(map(len, map(str.encode, new)), np.int64, len(new)))
+        return self._sizes
+
+    @property
+    def packed(self) -> ByteStrings:
+        """Each label encoded as a msgpack string."""
+        if self._packed is None:
+            self._packed = ByteStrings.of([])
+        if new := self[len(self._packed) :]:
+            self._packed = self._packed.then(ByteStrings.of(list(map(msgpack.Packer(buf_size=1024).pack, new))))
+        return self._packed
+
+
+class LabelSubset(Sequence[str]):
+    """Some of the labels in a `LabelList`, held as their places in it. Entry i is `names[places[i]]`."""
+
+    def __init__(self, names: Sequence[str], places: Ids) -> None:
+        self.names: LabelList = names.names if isinstance(names, LabelSubset) else LabelList.of(names)
+        self.places: Ids = names.places[places] if isinstance(names, LabelSubset) else places
+
+    @staticmethod
+    def of(names: Sequence[str]) -> "LabelSubset":
+        """Return any sequence of labels as a `LabelSubset`."""
+        return names if isinstance(names, LabelSubset) else LabelSubset(names, np.arange(len(names), dtype=np.int32))
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self.names[self.places[place]]
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.names.__getitem__, self.places.tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """A column of text, in which entry j is `names[ids[j]]`."""
+
+    names: Sequence[str]
+    ids: Ids
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.names, LabelSubset):
+            object.__setattr__(self, "names", LabelList.of(self.names))
+
+    @property
+    def name_bytes(self) -> Longs:
+        """The size of each of `names` in UTF-8 bytes."""
+        return LabelList.of(self.names).sizes
+
+    def __getitem__(self, entries: slice | Bools | Longs) -> "Labels":
+        return Labels(self.names, self.ids[entries])
+
+    def __iter__(self) -> Iterator[str]:
+        return map(list(self.names).__getitem__, self.ids.tolist())
+
+    def after(self, earlier: "Labels") -> "Labels":
+        """Return one column that has the entries of `earlier` and then these."""
+        if isinstance(earlier.names, LabelSubset) and earlier.names.names is self.names:
+            return Labels(self.names, np.concatenate([earlier.names.places[earlier.ids], self.ids]))
+        encoder = LabelEncoder()
+        later_ids = encoder.recode(self)
+        earlier_ids = encoder.recode(earlier)
+        return Labels(encoder.labels, np.concatenate([earlier_ids, later_ids]))
+
+
+class LabelEncoder:
+    """A dictionary encoder, which numbers distinct labels from 0 in the order in which it first meets them."""
+
+    def __init__(self) -> None:
+        self._ids = defaultdict[str, int](count().__next__)
+        self._labels = LabelList()
+
+    @property
+    def labels(self) -> LabelList:
+        """The labels met so far, by id. It is always the same list, which only grows."""
+        newest_first = list(islice(reversed(self._ids), len(self._ids) - len(self._labels)))
+        self._labels += reversed(newest_first)
+        return self._labels
+
+    def encode(self, labels: Collection[str]) -> Ids:
+        """Return the id of each label. A label that is new gets the next id."""
+        return np.fromiter(map(self._ids.__getitem__, labels), np.int32, len(labels))
+
+    def recode(self, column: Labels) -> Ids:
+        """Return the id of each entry of a column that has its own list of labels."""
+        return self.encode(column.names)[column.ids]
+
+
+def ids_of(wanted: Iterable[str], labels: Sequence[str]) -> Ids:
+    """Return the place in `labels` of each wanted label. A label that is not there is left out."""
+    wanted = list(wanted)
+    if len(wanted) < _FEW_LABELS:
+        return np.array([labels.index(label) for label in wanted if label in labels], np.int32)
+    places = dict(zip(labels, range(len(labels)), strict=True))
+    return np.array([places[label] for label in wanted if label in places], np.int32)

@@ -1,0 +1,76 @@
+"""Where baskets come from, and what of it was never counted."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fifg_stream.errors import FifgError, GranuleError
+from fifg_stream.model.position import describe, position
+
+DELETED_UNREAD = "those records were deleted before they were read, and are not on the broker"
+DAMAGED = "those records cannot be parsed: their batch is damaged"
+NOT_COVERED = "no granule covers it, so the group was moved forward or granules were lost"
+
+
+GRANULE_TOPIC_ID = "granules:"
+
+
+class PartitionOf(NamedTuple):
+    topic_id: str
+    topic: str
+    number: int
+
+
+@dataclass(frozen=True)
+class Source:
+    """One ordered stream: a partition of a topic, or a file."""
+
+    id: str  # stays the same when the source is renamed, and changes when it is replaced
+    name: str  # for people
+
+    @staticmethod
+    def of_partition(topic_id: str, topic: str, number: int) -> "Source":
+        return Source(f"kafka:{topic_id}:{number}", f"{topic}[{number}]")
+
+    @staticmethod
+    def of_granule_topic(topic_id: str, topic: str) -> "Source":
+        """It holds no baskets of its own, but it can have gaps."""
+        return Source(GRANULE_TOPIC_ID + topic_id, topic)
+
+    @property
+    def partition(self) -> PartitionOf | None:
+        match = re.fullmatch(r"kafka:(.+):(\d{1,9}) ([\w.-]{1,249})\[\2]", f"{self.id} {self.name}", re.ASCII)
+        return PartitionOf(match[1], match[3], int(match[2])) if match else None
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Positions of a source, from `start` up to but not including `end`, that are not counted."""
+
+    source: Source
+    start: int
+    end: int | None  # None where nobody can know
+    cause: str
+
+    def __str__(self) -> str:
+        extent = "on" if self.end is None else f"to {describe(self.end)}"
+        return f"{self.source.name} has a gap from offset {describe(self.start)} {extent}: {self.cause}"
+
+
+class GapError(GranuleError):
+    """Going on would leave baskets out, and only an operator may decide that."""
+
+    def __init__(self, gap: Gap) -> None:
+        super().__init__(f"{gap}. To go on all the same, run `fifg skip`")
+        self.gap = gap
+
+
+def check_readable(source: Source, start: int, first_offset: int, end_offset: int) -> None:
+    """That a partition which holds those offsets can be read on from position `start`."""
+    if start < position(first_offset):
+        raise GapError(Gap(source, start, position(first_offset), DELETED_UNREAD))
+    if start > position(end_offset):
+        raise FifgError(
+            f"{source.name} ends at offset {end_offset}, and the group is at {describe(start)}. If the group was moved "
+            "there, move it back. If the broker lost records it will use their offsets again, so use a new topic"
+        )

@@ -1,0 +1,1 @@
+"""Parsers for the values that both files and records hold: times, quantities and labels."""

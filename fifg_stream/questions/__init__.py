@@ -1,0 +1,1 @@
+"""The one path from each question to its result table. The command line, Python and the worker all call it."""

@@ -1,0 +1,100 @@
+"""How to read files and records: what the user has said of them. The rest is worked out, where it is plain."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC
+from enum import StrEnum
+
+from fifg_stream.errors import InputError
+from fifg_stream.model.columns import TIME
+from fifg_stream.parsing.settings import FieldPaths, TimeFormat
+
+
+class InputFormat(StrEnum):
+    FIMI = "fimi"
+    JSONL = "jsonl"
+    CSV = "csv"
+    TSV = "tsv"
+    PARQUET = "parquet"
+
+
+class Layout(StrEnum):
+    BASKET = "basket"  # a row lists a basket's items
+    ITEM = "item"  # a row is one line of a receipt
+    ONEHOT = "onehot"  # a row is a basket, and a column an item
+
+
+@dataclass(frozen=True)
+class ColumnNames:
+    """A table's columns, by the names in its header."""
+
+    basket: tuple[str, ...] = ()
+    item: str | None = None
+    basket_columns: Mapping[str, str] = field(default_factory=dict)  # by the name of a basket column
+    quantity: str | None = None
+    name: str | None = None
+    ignore: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.item is None and (self.quantity or self.name):
+            raise InputError("--quantity-column and --name-column need --item-column")
+
+    @property
+    def named(self) -> list[str]:
+        given = (*self.basket, self.item, *self.basket_columns.values(), self.quantity, self.name, *self.ignore)
+        return [name for name in given if name is not None]
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    format: InputFormat | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    header_line: int | None = None  # 0 if there is no header
+    layout: Layout | None = None
+    columns: ColumnNames = field(default_factory=ColumnNames)
+    fields: FieldPaths = field(default_factory=FieldPaths)
+    clock: TimeFormat = field(default_factory=TimeFormat)
+
+    def __post_init__(self) -> None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"--encoding must name one, such as cp1252 or utf-16, not {self.encoding!r}") from None
+        if self.delimiter is not None and not (
+            len(self.delimiter) == 1 and self.delimiter.isascii() and self.delimiter not in '"\r\n\0'
+        ):
+            raise InputError(f"--delimiter must be one character, such as ; or tab, not {self.delimiter!r}")
+        if self.layout is not None and (self.layout is Layout.ITEM) != (self.columns.item is not None):
+            raise InputError("--item-column and --layout item go together, with --basket-column")
+        if self.is_of_table and self.fields:
+            raise InputError("the -field options are for JSON Lines, and the table options for tables: give one kind")
+
+    @property
+    def is_of_table(self) -> bool:
+        return bool(self.columns.named or self.layout or self.delimiter or self.header_line is not None)
+
+    @property
+    def meaning(self) -> str:
+        """The options that choose between different sets of baskets in one file, as they are typed."""
+        columns = self.columns
+        given = [
+            *(("basket-column", name) for name in sorted(columns.basket)),
+            ("item-column", columns.item),
+            *((f"{role}-column", name) for role, name in columns.basket_columns.items()),
+            ("quantity-column", columns.quantity),
+            *(("ignore-column", name) for name in sorted(columns.ignore)),
+            *((f"{role}-field", path) for role, path in self.fields.given.items()),
+            ("input-format", self.format),
+            ("encoding", self.encoding),
+            ("delimiter", self.delimiter),
+            ("layout", None if columns.item else self.layout),
+            ("header-line", self.header_line),
+            ("time-format", self.clock.format),
+            (
+                "timezone",
+                self.clock.zone if self.clock.zone != UTC and (TIME in columns.basket_columns or self.fields) else None,
+            ),
+        ]
+        return " ".join(f"--{option} {value}" for option, value in given if value is not None)

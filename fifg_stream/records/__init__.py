@@ -1,0 +1,1 @@
+"""Kafka records to baskets and back. Start at `reader.py`."""

@@ -1,0 +1,27 @@
+"""One worker to a store."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fifg_stream.errors import FifgError, InputError
+from fifg_stream.store.sqlite.read_only import side_file
+
+
+@contextmanager
+def worker_lock(store: Path) -> Iterator[None]:
+    """The kernel drops the lock however its holder ends, so there is never a stale one to clear.
+
+    It is on a file beside the store: closing the store's own file would drop SQLite's locks too.
+    """
+    try:
+        lock = side_file(store, "-lock").open("a")
+    except OSError as error:
+        raise InputError(f"store {store}: unable to open its lock file: {error.strerror}") from error
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise FifgError(f"another worker is using {store}: stop it, or give this one its own --store") from None
+        yield

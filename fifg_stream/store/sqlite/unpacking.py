@@ -1,0 +1,153 @@
+"""A store's granules, read into the arrays that mining takes.
+
+Kernels do not check their bounds, so nothing inconsistent may get past here.
+"""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+import zstandard
+
+from fifg_stream.errors import InputError
+from fifg_stream.granulation.codec import UINT16, ContextReader, unpack_many
+from fifg_stream.model.arrays import Ids, Longs, Shorts, offsets_of
+from fifg_stream.model.granule_set import GranuleSet, RaggedIds
+from fifg_stream.model.labels import Labels
+from fifg_stream.runtime.jit import kernel, unsigned
+from fifg_stream.runtime.parallel import parallel_map, split_range
+from fifg_stream.store.sqlite.checksums import damaged, frame_checksum
+from fifg_stream.store.sqlite.writer import ITEM_ID
+
+_PART_ENTRIES = 1 << 18
+
+
+class Context(NamedTuple):
+    """Of each basket of some granules, in order."""
+
+    segments: Labels
+    times_ms: Longs  # empty unless asked for
+
+
+def read_granules(db: sqlite3.Connection, labels: Sequence[str], where: str, with_baskets: bool) -> GranuleSet:
+    """`where` is SQL of our own, on the table of granules. The baskets are left out unless asked for and all there."""
+    packed = "CAST(b.items AS BLOB), CAST(c.items AS BLOB)" if with_baskets else "NULL, NULL"
+    rows = db.execute(
+        # Damage can change a value's type, hence the casts. Formats before 4 have no row in granule_checksums.
+        "SELECT n, coalesce(CAST(f.items AS BLOB), x''), coalesce(CAST(counts AS BLOB), x''),"
+        f" CAST(coalesce(c.fuzzy_set, crc32) AS INTEGER), {packed} FROM granules"
+        " LEFT JOIN granule_checksums c ON c.granule = id"
+        f" LEFT JOIN fuzzy_sets f ON f.granule = id {'LEFT JOIN baskets b ON b.granule = id' * with_baskets}"
+        f" WHERE {where} ORDER BY id"
+    ).fetchall()
+    n, ids, counts, checksums, frames, recorded = zip(*rows, strict=True) if rows else [()] * 6
+    del rows
+    for frame, checksum in zip(frames, recorded, strict=True):
+        _check_owner(frame, checksum)
+    if tuple(map(crc32, counts, map(crc32, ids))) != checksums:
+        raise damaged("a fuzzy set fails its checksum")
+    lengths = np.fromiter(map(len, counts), np.int64, len(counts)) // UINT16.itemsize
+    members = RaggedIds.of(lengths, np.frombuffer(bytearray().join(ids), ITEM_ID))
+    if members.ids.max(initial=-1) >= len(labels):
+        raise damaged("an item has no label")
+    found = GranuleSet(labels, np.array(n, np.int64), members, np.frombuffer(bytearray().join(counts), UINT16), None)
+    del ids, counts
+    if not with_baskets or (None in frames and any(size and not f for size, f in zip(n, frames, strict=True))):
+        return found
+    return replace(found, baskets=_unpacked(found, frames))
+
+
+def read_context(db: sqlite3.Connection, where: str, *, with_times: bool) -> Context:
+    number, segments, times = defaultdict[str, int](count().__next__), [], [np.zeros(0, np.int64)]
+    reader = ContextReader(["segment_labels", "segments", *["times"] * with_times])
+    for n, packed, checksum in db.execute(
+        "SELECT n, CAST(b.context AS BLOB), CAST(c.context AS BLOB) FROM granules"
+        " LEFT JOIN granule_checksums c ON c.granule = id LEFT JOIN baskets b ON b.granule = id"
+        f" WHERE {where} ORDER BY id"
+    ):
+        _check_owner(packed, checksum)
+        if packed is None:
+            raise InputError(
+                "this needs each basket's time or segment, and some granules were made with --fuzzy-only: "
+                "only itemsets can be had of them, over a period that cuts none"
+            )
+        try:
+            context = reader.read(packed)
+            own = np.fromiter(map(number.__getitem__, context["segment_labels"]), np.int32)
+            segments.append(own[context["segments"]].reshape(n))
+            times += [context["times"].reshape(n)] if with_times else []
+        except (zstandard.ZstdError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise damaged(f"some baskets' times or segments cannot be read ({error})") from error
+    return Context(Labels(list(number), np.concatenate(segments)), np.concatenate(times))
+
+
+def _check_owner(frame: bytes | None, recorded: bytes | None) -> None:
+    """Check that a frame is the one that was stored with its granule, if the store has a record of that."""
+    if recorded is not None and frame_checksum(frame) != recorded:
+        raise damaged("some baskets are missing, or fail their checksum")
+
+
+def _unpacked(found: GranuleSet, frames: Sequence[bytes | None]) -> RaggedIds:
+    members = found.members
+    first_baskets, first_entries = offsets_of(found.sizes), _entry_offsets(members.offsets, found.counts)
+    baskets = RaggedIds(np.zeros(first_baskets[-1] + 1, np.int64), np.empty(first_entries[-1], np.int32))
+
+    def unpack(part: tuple[int, int]) -> None:
+        first, last = part
+        size = first_baskets[last] - first_baskets[first] + first_entries[last] - first_entries[first]
+        try:
+            numbers = unpack_many(filter(None, frames[first:last]), int(size))
+        except (zstandard.ZstdError, ValueError) as error:
+            raise damaged(f"some baskets cannot be read ({error})") from error
+        some = slice(first, last + 1)
+        arrays = (first_baskets[some], first_entries[some], members.offsets[some], members.ids)
+        if not _spread(numbers, *arrays, baskets.offsets, baskets.ids):
+            raise damaged("its baskets do not match its fuzzy sets")
+
+    parallel_map(unpack, split_range(len(frames), len(baskets.ids) // _PART_ENTRIES))
+    return baskets
+
+
+@kernel
+def _entry_offsets(offsets: Longs, counts: Shorts) -> Longs:
+    """Where each granule's baskets' items start, were they laid end to end."""
+    totals = np.zeros(len(offsets), np.int64)
+    for g in range(len(offsets) - 1):
+        total = totals[g]
+        for j in range(unsigned(offsets[g]), unsigned(offsets[g + 1])):
+            total += counts[j]
+        totals[g + 1] = total
+    return totals
+
+
+@kernel
+def _spread(
+    numbers: Shorts,
+    first_baskets: Longs,
+    first_entries: Longs,
+    first_members: Longs,
+    members: Ids,
+    offsets: Longs,
+    ids: Ids,
+) -> bool:
+    """Each granule's basket sizes and items into `offsets` and `ids`. False if they do not fit its fuzzy set."""
+    at = 0
+    for g in range(len(first_baskets) - 1):
+        entry, own = first_entries[g], members[first_members[g] : first_members[g + 1]]
+        for b in range(first_baskets[g], first_baskets[g + 1]):
+            entry += numbers[at]
+            offsets[b + 1] = entry
+            at += 1
+        if entry != first_entries[g + 1]:
+            return False
+        for j in range(unsigned(first_entries[g]), unsigned(entry)):
+            if numbers[unsigned(at)] >= len(own):
+                return False
+            ids[j] = own[numbers[unsigned(at)]]
+            at += 1
+    return True

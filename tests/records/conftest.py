@@ -1,0 +1,1 @@
+from tests.support.reading import read  # noqa: F401
