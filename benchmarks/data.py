@@ -22,7 +22,6 @@ from fifg_stream.readers.inputs import read_baskets
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.store.sqlite.database import open_store
-from fifg_stream.store.sqlite.writer import StoreWriter
 
 _BATCH = 100_000
 
@@ -76,7 +75,7 @@ def write_fimi(batches: Iterable[Baskets], path: Path) -> Path:
 def fill(store: Path, batches: Iterable[Baskets], name: str = "", rule: ColRule | None = None) -> Path:
     with open_store(store, create=True) as db:
         settings = GranuleSettings(rule or ColRule.for_size())
-        EmbeddedPipeline(StoreWriter(db), settings).add_batches(Source(f"bench:{name}", name), batches)
+        EmbeddedPipeline(db, settings).add_batches(Source(f"bench:{name}", name), batches)
     return store
 
 

@@ -6,7 +6,6 @@ import statistics
 import time
 from collections.abc import Callable
 from contextlib import closing
-from fractions import Fraction
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -20,9 +19,8 @@ from benchmarks.paper.datasets import PAPER
 from benchmarks.timing import duration, print_row, require_equal, time_call, verdict
 from fifg_stream.api.answers import Itemsets
 from fifg_stream.consumers.worker.mining_process import MiningProcess
-from fifg_stream.mining.query import Query
-from fifg_stream.model.selection import Selection
 from fifg_stream.model.times import DAY_MS
+from fifg_stream.options.selection import SelectionRequest
 from fifg_stream.questions.rounds import Job
 from fifg_stream.store.sqlite import reader
 
@@ -39,7 +37,7 @@ def worker_rounds(folder: Path) -> None:
     ]
     everything = data.Numbered.of(chain.from_iterable(feed() for feed in feeds))
     for name, last_ms in (("10M baskets", None), ("sliding `--last` of 10M", _STORED)):
-        job = Job(Query(min_support=Fraction(1, 1000)), selection=Selection(last_ms=last_ms))
+        job = Job({"min_support": "0.1%"}, SelectionRequest(sliding_ms=last_ms))
         store, seconds = folder / f"{last_ms}.db", []
         with closing(MiningProcess(store, job)) as miner:
             for number, feed in enumerate(feeds):  # a basket a millisecond
@@ -69,7 +67,7 @@ def one_day(folder: Path) -> None:
     with mock.patch.object(
         reader, "read_granules", lambda *call, **more: read.append(plain(*call, **more)) or read[-1]
     ):
-        day = fifg.open(store).select(**_DAY).itemsets(min_support="0.1%").sheet.header
+        day = json.loads(fifg.open(store).select(**_DAY).itemsets(min_support="0.1%").to_json())
     times = [
         time_call(partial(_mining, store, {"min_support": "0.1%"}, selection), len, 3, 60) for selection in (_DAY, {})
     ]

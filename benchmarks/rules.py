@@ -23,7 +23,8 @@ from fifg_stream.mining.result import MiningResult
 from fifg_stream.model.chunks import ChunkSource
 from fifg_stream.model.granule_set import GranuleSet
 from fifg_stream.output.result_table import ResultContext, ResultTable
-from fifg_stream.questions.results import rule_sheet
+from fifg_stream.questions.itemsets import FoundItemsets
+from fifg_stream.questions.rules import rule_table
 
 CELLS = {
     "retail": ("0.1", "0.01"),
@@ -67,7 +68,7 @@ def run(folder: Path) -> None:
 def _from_baskets(collection: GranuleSet, min_count: int) -> Callable[[], ResultTable]:
     def call() -> ResultTable:
         miner = ChunkedMiner(ChunkSource.of(replace(collection)))
-        return rule_sheet(
+        return rule_table(
             mine_rules(miner, Query(min_count=min_count), replace(_WANTED, max_consequent=1)), ResultContext()
         )
 
@@ -78,7 +79,7 @@ def _from_baskets(collection: GranuleSet, min_count: int) -> Callable[[], Result
 def _from_itemsets(collection: GranuleSet, result: MiningResult) -> Callable[[], ResultTable]:
     def call() -> ResultTable:
         count = ChunkedMiner(ChunkSource.of(collection)).count
-        return rule_sheet(rules_of(result, result.itemsets, count, _WANTED, 2, DEFAULT_MAX_RESULTS), ResultContext())
+        return rule_table(rules_of(result, result.itemsets, count, _WANTED, 2, DEFAULT_MAX_RESULTS), ResultContext())
 
     call()
     return call
@@ -90,7 +91,7 @@ def _pyfim(numbered: Numbered, min_count: int) -> Callable[[], Any]:
 
 
 def _mlxtend(result: MiningResult) -> Callable[[], Any]:
-    frame = Itemsets(result, ResultContext()).to_pandas()[["support", "itemsets"]]
+    frame = Itemsets(FoundItemsets(result)).to_pandas()[["support", "itemsets"]]
     return partial(association_rules, frame, result.baskets, min_threshold=_CONFIDENCE)
 
 

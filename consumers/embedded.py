@@ -2,9 +2,11 @@
 
 import logging
 import time
+import uuid
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.granulator import SourceGranulator
@@ -14,107 +16,130 @@ from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.source import Source
 from fifg_stream.readers.files import File, Pipe
 from fifg_stream.readers.inputs import read_baskets
+from fifg_stream.readers.objects import read_objects
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.runtime.progress import Progress, silent
 from fifg_stream.runtime.stop import Interrupted, stop_on_signal
-from fifg_stream.store.sqlite.writer import StoreWriter
+from fifg_stream.store.sqlite.database import Database
+from fifg_stream.store.sqlite.names import set_names
+from fifg_stream.store.sqlite.writer import StoredFile, StoreWriter
+
+_COUNTED_ALREADY = "%s is counted already, so it was not added again."
 
 log = logging.getLogger(__name__)
 
 
-class EmbeddedPipeline:
-    def __init__(self, store: StoreWriter, settings: GranuleSettings) -> None:
-        self._store = store
-        self._settings = settings
+def new_python_source() -> Source:
+    """Return a source for baskets that a Python program gives. Each one is new, so its baskets always count."""
+    return Source(f"python:{uuid.uuid4()}", "Python")
 
-    def add_inputs(self, inputs: Iterable[File | Pipe], reading: ReadSettings, progress: Progress = silent) -> None:
-        for found in inputs:
-            report = ReadReport(found.name)
-            if isinstance(found, File):
-                self._add_file(found, reading, report, progress)
+
+class EmbeddedPipeline:
+    """Granulates baskets from files, pipes or Python, and adds the granules to a store."""
+
+    def __init__(self, db: Database, settings: GranuleSettings, progress: Progress = silent) -> None:
+        self._db = db
+        self._writer = StoreWriter(db)
+        self._settings = settings
+        self._progress = progress
+
+    def add_inputs(self, inputs: Iterable[File | Pipe], reading: ReadSettings) -> None:
+        """Add files and pipes in order. A file that the store has counted already is passed over."""
+        for file_or_pipe in inputs:
+            if isinstance(file_or_pipe, File):
+                self._add_file(file_or_pipe, reading)
             else:
-                self._add_pipe(found, reading, report, progress)
+                self._add_pipe(file_or_pipe, reading)
+
+    def add_objects(self, data: Any, reading: ReadSettings) -> None:
+        """Add a Python program's lists, dicts or frame."""
+        report = ReadReport(f"the {type(data).__name__}")
+        self.add_batches(new_python_source(), read_objects(data, reading, report))
+        set_names(self._db, report.names)
+        report.log()
 
     def add_batches(self, source: Source, batches: Iterable[Baskets]) -> None:
-        with self._store.transaction():
-            if self._is_new(source):
+        """Add all of a source's baskets in one transaction, unless the store has met the source before."""
+        with self._writer.transaction():
+            if self._writer.ledger.mark(source) is None:
                 self._granulate(source, batches)
+            else:
+                log.info(_COUNTED_ALREADY, source.name)
 
-    def add_names(self, names: Mapping[str, str]) -> None:
-        if names:
-            with self._store.transaction():
-                self._store.name(names)
+    def add_granules(self, granules: Iterable[Granule]) -> int:
+        """Add granules in one transaction, and return how many of their baskets were new."""
+        with self._writer.transaction():
+            return self._writer.add(granules)
 
-    def _add_file(self, file: File, reading: ReadSettings, report: ReadReport, progress: Progress) -> None:
-        """All of it or none: once a bad line is mended it is another file, which would count the rest again."""
-        modified_ns, batches = file.modified_ns(), read_baskets(file, reading, report, progress)
-        with self._store.transaction():
-            source, size = self._identified(file, reading)
-            if is_new := self._is_new(source):
-                self._granulate(source, batches)
+    def _add_file(self, file: File, reading: ReadSettings) -> None:
+        """Add all of a file or none. Once a bad line is mended it is another file, and would count the rest again."""
+        report, modified_ns = ReadReport(file.name), file.modified_ns()
+        batches = read_baskets(file, reading, report, self._progress)
+        with self._writer.transaction():
+            new_file = self._identify(file, reading)
+            if new_file:
+                self._granulate(new_file.source, batches)
                 if file.modified_ns() != modified_ns:
                     raise InputError(f"{file.name} changed while it was being read: nothing was added")
-                self._store.set_file(source, size, reading.meaning)
-            elif reading.columns.name:
-                deque(batches, maxlen=0)  # for the names
-            self._store.name(report.names)
-        if is_new:
+                self._writer.add_file(new_file)
+            else:
+                log.info(_COUNTED_ALREADY, file.name)
+                if reading.columns.name:
+                    deque(batches, maxlen=0)  # read it through, only for the product names
+            set_names(self._db, report.names)
+        if new_file:
             report.log()
 
-    def _identified(self, file: File, reading: ReadSettings) -> tuple[Source, int]:
-        """Its source, and the size of its content."""
-        stored = self._store.files()
-        ids = file.source_ids({size for _, size in stored})
-        source = Source(ids[max(ids)], file.name)
-        if self._store.ledger.mark(source) is not None:
-            if (options := self._store.options_of(source)) != reading.meaning:
-                raise InputError(
-                    f"{file.name} is counted already, as read with {options or 'no options'}: "
-                    "to read it another way, use a new store"
-                )
-            return source, max(ids)
-        for earlier, size in stored:
-            if ids.get(size) == earlier.id:
-                raise InputError(
-                    f"{file.name} begins with all of {earlier.name}, which is counted already: "
-                    f"add only the rest (from byte {size + 1} on, under any header), or use a new store"
-                )
-        return source, max(ids)
+    def _identify(self, file: File, reading: ReadSettings) -> StoredFile | None:
+        """Return a file's identity by its content, or None if it is stored already.
 
-    def _is_new(self, source: Source) -> bool:
-        if not (is_new := self._store.ledger.mark(source) is None):
-            log.info("%s is counted already, so it was not added again.", source.name)
-        return is_new
+        Raise `InputError` if it was stored with other options, or if it begins with the whole of a stored file.
+        """
+        stored = self._writer.files()
+        ids_by_size = file.source_ids({earlier.size for earlier in stored})
+        size = max(ids_by_size)
+        beginnings = [earlier for earlier in stored if ids_by_size.get(earlier.size) == earlier.source.id]
+        if not beginnings:
+            return StoredFile(Source(ids_by_size[size], file.name), size, reading.meaning)
+        earlier = max(beginnings, key=lambda beginning: beginning.size)
+        if earlier.size < size:
+            raise InputError(
+                f"{file.name} begins with all of {earlier.source.name}, which is counted already: "
+                f"add only the rest (from byte {earlier.size + 1} on, under any header), or use a new store"
+            )
+        if earlier.options != reading.meaning:
+            raise InputError(
+                f"{file.name} is counted already, as read with {earlier.options or 'no options'}: "
+                "to read it another way, use a new store"
+            )
+        return None
 
     def _granulate(self, source: Source, batches: Iterable[Baskets]) -> None:
         granulator = SourceGranulator(source, self._settings)
         for batch in batches:
-            self._store.add(granulator.push(batch))
-        self._store.add(granulator.close(ClosedBy.END))
+            self._writer.add(granulator.push(batch))
+        self._writer.add(granulator.close(ClosedBy.END))
 
-    def _add_pipe(self, pipe: Pipe, reading: ReadSettings, report: ReadReport, progress: Progress) -> None:
-        """As it comes: a pipe may never end, and what it gave cannot be read again."""
-        granulator, added = SourceGranulator(pipe.new_source(), self._settings), 0
+    def _add_pipe(self, pipe: Pipe, reading: ReadSettings) -> None:
+        """Commit a pipe's granules as they close. A pipe may never end, and what it gave cannot be read again."""
+        report, granulator = ReadReport(pipe.name), SourceGranulator(pipe.new_source(), self._settings)
+        added = 0
         with stop_on_signal() as stop:
             try:
                 with suppress(Interrupted):
-                    for batch in read_baskets(pipe, reading, report, stop.watching(progress)):
-                        added += self._commit(granulator.push(batch, now_s=time.monotonic()))
+                    for batch in read_baskets(pipe, reading, report, stop.watching(self._progress)):
+                        closed = granulator.push(batch, now_s=time.monotonic())
                         if not batch and granulator.is_overdue(time.monotonic()):
-                            added += self._commit(granulator.close(ClosedBy.AGE))
-                        self.add_names(report.take_names())
+                            closed += granulator.close(ClosedBy.AGE)
+                        added += self.add_granules(closed) if closed else 0
+                        set_names(self._db, report.take_names())
             except InputError as error:
-                added += self._commit(granulator.close(ClosedBy.END))
-                raise InputError(f"{error}{f' (the first {added:,} baskets were taken)' * bool(added)}") from error
-            self._commit(granulator.close(ClosedBy.END))
-            self.add_names(report.take_names())
+                added += self.add_granules(granulator.close(ClosedBy.END))
+                taken = f" (the first {added:,} baskets were taken)" if added else ""
+                raise InputError(f"{error}{taken}") from error
+            self.add_granules(granulator.close(ClosedBy.END))
+            set_names(self._db, report.take_names())
         report.log()
         if stop.requested:
             raise KeyboardInterrupt
-
-    def _commit(self, granules: list[Granule]) -> int:
-        if not granules:
-            return 0
-        with self._store.transaction():
-            return self._store.add(granules)

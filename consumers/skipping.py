@@ -1,7 +1,6 @@
 """Accepting the gaps that have stopped a granulator or a worker."""
 
 import logging
-import sqlite3
 import time
 
 from fifg_stream.broker.committer import Closed, Committers
@@ -16,6 +15,7 @@ from fifg_stream.granulation.granule import ClosedBy, Granule
 from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.source import Gap, GapError, check_readable
 from fifg_stream.runtime.progress import Progress
+from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.worker_state import cursors, last_stop
 
 log = logging.getLogger(__name__)
@@ -69,13 +69,13 @@ def move_group_past(kafka: KafkaSettings, topics: Topics, gaps: dict[PartitionNa
         committer.commit(closed, kafka.group)
 
 
-def is_fed_by(db: sqlite3.Connection, kafka: KafkaSettings) -> bool:
+def is_fed_by(db: Database, kafka: KafkaSettings) -> bool:
     """Whether a worker has put this granule topic into the store, or has stopped in trying to."""
     stop = last_stop(db)
     return kafka.granule_topic in [*(cursor.topic for cursor in cursors(db)), stop and stop.topic]
 
 
-def skip_in_store(kafka: KafkaSettings, db: sqlite3.Connection, topics: Topics, progress: Progress) -> list[Gap]:
+def skip_in_store(kafka: KafkaSettings, db: Database, topics: Topics, progress: Progress) -> list[Gap]:
     """Catch the store up as a worker would, but accepting every gap on the way."""
     gaps: list[Gap] = []
     with open_intake(kafka, db, topics, gaps.append) as intake:

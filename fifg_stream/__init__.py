@@ -11,9 +11,21 @@ from typing import TYPE_CHECKING, Any
 from fifg_stream.errors import BudgetError, FifgError, InputError
 
 if TYPE_CHECKING:
-    from fifg_stream.api.answers import Answer, Change, Itemset, Itemsets, Period, Rule, Suggestion, Support
-    from fifg_stream.api.entry import Granulator, load, mine, open
-    from fifg_stream.api.sales import Sales
+    from fifg_stream.api import (
+        Answer,
+        Change,
+        Granulator,
+        Itemset,
+        Itemsets,
+        Period,
+        Rule,
+        Sales,
+        Suggestion,
+        Support,
+        load,
+        mine,
+        open,
+    )
 
 __all__ = [
     "Answer",
@@ -37,9 +49,7 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        """On first use, since numpy and numba take most of a second to load, and `fifg --help` needs neither."""
+        """Import the interface on first use. numpy and numba take most of a second, and `fifg --help` needs neither."""
         if name not in __all__:
             raise AttributeError(f"module 'fifg_stream' has no attribute {name!r}")
-        return getattr(import_module("fifg_stream.api.entry"), name, None) or getattr(
-            import_module("fifg_stream.api.answers"), name
-        )
+        return getattr(import_module("fifg_stream.api"), name)

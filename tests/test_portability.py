@@ -12,7 +12,7 @@ import pytest
 
 import fifg_stream
 from fifg_stream.readers.pipes import pipe_chunks
-from fifg_stream.store.sqlite.database import open_store, transaction
+from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.names import names_of, set_names
 
 # Windows has none of these, and its `select` takes only sockets.
@@ -125,8 +125,8 @@ def test_the_store_uses_no_sql_that_sqlite_3_22_may_lack():
 
 def test_names_are_found_within_an_old_sqlites_limit_on_parameters():
     names = {str(number): f"product {number}" for number in range(1200)}
-    with open_store(None, create=True) as db, transaction(db, write=True):
-        db.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
+    with open_store(None, create=True) as db, db.transaction(write=True):
+        db.connection.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
         set_names(db, names)
         assert names_of(db, [*names, "unnamed", "caf\udce9"]) == names
 

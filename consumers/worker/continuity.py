@@ -1,6 +1,5 @@
 """Whether what Kafka holds carries on from what a store has counted. Where it does not, there is a gap."""
 
-import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,6 +9,7 @@ from fifg_stream.errors import NotAllowed
 from fifg_stream.model.position import position
 from fifg_stream.model.source import DELETED_UNREAD, Gap, GapError, Source
 from fifg_stream.runtime.clock import now_ms
+from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.ledger import Ledger
 from fifg_stream.store.sqlite.worker_state import Cursor, cursors
 
@@ -22,9 +22,7 @@ _OR_A_COPY = "where copies of the same baskets would count again"
 class Continuity:
     """Methods that can meet a gap belong inside a transaction."""
 
-    def __init__(
-        self, kafka: KafkaSettings, db: sqlite3.Connection, topics: Topics, granules: Topic, on_gap: OnGap
-    ) -> None:
+    def __init__(self, kafka: KafkaSettings, db: Database, topics: Topics, granules: Topic, on_gap: OnGap) -> None:
         self._kafka = kafka
         self._db = db
         self._ledger = Ledger(db)

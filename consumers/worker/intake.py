@@ -1,6 +1,5 @@
 """The granule topic into a store, with no silent gap."""
 
-import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from fifg_stream.granulation.granule import ClosedBy
 from fifg_stream.model.source import DAMAGED, Gap, GapError
 from fifg_stream.records.reader import Record
 from fifg_stream.runtime.progress import Progress
+from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.worker_state import Cursor, set_cursor, set_stop
 from fifg_stream.store.sqlite.writer import StoreWriter
 
@@ -26,9 +26,7 @@ def refuse(gap: Gap) -> None:
 
 
 class Intake:
-    def __init__(
-        self, kafka: KafkaSettings, db: sqlite3.Connection, topics: Topics, follower: Follower, on_gap: OnGap
-    ) -> None:
+    def __init__(self, kafka: KafkaSettings, db: Database, topics: Topics, follower: Follower, on_gap: OnGap) -> None:
         self._kafka = kafka
         self._db = db
         self._store = StoreWriter(db)
@@ -127,8 +125,6 @@ class Intake:
 
 
 @contextmanager
-def open_intake(
-    kafka: KafkaSettings, db: sqlite3.Connection, topics: Topics, on_gap: OnGap = refuse
-) -> Iterator[Intake]:
+def open_intake(kafka: KafkaSettings, db: Database, topics: Topics, on_gap: OnGap = refuse) -> Iterator[Intake]:
     with open_follower(kafka, kafka.granule_topic, GRANULE_PARTITION) as follower:
         yield Intake(kafka, db, topics, follower, on_gap)

@@ -14,10 +14,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fifg_stream.errors import FifgError
-from fifg_stream.output.result_record import result_record
+from fifg_stream.output.json_text import result_record
 from fifg_stream.questions.rounds import Job, Round, Rounds
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.store.sqlite.database import open_store
+from fifg_stream.store.sqlite.snapshot import SqliteStore
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def serve() -> None:
         store, job, at_ms, before_ms = requests.get()
         try:
             with open_store(store) as db:
-                rounds = Rounds(db, job)
+                rounds = Rounds(SqliteStore(db), job)
                 while True:
                     answer(Mined.of(rounds.mine(at_ms, before_ms)))
                     _, _, at_ms, before_ms = requests.get()

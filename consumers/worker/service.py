@@ -1,11 +1,10 @@
 """The mining worker: the granule topic into the store, and the store's itemsets onto the itemset topic."""
 
 import logging
-import sqlite3
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -25,18 +24,17 @@ from fifg_stream.questions.rounds import Job, Round, Rounds
 from fifg_stream.runtime.clock import ms_ago, now_ms
 from fifg_stream.runtime.progress import Progress, silent
 from fifg_stream.runtime.stop import Interrupted, Stop
-from fifg_stream.store.sqlite.database import open_store, transaction
+from fifg_stream.store.sqlite.change_log import selection_version
+from fifg_stream.store.sqlite.database import Database, open_store
 from fifg_stream.store.sqlite.lock import worker_lock
 from fifg_stream.store.sqlite.names import set_names
 from fifg_stream.store.sqlite.pruning import prune
+from fifg_stream.store.sqlite.snapshot import SqliteStore
 from fifg_stream.store.sqlite.worker_state import (
-    NEVER_FILLED,
     Stopped,
-    contents_version,
     set_failed_round,
     set_result,
     set_stop,
-    window_version,
 )
 from fifg_stream.text import counted
 
@@ -59,7 +57,7 @@ class Worker:
         self,
         kafka: KafkaSettings,
         settings: WorkerSettings,
-        db: sqlite3.Connection,
+        db: Database,
         names: NameFeed,
         stop: Stop,
         metrics: WorkerMetrics,
@@ -102,24 +100,25 @@ class Worker:
         except Interrupted:
             return None
         except (GapError, NewerGranule) as error:
-            with transaction(self._db, write=True):
+            with self._db.transaction(write=True):
                 set_stop(self._db, Stopped(now_ms(), self._kafka.granule_topic, str(error)))
             raise
 
     def _mine_once(self, intake: Intake, publisher: ResultPublisher) -> _Rounds:
-        rounds = Rounds(self._db, self._settings.job, self._report, once=True).mine(now_ms())
+        rounds = Rounds(SqliteStore(self._db), self._settings.job, self._report, once=True).mine(now_ms())
         self._publish(Mined.of(rounds), publisher)
         return rounds
 
     def _follow(self, intake: Intake, publisher: ResultPublisher) -> None:
         log.info("Following %s", self._kafka.granule_topic)
         self._metrics.turning()
-        mined, due_s, before_ms = NEVER_FILLED, 0.0, None
+        mined: tuple[object, ...] | None = None
+        due_s, before_ms = 0.0, None
         with closing(MiningProcess(self._settings.store, self._settings.job)) as miner:
             while not self._stop.requested:
                 if miner.is_busy:
                     if not self._settle_round(miner, publisher):
-                        mined = NEVER_FILLED
+                        mined = None
                     if not miner.is_busy:
                         self._prune(before_ms)  # only now: the round had to read what leaves
                         due_s = time.monotonic() + self._settings.interval_s
@@ -131,12 +130,11 @@ class Worker:
                 intake.store_next()
                 self._take_pulse(intake)
 
-    def _version(self, at_ms: int, before_ms: int | None) -> tuple[int, ...]:
-        """Differs from the last one if a round now might give another result."""
-        version, selection = contents_version(self._db, before_ms), self._settings.job.selection
-        if not selection.slides or version == NEVER_FILLED:
-            return version
-        return *version, *window_version(self._db, selection.scope(at_ms))
+    def _version(self, at_ms: int, before_ms: int | None) -> tuple[object, ...] | None:
+        """Return a value that differs from the last one if a round now might give another result."""
+        request = self._settings.job.selection
+        selection = replace(request.at(at_ms), as_if_pruned_ms=before_ms)
+        return selection_version(self._db, selection, slides=request.sliding_ms is not None)
 
     def _settle_round(self, miner: MiningProcess, publisher: ResultPublisher) -> bool:
         """Publish or report the round if it is over. False if the same round is worth trying again."""
@@ -185,19 +183,14 @@ class Worker:
             self._metrics.lag.set(intake.lag())
             if not intake.is_held_up:
                 self._metrics.turning(self._unpublished)
-            self._store_names()
+            set_names(self._db, self._names.news())
         return is_due
 
     def _wait_for_names(self) -> None:
         """So that the first result has the names that were published before the worker started."""
         while not self._names.has_looked.wait(0.1):
             self._report("Reading product names", 0, None)
-        self._store_names()
-
-    def _store_names(self) -> None:
-        if names := self._names.news():
-            with transaction(self._db, write=True):
-                set_names(self._db, names)
+        set_names(self._db, self._names.news())
 
     def _expired_ms(self) -> int | None:
         return None if self._settings.retention_s is None else ms_ago(self._settings.retention_s)
@@ -214,7 +207,5 @@ def open_worker(
     with open_topics(kafka) as topics:  # not retried: a broker that is away now is probably a wrong address
         ensure_topic(kafka, topics, kafka.itemset_topic)
     with worker_lock(settings.store), open_store(settings.store, create=True) as db, open_name_feed(kafka) as names:
-        if settings.names:
-            with transaction(db, write=True):
-                set_names(db, settings.names)
+        set_names(db, settings.names)
         yield Worker(kafka, settings, db, names, stop, metrics, progress)

@@ -1,70 +1,68 @@
-"""The ways in: open a store, load data into one, mine at once, or granulate by hand."""
+"""The ways into the Python interface: open a store, load data into one, mine at once, or granulate by hand."""
 
 import os
-import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Unpack
 
-from fifg_stream.api import arguments
 from fifg_stream.api.answers import Itemsets
-from fifg_stream.api.arguments import DataArgs, GranuleArgs, InputArgs, MiningArgs
 from fifg_stream.api.sales import Sales
-from fifg_stream.api.session import Session
-from fifg_stream.granulation import granulator
+from fifg_stream.consumers.embedded import new_python_source
+from fifg_stream.granulation.granulator import SourceGranulator
 from fifg_stream.granulation.granule import ClosedBy, Granule
-from fifg_stream.mining import miner
-from fifg_stream.mining.chunks import ChunkedMiner
 from fifg_stream.mining.query import Measure
-from fifg_stream.model.chunks import ChunkSource
-from fifg_stream.model.granule_set import GranuleSet, RaggedIds
-from fifg_stream.model.source import Source
-from fifg_stream.output.result_table import ResultContext
+from fifg_stream.options.declaration import check_keywords, given_in
+from fifg_stream.options.granules import GranuleOptions, granule_settings_of
+from fifg_stream.options.mining import ItemsetOptions, query_of
+from fifg_stream.options.reading import LoadAndMineOptions, LoadOptions
+from fifg_stream.questions.itemsets import itemsets_in_memory
+from fifg_stream.questions.scope import StoreView
 from fifg_stream.readers.lists import from_lists
-from fifg_stream.readers.objects import read_objects
+from fifg_stream.readers.objects import are_plain_lists, read_objects
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import ReadSettings
+from fifg_stream.store.sqlite.database import Database
+from fifg_stream.store.sqlite.snapshot import SqliteStore
 
 
 def open(path: str | os.PathLike[str], *, write: bool = False) -> Sales:
-    """A store on disk. With `write`, it is made if it is missing, and can be added to."""
-    return Sales(Session(Path(path), write=write))
+    """Open a store on disk. With `write`, the store is created if it is missing, and can be added to."""
+    return _sales_in(Database(Path(path), create=write))
 
 
-def load(data: Any = (), **given: Unpack[InputArgs]) -> Sales:
-    """A temporary store of lists or dicts, a pandas or polars frame, or a file."""
-    return Sales(Session(None, write=True)).add(data, **given)
+def load(data: Any = (), **options: Unpack[LoadOptions]) -> Sales:
+    """Read lists, dicts, a pandas or polars frame, or the file at a path into a temporary store."""
+    return _sales_in(Database(None, create=True)).add(data, **options)
 
 
-def mine(data: Any, **given: Unpack[DataArgs]) -> Itemsets:
-    """The itemsets of anything that `load` takes."""
-    arguments.check_names(given, DataArgs)
-    query = arguments.query_of(given)
-    mining: Any = {key: value for key, value in given.items() if key in MiningArgs.__annotations__}
-    inputs: Any = {key: value for key, value in given.items() if key not in mining}
-    is_lists = isinstance(data, list | tuple) and not any(issubclass(kind, Mapping) for kind in set(map(type, data)))
-    if inputs or not is_lists or query.measure is not Measure.EXACT or query.strictness != 1:
-        with load(data, **inputs) as sales:
-            return sales.itemsets(**mining)
-    baskets = from_lists(data)
-    whole = GranuleSet.uncut(baskets.items.names, RaggedIds(baskets.offsets, baskets.items.ids))
-    return Itemsets(miner.mine(ChunkedMiner(ChunkSource.of(whole)), query), ResultContext())
+def mine(data: Any, **options: Unpack[LoadAndMineOptions]) -> Itemsets:
+    """Return the itemsets of any data that `load` takes."""
+    check_keywords(options, LoadAndMineOptions)
+    query, load_options = query_of(options), given_in(options, LoadOptions)
+    needs_granules = query.measure is not Measure.EXACT or query.strictness != 1
+    if are_plain_lists(data) and not load_options and not needs_granules:
+        return Itemsets(itemsets_in_memory(from_lists(data), query))
+    with load(data, **load_options) as sales:
+        return sales.itemsets(**given_in(options, ItemsetOptions))
 
 
 class Granulator:
-    """Cuts a stream of baskets into granules by the Col rule, however it is split between calls."""
+    """Cuts a stream of baskets into granules by the Col rule. How the stream is split between calls has no effect."""
 
-    def __init__(self, **given: Unpack[GranuleArgs]) -> None:
-        arguments.check_names(given, GranuleArgs)
-        source = Source(f"python:{uuid.uuid4()}", "Python")
-        self._granulator = granulator.SourceGranulator(source, arguments.granule_settings_of(given))
+    def __init__(self, **options: Unpack[GranuleOptions]) -> None:
+        check_keywords(options, GranuleOptions)
+        self._granulator = SourceGranulator(new_python_source(), granule_settings_of(options))
         self._report = ReadReport("the baskets")
 
     def push(self, baskets: Iterable[Any]) -> list[Granule]:
-        """Take lists or dicts, and return the granules that they close. After an error, none of them is taken."""
+        """Take the next lists or dicts, and return the granules that they close. If one is bad, none is taken."""
         batches = list(read_objects(baskets, ReadSettings(), self._report))
         return [granule for batch in batches for granule in self._granulator.push(batch)]
 
     def close(self) -> list[Granule]:
-        """The open granule, if there is one. More may be pushed afterwards."""
+        """Close the open granule and return it, if there is one. More baskets may be pushed afterwards."""
         return self._granulator.close(ClosedBy.END)
+
+
+def _sales_in(db: Database) -> Sales:
+    return Sales(db, StoreView(SqliteStore(db)))

@@ -1,40 +1,49 @@
-"""A store, or a selection of it, and the questions that can be put to it."""
+"""A store, or a selection of its baskets, with a method for each question."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-import numpy as np
-
-from fifg_stream.analysis import suggestions
-from fifg_stream.analysis.comparison import compare
-from fifg_stream.analysis.rules import mine_rules
-from fifg_stream.api import arguments
-from fifg_stream.api.answers import Answer, Change, Itemsets, Period, Rule, Suggestion, Support
-from fifg_stream.api.arguments import ExactArgs, InputArgs, MiningArgs, OneOrMore, RuleArgs, SelectionArgs, Time
-from fifg_stream.api.session import Session
+from fifg_stream.analysis.suggestions import Suggestion
+from fifg_stream.api.answers import Answer, Itemsets
+from fifg_stream.consumers.embedded import EmbeddedPipeline
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.granule import Granule
-from fifg_stream.mining.miner import mine
-from fifg_stream.mining.query import Measure
-from fifg_stream.model.labels import ids_of
-from fifg_stream.model.selection import Scope, Selection
-from fifg_stream.questions import periods, results
-from fifg_stream.questions.remarks import time_range
+from fifg_stream.granulation.settings import GranuleSettings
+from fifg_stream.model.columns import SEGMENT
+from fifg_stream.options.declaration import check_keywords
+from fifg_stream.options.granules import granule_settings_of
+from fifg_stream.options.mining import CompareOptions, ItemsetOptions, RecommendOptions, RuleOptions
+from fifg_stream.options.reading import LoadOptions, read_settings_of
+from fifg_stream.options.selection import SelectionOptions, selection_request_of
+from fifg_stream.options.values import OneOrMore
+from fifg_stream.questions.compare import Change, ask_compare
+from fifg_stream.questions.itemsets import ask_itemsets
+from fifg_stream.questions.recommend import ask_recommend
+from fifg_stream.questions.rules import Rule, ask_rules
+from fifg_stream.questions.scope import Scope, StoreView
+from fifg_stream.questions.support import Support, ask_support
+from fifg_stream.questions.trend import Period, ask_trends
+from fifg_stream.readers.files import find_inputs
 from fifg_stream.runtime.clock import now_ms
+from fifg_stream.store.sqlite.database import Database, store_errors
 
 
 class Sales:
-    """Made by `open` or `load`. Each question sees the store as it is at that moment, also while a worker writes."""
+    """Some baskets that questions can be asked about. Get one from `open` or `load`.
 
-    def __init__(self, session: Session, selection: Selection | None = None, *, is_one_of_many: bool = False) -> None:
-        self.session = session
-        self.selection = selection or Selection()
-        self._is_one_of_many = is_one_of_many
+    Each question sees the store as it is at that moment, even while a worker writes to it.
+    """
+
+    def __init__(self, db: Database, view: StoreView, scope_now: Callable[[], Scope] | None = None) -> None:
+        self._db = db
+        self._view = view
+        self._scope = scope_now or partial(Scope, view)  # a function, because a period may move with the clock
 
     def __enter__(self) -> Self:
         return self
@@ -43,164 +52,79 @@ class Sales:
         self.close()
 
     def close(self) -> None:
-        self.session.close()
+        """Close the store, for this object and for every selection of the same store."""
+        self._view.store.close()
 
-    def add(self, data: Any, **given: Unpack[InputArgs]) -> Self:
-        """Lists or dicts, a frame, or a file's path. A file counts once, and anything else always adds."""
-        arguments.check_names(given, InputArgs)
-        self.session.add(data, arguments.reading_of(given), arguments.granule_settings_of(given))
+    def add(self, data: Any, **options: Unpack[LoadOptions]) -> Self:
+        """Add lists, dicts, a frame, or the file at a path. A file counts only once, and anything else always adds."""
+        check_keywords(options, LoadOptions)
+        reading = read_settings_of(options)
+        with self._pipeline(granule_settings_of(options)) as pipeline:
+            if isinstance(data, str | os.PathLike):
+                pipeline.add_inputs(find_inputs([Path(data)]), reading)
+            else:
+                pipeline.add_objects(data, reading)
         return self
 
     def add_granules(self, granules: Iterable[Granule]) -> Self:
-        """From a `Granulator`, in its order. One that is stored already is passed over."""
-        self.session.add_granules(granules)
+        """Add granules in the order that a `Granulator` gave them. One that is stored already is passed over."""
+        with self._pipeline(GranuleSettings()) as pipeline:
+            pipeline.add_granules(granules)
         return self
 
-    def select(self, **given: Unpack[SelectionArgs]) -> "Sales":
-        """Just some of the store's baskets. It replaces any earlier selection."""
-        arguments.check_names(given, SelectionArgs)
-        return Sales(self.session, arguments.selection_of(given))
+    def select(self, **options: Unpack[SelectionOptions]) -> "Sales":
+        """Return just some of the store's baskets. The new selection replaces any earlier one."""
+        check_keywords(options, SelectionOptions)
+        request, view = selection_request_of(options), self._view
+        return Sales(self._db, view, lambda: Scope(view, request.at(now_ms()), request.zone))
 
     def by_segment(self) -> Iterator[tuple[str, "Sales"]]:
-        """Each segment of the selection, in text order. Asking as they come reads the store once for them all."""
-        scope = self._scope()
-        for segment in self.session.segments(scope):
-            selection = Selection(scope.since_ms, scope.until_ms, None, (segment,), self.selection.zone)
-            yield segment, Sales(self.session, selection, is_one_of_many=True)
+        """Yield each segment's name and its baskets, in text order. Asked as they come, they share one reading."""
+        for group, scope in self._scope().groups(SEGMENT):
+            yield group, Sales(self._db, self._view, partial(replace, scope))
 
-    def itemsets(self, **given: Unpack[MiningArgs]) -> Itemsets:
-        arguments.check_names(given, MiningArgs)
-        query, scope = arguments.query_of(given), self._scope()
-        with self.session.looking() as session:
-            result = mine(session.miner(scope, query.strictness, with_baskets=query.measure is Measure.EXACT), query)
-            return Itemsets(
-                result, session.setting(scope, result.baskets, result.labels, *query.ignore, *query.containing)
-            )
+    def itemsets(self, **options: Unpack[ItemsetOptions]) -> Itemsets:
+        """Return the sets of items that sell together most, or all those that meet a threshold."""
+        check_keywords(options, ItemsetOptions)
+        return Itemsets(ask_itemsets(self._scope(), options))
 
-    def rules(self, **given: Unpack[RuleArgs]) -> Answer[Rule]:
-        arguments.check_names(given, RuleArgs)
-        query, wanted, scope = arguments.query_of(given), arguments.rule_query_of(given), self._scope()
-        with self.session.looking() as session:
-            rules = mine_rules(session.miner(scope), query, wanted)
-            asked = (*query.ignore, *query.containing, *wanted.consequent)
-            setting = session.setting(scope, rules.source.baskets, rules.source.labels, *asked)
-            return Answer(Rule, partial(results.rule_sheet, rules, setting, has_threshold=query.has_threshold))
+    def rules(self, **options: Unpack[RuleOptions]) -> Answer[Rule]:
+        """Return association rules, which say how often a basket that has some items has certain others too."""
+        check_keywords(options, RuleOptions)
+        return Answer(Rule, ask_rules(self._scope(), options))
 
     def support(self, items: OneOrMore) -> Answer[Support]:
-        """One row: the exact count of any itemset, frequent or not."""
-        wanted, scope = _itemset(items), self._scope()
-        with self.session.looking() as session:
-            miner, ids = session.miner(scope), ids_of(wanted, session.reader.labels)
-            count, n = int(miner.count(ids[None])[0]) if len(ids) == len(wanted) else 0, miner.source.n_baskets
-            return Answer(
-                Support, partial(results.support_sheet, wanted, count, n, session.setting(scope, n, wanted, *wanted))
-            )
+        """Return one row that has the exact count of any itemset, frequent or not."""
+        return Answer(Support, ask_support(self._scope(), items))
 
     def trend(self, items: OneOrMore, every: str | timedelta = "1d") -> Answer[Period]:
-        """Its count in each period."""
+        """Return an itemset's count in each period of a given length."""
         return self.trends([items], every)[0]
 
     def trends(self, itemsets: Iterable[OneOrMore], every: str | timedelta = "1d") -> list[Answer[Period]]:
-        """Several, in one reading of the store."""
-        wanted, scope = list(map(_itemset, itemsets)), self._scope()
-        every_ms = arguments.length_ms(every, "--every")
-        with self.session.looking() as session:
-            (reader := session.reader).check_timed()
-            held = time_range(reader, scope)
-            bounds = periods.steps(held, every_ms, self.selection.zone, scope) if held else [0]
-            known = [ids for some in wanted if len(ids := ids_of(some, reader.labels)) == len(some)]
-            rows = np.full((len(known), max(map(len, known), default=1)), -1, np.int32)
-            for row, ids in zip(rows, known, strict=True):
-                row[: len(ids)] = ids
-            baskets, counts = reader.count_by_period(scope, rows, np.array(bounds))
-            columns, n, answers = iter(counts.T), int(baskets.sum()), list[Answer[Period]]()
-            for some in wanted:
-                column = next(columns) if len(ids_of(some, reader.labels)) == len(some) else 0 * baskets
-                whole = results.support_sheet(some, int(column.sum()), n, session.setting(scope, n, some, *some))
-                answers.append(Answer(Period, partial(results.trend_sheet, whole, bounds, baskets, column)))
-            return answers
+        """Return the trend of each of several itemsets, from one reading of the store."""
+        return [Answer(Period, table) for table in ask_trends(self._scope(), itemsets, every)]
 
-    def compare(
-        self,
-        *,
-        against_since: Time | None = None,
-        against_until: Time | None = None,
-        against_segment: OneOrMore | None = None,
-        significance: float = 0.05,
-        **given: Unpack[ExactArgs],
-    ) -> Answer[Change]:
-        """What changed. By default a period is set against the one before, and a segment against all the others."""
-        arguments.check_names(given, ExactArgs)
-        if not 0 < significance < 1:
-            raise InputError(f"--significance must be above 0 and below 1, not {significance}")
-        query, zone = arguments.query_of(given), self.selection.zone
-        against = Scope(
-            arguments.time_of(against_since, "against_since", zone),
-            arguments.time_of(against_until, "against_until", zone),
-            frozenset(arguments.labels(against_segment)) or None,
-        )
-        with self.session.looking() as session:
-            _, end_ms = time_range(session.reader, Scope()) or (0, now_ms())
-            this, other = periods.sides(self._scope(), against, end_ms, over_time=self._is_one_of_many)
-            found = compare(
-                (session.miner(this), session.miner(other)),
-                query,
-                significance,
-                with_single_items=not query.has_threshold
-                and query.shortest > 1
-                and not (given.get("min_length") or given.get("length")),
-            )
-            setting = session.setting(this, found.baskets[0], found.labels, *query.ignore, *query.containing)
-            other_setting = session.setting(other, found.baskets[1], ())
-            return Answer(Change, partial(results.change_sheet, found, setting, other_setting, significance))
+    def compare(self, **options: Unpack[CompareOptions]) -> Answer[Change]:
+        """Return what changed. By default a period is set against the one before, and a segment against the others."""
+        check_keywords(options, CompareOptions)
+        return Answer(Change, ask_compare(self._scope(), options))
 
-    def recommend(
-        self,
-        cart: OneOrMore,
-        *,
-        top: int = 10,
-        min_count: int = 3,
-        ignore: OneOrMore | None = None,
-    ) -> Answer[Suggestion]:
-        """From the selection's own rules, then those of every segment, and failing both its best-sellers."""
-        arguments.query_of({"top": top or 0, "min_count": min_count or 0})  # which checks them
-        items, ignored, scope = arguments.labels(cart), arguments.labels(ignore), self._scope()
-        with self.session.looking() as session:
-            labels, chain = session.reader.labels, replace(scope, segments=None)
-            is_allowed = np.ones(len(labels), np.bool_)
-            is_allowed[ids_of((*items, *ignored), labels)] = False
-            ids = ids_of([item for item in items if item not in ignored], labels)
-            found: list[tuple[str, suggestions.Suggestion]] = []
-            scopes = {results.SEGMENT: scope, results.CHAIN: chain} if scope.segments else {results.CHAIN: chain}
-            for source, some in scopes.items():
-                if len(found) < top:
-                    more = suggestions.by_rules(session.miner(some), ids, is_allowed, min_count, top - len(found))
-                    is_allowed[ids_of([one.item for one in more], labels)] = False
-                    found += [(source, one) for one in more]
-            for some in scopes.values():
-                found = found or [
-                    (results.BEST_SELLERS, one)
-                    for one in suggestions.best_sellers(session.miner(some), is_allowed, top)
-                ]
-            n = session.miner(scope).source.n_baskets
-            setting = session.setting(scope, n, [*items, *(one.item for _, one in found)], *items, *ignored)
-            sheet = partial(
-                results.suggestion_sheet, items, found, n, min_count, setting, by_segment=bool(scope.segments)
-            )
-            return Answer(Suggestion, sheet)
+    def recommend(self, cart: OneOrMore, **options: Unpack[RecommendOptions]) -> Answer[Suggestion]:
+        """Return items to offer with a cart, each with the rule behind it, or best-sellers if no rule applies."""
+        check_keywords(options, RecommendOptions)
+        return Answer(Suggestion, ask_recommend(self._scope(), cart, options))
 
-    def report(self, path: str | os.PathLike[str], **given: Unpack[RuleArgs]) -> None:
-        """Write one HTML file that works offline."""
-        from fifg_stream.api.report import write_report
+    def report(self, path: str | os.PathLike[str], **options: Unpack[RuleOptions]) -> None:
+        """Write a report as one HTML file that works offline."""
+        from fifg_stream.questions.report import write_report  # only this needs Jinja2, which is slow to load
 
-        arguments.check_names(given, RuleArgs)
-        write_report(self, Path(path), given)
+        check_keywords(options, RuleOptions)
+        write_report(self._scope(), Path(path), options)
 
-    def _scope(self) -> Scope:
-        return self.selection.scope(now_ms())
-
-
-def _itemset(items: OneOrMore) -> tuple[str, ...]:
-    if not (wanted := arguments.labels(items)) or "" in wanted:
-        raise InputError("give one item or more, and none blank")
-    return tuple(sorted(wanted))
+    @contextmanager
+    def _pipeline(self, settings: GranuleSettings) -> Iterator[EmbeddedPipeline]:
+        if not self._db.can_write:
+            raise InputError(f"{self._db.path} is open for reading: pass write=True to add to it")
+        with store_errors(self._db.path):
+            yield EmbeddedPipeline(self._db, settings)

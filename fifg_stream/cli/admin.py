@@ -10,27 +10,27 @@ from typing import Annotated
 
 import typer
 
-from fifg_stream.cli.groups import option
+from fifg_stream.cli.groups import Declared, option
 from fifg_stream.cli.options import (
     DEFAULT_STORE,
-    ColOptions,
+    Given,
     ListFormat,
     ListFormatOption,
     StoreOption,
     SummaryFormat,
     SummaryFormatOption,
-    ZoneOption,
 )
-from fifg_stream.cli.tables import TABLE_ROWS, json_fields, print_table
-from fifg_stream.cli.terminal import progress_bar
+from fifg_stream.cli.terminal import TABLE_ROWS, json_fields, print_table, progress_bar
 from fifg_stream.errors import InputError
-from fifg_stream.granulation.settings import ColRule
+from fifg_stream.granulation.settings import ColRule, GranuleSettings
 from fifg_stream.model.position import describe
 from fifg_stream.model.times import iso_time
+from fifg_stream.options.granules import ColOptions, granule_settings_of
+from fifg_stream.options.selection import ZoneOptions
 from fifg_stream.options.values import parse_age_s, parse_time_ms, parse_zone
 from fifg_stream.runtime.clock import ms_ago
 from fifg_stream.store.sqlite import pruning
-from fifg_stream.store.sqlite.database import open_store, transaction
+from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.summary import GranuleRow, granule_rows, size_in_bytes
 from fifg_stream.text import counted, printable, spreadsheet_text
 
@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 
 
 def granules(
-    rule: ColOptions,
+    settings: Annotated[GranuleSettings, Declared(ColOptions, granule_settings_of)],
     store: StoreOption = DEFAULT_STORE,
     plot: Annotated[
         bool,
@@ -56,11 +56,11 @@ def granules(
 ) -> None:
     """List a store's granules: where each starts and ends, its size, and why it closed."""
     if plot:
-        _plot(store, rule, path or _PLOT)
+        _plot(store, settings.rule, path or _PLOT)
         return
     if path:
         raise InputError("--output needs --plot: the list goes to standard output")
-    with open_store(store) as db, transaction(db):
+    with open_store(store) as db, db.transaction():
         rows = list(granule_rows(db))
     if output is ListFormat.TABLE:
         _print_granules(rows)
@@ -75,6 +75,7 @@ def granules(
 
 
 def prune(
+    zone: Annotated[Given, Declared(ZoneOptions)],
     store: StoreOption = DEFAULT_STORE,
     before: Annotated[
         str | None, option("--before", "Drop what ended before this: 2026-03-01, say.", metavar="TIME")
@@ -82,13 +83,12 @@ def prune(
     older_than: Annotated[
         str | None, option("--older-than", "Or what ended longer ago than this: 90d, say.", metavar="TIME")
     ] = None,
-    timezone: ZoneOption = "UTC",
     dry_run: Annotated[bool, option("--dry-run", "Only say what would be dropped.")] = False,
     output: SummaryFormatOption = SummaryFormat.TABLE,
 ) -> None:
     """Drop the granules whose newest basket is old, and free their disk space. A worker may be running."""
     if before is not None and older_than is None:
-        before_ms = parse_time_ms(before, "--before", parse_zone(timezone, "--timezone"))
+        before_ms = parse_time_ms(before, "--before", parse_zone(zone["timezone"], "--timezone"))
     elif older_than is not None and before is None:
         before_ms = ms_ago(parse_age_s(older_than, "--older-than"))
     else:
@@ -128,15 +128,12 @@ def backup(
 
 
 def _plot(store: Path, rule: ColRule, path: Path) -> None:
-    from fifg_stream.model.selection import Scope
-    from fifg_stream.output.html.granules import write_granules
-    from fifg_stream.questions.curves import col_curves, granule_sizes
-    from fifg_stream.store.sqlite.reader import Reader
+    from fifg_stream.questions.report import write_granule_plot
+    from fifg_stream.store.sqlite.snapshot import SqliteStore
 
-    with open_store(store) as db, transaction(db):
-        sizes, (curves, why_none) = granule_sizes(db, Scope()), col_curves(Reader(db).catch_up(), rule)
-    write_granules(path, sizes, curves, why_none)
-    log.info("Wrote %s%s", path, "" if curves else f", with the sizes only. {why_none}")
+    with open_store(store) as db:
+        why_no_curves = write_granule_plot(SqliteStore(db), rule, path)
+    log.info("Wrote %s%s", path, f", with the sizes only. {why_no_curves}" if why_no_curves else "")
 
 
 def _print_granules(rows: list[GranuleRow]) -> None:

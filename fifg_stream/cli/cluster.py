@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.cli.groups import option
-from fifg_stream.cli.options import DEFAULT_STORE, KafkaOptions, StoreOption, SummaryFormat, SummaryFormatOption
-from fifg_stream.cli.tables import print_table
-from fifg_stream.cli.terminal import progress_bar
+from fifg_stream.cli.kafka_options import KafkaGroup
+from fifg_stream.cli.options import DEFAULT_STORE, StoreOption, SummaryFormat, SummaryFormatOption
+from fifg_stream.cli.terminal import print_table, progress_bar
 from fifg_stream.errors import InputError, NotAllowed
 from fifg_stream.model.source import Gap
 from fifg_stream.store.sqlite.database import open_store
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def topics(
-    kafka: KafkaOptions,
+    kafka: KafkaGroup,
     create: Annotated[bool, option("--create", "First create those that are missing.")] = False,
     partitions: Annotated[
         int | None,
@@ -68,7 +68,7 @@ def topics(
 
 
 def skip(
-    kafka: KafkaOptions,
+    kafka: KafkaGroup,
     store: StoreOption = DEFAULT_STORE,
     dry_run: Annotated[bool, option("--dry-run", "Only say which gaps would be accepted.")] = False,
 ) -> None:
@@ -82,16 +82,18 @@ def skip(
 
     with open_topics(kafka) as cluster:
         _require_topics(kafka, cluster)
-        if (in_group := group_gaps(kafka, cluster)) and not dry_run:
+        in_group = group_gaps(kafka, cluster)
+        if in_group and not dry_run:
             move_group_past(kafka, cluster, in_group)
         report(in_group.values())
-        report(in_store := _skip_in_store(kafka, cluster, store, dry_run))
+        in_store = _skip_in_store(kafka, cluster, store, dry_run)
+        report(in_store)
     if not in_group and not in_store:
         print("Nothing to skip.")
 
 
 def repair(
-    kafka: KafkaOptions,
+    kafka: KafkaGroup,
     abort: Annotated[bool, option("--abort", "Abort those that Kafka does not show to have committed.")] = False,
     dry_run: Annotated[bool, option("--dry-run", "Only say what would be done.")] = False,
 ) -> None:
@@ -116,6 +118,7 @@ def _require_topics(kafka: KafkaSettings, cluster: "Topics") -> None:
 
 
 def _skip_in_store(kafka: KafkaSettings, cluster: "Topics", store: Path, dry_run: bool) -> list[Gap]:
+    """Accept the gaps that a worker of this store would meet, and return them. A dry run uses a temporary copy."""
     from fifg_stream.consumers.skipping import is_fed_by, skip_in_store
 
     with ExitStack() as stack:
@@ -130,7 +133,7 @@ def _skip_in_store(kafka: KafkaSettings, cluster: "Topics", store: Path, dry_run
 
 
 def _facts(cluster: "Topics", name: str) -> dict[str, Any]:
-    """What the access rules hide, or a missing leader, is None."""
+    """Return what is known about a topic. A fact is None if the access rules hide it, or a partition has no leader."""
     try:
         topic = cluster.find(name)
     except NotAllowed:
@@ -160,11 +163,13 @@ def _topic_row(facts: dict[str, Any]) -> list[str]:
 
 
 def _keeps(facts: dict[str, Any]) -> str:
+    """Return in words how long a topic keeps its records."""
     if facts["cleanup_policy"] is None:
         return "(unknown without DescribeConfigs)"
     limits = ["the latest of each key"] if "compact" in facts["cleanup_policy"] else []
     if "delete" in facts["cleanup_policy"]:
-        if (hours := facts["retention_ms"] / _HOUR_MS) >= 0:
+        hours = facts["retention_ms"] / _HOUR_MS
+        if hours >= 0:
             limits.append(f"{hours / 24:.4g} d" if hours >= 24 else f"{hours:.3g} h")
         if facts["retention_bytes"] >= 0:
             limits.append(f"{facts['retention_bytes']:,} bytes a partition")

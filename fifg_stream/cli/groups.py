@@ -1,34 +1,86 @@
-"""Options that are declared once and shared by the commands that take them."""
+"""How commands share their options, and how the declarations in `options/` become Typer's.
+
+A command's parameter that is marked with an `OptionGroup` or `Declared` stands for several options. Typer sees those
+options, and the command gets the one value that is built from them.
+"""
 
 import inspect
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
+
+from fifg_stream.errors import InputError
+from fifg_stream.options.declaration import flag_of, given_in, options_in
 
 
-def option(name: str, text: str, panel: str | None = None, **more: Any) -> Any:
-    """An option that can also be set by FIFG_ plus its name."""
-    variable = "FIFG_" + name.removeprefix("--").replace("-", "_").upper()
-    return typer.Option(name, help=text, envvar=variable, show_envvar=False, rich_help_panel=panel, **more)
+def option(flag: str, help_text: str, panel: str | None = None, **more: Any) -> Any:
+    """Return a Typer option that can also be set in the environment, as FIFG_TOP for `--top`."""
+    variable = "FIFG_" + flag.removeprefix("--").replace("-", "_").upper()
+    return typer.Option(flag, help=help_text, envvar=variable, show_envvar=False, rich_help_panel=panel, **more)
 
 
 @dataclass(frozen=True)
 class OptionGroup:
-    """Marks a command's parameter as built by a function, whose own parameters are the options."""
+    """A group of options that only the command line has. They are the parameters of `build`."""
 
     build: Callable[..., Any]
 
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        """Return the group's options by name, with any group among them replaced by its own options."""
+        options: dict[str, inspect.Parameter] = {}
+        for name, parameter in inspect.signature(self.build).parameters.items():
+            group = _group_of(parameter)
+            options |= group.parameters() if group else {name: parameter}
+        return options
+
+    def value(self, given: Mapping[str, Any]) -> Any:
+        """Call `build` with the values of its options, and return its result."""
+        arguments = {}
+        for name, parameter in inspect.signature(self.build).parameters.items():
+            group = _group_of(parameter)
+            arguments[name] = group.value(given) if group else given[name]
+        return self.build(**arguments)
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A group of options that is declared in `options/`. `build` is given a dictionary of their values."""
+
+    declaration: type
+    build: Callable[[Mapping[str, Any]], Any] = dict
+
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        """Return the declared options by name, as parameters that Typer understands."""
+        parameters = {}
+        for name, declared in options_in(self.declaration).items():
+            for_typer = option(
+                flag_of(name), declared.help, declared.panel, metavar=declared.metavar, min=declared.least
+            )
+            default = None if declared.default == () else declared.default
+            annotation = Annotated[declared.kind | None, for_typer]  # type: ignore[name-defined]
+            parameters[name] = inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+            )
+        return parameters
+
+    def value(self, given: Mapping[str, Any]) -> Any:
+        """Call `build` with the values of the declared options, and return its result."""
+        return self.build(given_in(given, self.declaration))
+
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as Typer must see it: each group's options in place of the group. Groups may share an option."""
-    parameters = _options(command)
+    """Return a command as Typer must see it, with each group replaced by its options. Groups may share an option."""
+    group = OptionGroup(command)
+    parameters = group.parameters()
 
     @wraps(command)
     def call(**given: Any) -> None:
-        _built(command, given)
+        group.value(given)
 
     keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters.values()]
     call.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
@@ -36,21 +88,18 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     return call
 
 
-def _options(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    options: dict[str, inspect.Parameter] = {}
-    for name, parameter in inspect.signature(function).parameters.items():
-        options |= _options(group.build) if (group := _group(parameter)) else {name: parameter}
-    return options
+class SingleValueCommand(TyperCommand):
+    """A command in which only flags and list options may be repeated. Typer would silently keep the last value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Parse the arguments as Typer does, but raise `InputError` for a repeated option that takes one value."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))  # the parser empties the list that it is given
+        for parameter, times in Counter(given).items():
+            if times > 1 and isinstance(parameter, TyperOption) and not (parameter.multiple or parameter.is_flag):
+                raise InputError(f"{parameter.opts[0]} takes one value, but was given {times} times: give it once")
+        return super().parse_args(ctx, args)
 
 
-def _built(function: Callable[..., Any], given: dict[str, Any]) -> Any:
-    parameters = inspect.signature(function).parameters
-    return function(
-        **{name: _built(group.build, given) if (group := _group(p)) else given[name] for name, p in parameters.items()}
-    )
-
-
-def _group(parameter: inspect.Parameter) -> OptionGroup | None:
-    return next(
-        (mark for mark in getattr(parameter.annotation, "__metadata__", ()) if isinstance(mark, OptionGroup)), None
-    )
+def _group_of(parameter: inspect.Parameter) -> OptionGroup | Declared | None:
+    marks = getattr(parameter.annotation, "__metadata__", ())
+    return next((mark for mark in marks if isinstance(mark, OptionGroup | Declared)), None)

@@ -8,8 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from fifg_stream.cli import admin, cluster, local, questions, services, status
-from fifg_stream.cli.groups import with_groups
-from fifg_stream.cli.repeats import SingleValueCommand
+from fifg_stream.cli.groups import SingleValueCommand, with_groups
 from fifg_stream.cli.terminal import report_failure, start_logging
 from fifg_stream.errors import FifgError
 
@@ -53,11 +52,11 @@ def _print_version(asked: bool) -> None:
 def _program(
     version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_print_version)] = False,
 ) -> None:
-    """Holds the options that come before any command."""
+    """Hold the options that come before any command."""
 
 
 def program() -> NoReturn:
-    """`main`, in a process that is all its own."""
+    """Run `main` as the installed program, with settings that suit a process which does nothing else."""
     gc.set_threshold(500_000)  # records and imports make objects by the million, and next to none is in a cycle
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses it, and its threads spin as they start
     try:
@@ -67,6 +66,7 @@ def program() -> NoReturn:
 
 
 def main() -> NoReturn:
+    """Run the command in `sys.argv`, and exit. A failure becomes one line on standard error and an exit code."""
     if sys.stdout is None:
         _fail("standard output is closed", 2)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # results are the same bytes in any locale

@@ -1,27 +1,32 @@
-"""The shared options, and the settings that they build."""
+"""The options and groups of options that several commands take."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from fifg_stream.api.arguments import granule_settings_of
-from fifg_stream.broker.settings import DEFAULT_SERVERS, DEFAULT_TOPIC, KafkaSettings, Timeouts
-from fifg_stream.cli.groups import OptionGroup, option
-from fifg_stream.granulation.settings import (
-    DEFAULT_MAX_AGE_S,
-    DEFAULT_SIZE,
-    MAX_SIZE,
-    MIN_SIZE,
-    ColRule,
-    GranuleSettings,
-)
+import typer
+
+from fifg_stream.cli.groups import Declared, OptionGroup, option
+from fifg_stream.errors import InputError
+from fifg_stream.granulation.settings import DEFAULT_MAX_AGE_S, GranuleSettings
+from fifg_stream.mining.query import Measure
+from fifg_stream.model.columns import SEGMENT
+from fifg_stream.options.granules import GranuleOptions, granule_settings_of
+from fifg_stream.options.mining import ItemsetOptions, RuleFilterOptions, query_of, rule_query_of
+from fifg_stream.options.reading import ReadOptions, read_settings_of
+from fifg_stream.options.selection import SelectionOptions, SelectionRequest, selection_request_of
 from fifg_stream.options.values import parse_duration_s
+from fifg_stream.readers.settings import ReadSettings
 
 DEFAULT_STORE = Path("fifg.db")
+Given = Mapping[str, Any]  # the values of some declared options, as a question takes them
 
 
 class Format(StrEnum):
+    """The output formats of itemsets."""
+
     TABLE = "table"
     JSON = "json"
     CSV = "csv"
@@ -29,123 +34,83 @@ class Format(StrEnum):
 
 
 class ListFormat(StrEnum):
+    """The output formats of any other list of rows."""
+
     TABLE = "table"
     JSON = "json"
     CSV = "csv"
 
 
 class SummaryFormat(StrEnum):
+    """The output formats of a summary."""
+
     TABLE = "table"
     JSON = "json"
 
 
-_kafka = partial(option, panel="Kafka")
-_granule = partial(option, panel="Granules")
-_timeout = partial(option, panel="Kafka timeouts", metavar="TIME")
+@dataclass(frozen=True)
+class Selecting:
+    """Which baskets a command is about, and the basket column whose groups each get an answer, if any."""
+
+    request: SelectionRequest
+    by: str | None
 
 
-def _timeouts(
-    connect_timeout: Annotated[
-        str, _timeout("--connect-timeout", "How long to wait for a broker to answer.")
-    ] = f"{Timeouts.connect_s}s",
-    request_timeout: Annotated[
-        str, _timeout("--request-timeout", "How long to wait for one request.")
-    ] = f"{Timeouts.request_s}s",
-    session_timeout: Annotated[
-        str, _timeout("--session-timeout", "How long a granulator that has died keeps its partitions.")
-    ] = f"{Timeouts.session_s}s",
-    transaction_timeout: Annotated[
-        str, _timeout("--transaction-timeout", "How long a granulator's commit may take.")
-    ] = f"{Timeouts.transaction_s}s",
-    check_interval: Annotated[
-        str, _timeout("--check-interval", "How often a service checks its topics and its health.")
-    ] = f"{Timeouts.check_s}s",
-) -> Timeouts:
-    return Timeouts(
-        connect_s=parse_duration_s(connect_timeout, "--connect-timeout"),
-        request_s=parse_duration_s(request_timeout, "--request-timeout"),
-        session_s=parse_duration_s(session_timeout, "--session-timeout"),
-        transaction_s=parse_duration_s(transaction_timeout, "--transaction-timeout"),
-        check_s=parse_duration_s(check_interval, "--check-interval"),
-    )
+def checked(declaration: type, check: Callable[[Given], object]) -> Declared:
+    """Return a group whose values are passed on as given. They are checked first, before any slow work starts."""
+
+    def build(given: Given) -> Given:
+        check(given)
+        return given
+
+    return Declared(declaration, build)
 
 
-def _kafka_settings(
-    timeouts: Annotated[Timeouts, OptionGroup(_timeouts)],
-    bootstrap_servers: Annotated[
-        str | None,
-        _kafka("--bootstrap-servers", f"Brokers, separated by commas. Default: {DEFAULT_SERVERS}", metavar="HOST:PORT"),
-    ] = None,
-    client_config: Annotated[
-        Path | None, _kafka("--client-config", "TLS and SASL settings, as name=value lines.", metavar="FILE")
-    ] = None,
-    topic: Annotated[
-        list[str] | None,
-        _kafka("--topic", f"The transaction topic. Repeat it for more; TOPIC is the first. Default: {DEFAULT_TOPIC}"),
-    ] = None,
-    granule_topic: Annotated[str | None, _kafka("--granule-topic", "Default: TOPIC.granules")] = None,
-    itemset_topic: Annotated[str | None, _kafka("--itemset-topic", "Default: TOPIC.itemsets")] = None,
-    rejected_topic: Annotated[str | None, _kafka("--rejected-topic", "Default: TOPIC.rejected")] = None,
-    name_topic: Annotated[str | None, _kafka("--name-topic", "Default: TOPIC.names")] = None,
-    group: Annotated[str | None, _kafka("--group", "The granulators' group. Default: TOPIC.granulators")] = None,
-) -> KafkaSettings:
-    given = (bootstrap_servers, client_config, topic, granule_topic, itemset_topic, rejected_topic, name_topic, group)
-    servers = DEFAULT_SERVERS if bootstrap_servers is None else bootstrap_servers
-    topics = tuple(dict.fromkeys(topic or [DEFAULT_TOPIC]))
-    first = topics[0]
-    security = {}
-    if client_config is not None:
-        from fifg_stream.broker.security import read_security
+def catalogue_names(path: Path | None, reading: ReadSettings | None = None) -> dict[str, str]:
+    """Return the product names in the file that `--catalogue` gives, by label."""
+    if path is None:
+        return {}
+    from fifg_stream.readers.catalogue import read_catalogue
 
-        security = read_security(client_config)
-    return KafkaSettings(
-        tuple(server.strip() for server in servers.split(",")),
-        topics,
-        granule_topic or f"{first}.granules",
-        itemset_topic or f"{first}.itemsets",
-        rejected_topic or f"{first}.rejected",
-        (name_topic,) if name_topic else tuple(f"{name}.names" for name in topics),
-        group or f"{first}.granulators",
-        security,
-        is_default=all(value is None for value in given),
-        timeouts=timeouts,
-    )
+    return read_catalogue(path, reading or ReadSettings())
 
 
-def _col_rule(
-    granule_size: Annotated[
-        int | None,
-        _granule("--granule-size", f"Baskets to aim for, {MIN_SIZE} to {MAX_SIZE:,}. Default: {DEFAULT_SIZE}"),
-    ] = None,
-    alpha: Annotated[float | None, _granule("--alpha", "The paper's coverage constant.")] = None,
-    beta: Annotated[float | None, _granule("--beta", "The paper's specificity constant.")] = None,
-    lag: Annotated[int | None, _granule("--lag", "The paper's q: baskets over which growth is measured.")] = None,
-    epsilon: Annotated[float | None, _granule("--epsilon", "The growth rate that closes a granule. Default: 0")] = None,
-) -> ColRule:
-    return granule_settings_of(locals()).rule
-
-
-ColOptions = Annotated[ColRule, OptionGroup(_col_rule)]
+def _selecting(
+    request: Annotated[SelectionRequest, Declared(SelectionOptions, selection_request_of)],
+    by_segment: Annotated[bool, option("--by-segment", "An answer for each segment.", "Selection")] = False,
+) -> Selecting:
+    return Selecting(request, SEGMENT if by_segment else None)
 
 
 def _granule_settings(
-    rule: ColOptions,
+    settings: Annotated[GranuleSettings, Declared(GranuleOptions, granule_settings_of)],
     max_age: Annotated[
-        str, _granule("--max-age", "Close a live feed's granule after this long.", metavar="TIME")
+        str, option("--max-age", "Close a live feed's granule after this long.", "Granules", metavar="TIME")
     ] = f"{DEFAULT_MAX_AGE_S:g}s",
-    fuzzy_only: Annotated[
-        bool, _granule("--fuzzy-only", "Leave the baskets out, as in the paper. Rules out exact counts.")
-    ] = False,
 ) -> GranuleSettings:
-    return GranuleSettings(rule, parse_duration_s(max_age, "--max-age"), fuzzy_only)
+    return replace(settings, max_age_s=parse_duration_s(max_age, "--max-age"))
 
 
-KafkaOptions = Annotated[KafkaSettings, OptionGroup(_kafka_settings)]
-GranuleOptions = Annotated[GranuleSettings, OptionGroup(_granule_settings)]
+def _only_exact(measure: Annotated[Measure, option("--measure", "", hidden=True)] = Measure.EXACT) -> None:
+    """Refuse a fuzzy measure, which FIFG_MEASURE could otherwise set with no effect and no word."""
+    if measure is not Measure.EXACT:
+        raise InputError(f"this command needs the exact measure, not --measure {measure}")
+
+
+ItemsetGroup = Annotated[Given, checked(ItemsetOptions, query_of)]
+RuleFilterGroup = Annotated[Given, checked(RuleFilterOptions, rule_query_of)]
+OnlyExactGroup = Annotated[None, OptionGroup(_only_exact)]
+SelectionGroup = Annotated[Selecting, OptionGroup(_selecting)]
+GranuleGroup = Annotated[GranuleSettings, OptionGroup(_granule_settings)]
+ReadGroup = Annotated[ReadSettings, Declared(ReadOptions, read_settings_of)]
+
+FILES = typer.Argument(help="FIMI, JSON Lines, CSV, TSV or Parquet; - is standard input.", metavar="FILE")
+CatalogueOption = Annotated[
+    Path | None, option("--catalogue", "A table of product ids and names, to show beside the ids.", metavar="FILE")
+]
 StoreOption = Annotated[Path, option("--store", "The granule store.")]
 KeepOption = Annotated[Path | None, option("--store", "Keep the granules in this store, and mine all that it holds.")]
 FormatOption = Annotated[Format, option("--format", "A table shows the first rows; the others list them all.")]
 ListFormatOption = Annotated[ListFormat, option("--format", "A table shows some rows; the others list them all.")]
 SummaryFormatOption = Annotated[SummaryFormat, option("--format", "How to print it.")]
-ZoneOption = Annotated[str, option("--timezone", "The zone of times that name none, such as Europe/London.")]
 SeedOption = Annotated[int, option("--seed", "The seed of the synthetic feed.", min=0)]

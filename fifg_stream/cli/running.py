@@ -26,12 +26,15 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Watching:
+class Monitoring:
+    """How a service logs, and where it serves its metrics."""
+
     log_format: LogFormat
     metrics_host: str
     metrics_port: int | None
 
     def endpoint(self, metrics: "ServiceMetrics") -> AbstractContextManager[None]:
+        """Return a context that serves /metrics and /health, if a port was given."""
         if self.metrics_port is None:
             return nullcontext()
         from fifg_stream.runtime.metrics import serve
@@ -39,36 +42,37 @@ class Watching:
         return serve(metrics, self.metrics_host, self.metrics_port)
 
 
-_watching = partial(option, panel="Monitoring")
+_monitoring = partial(option, panel="Monitoring")
 
 
-def _start_watching(
-    log_format: Annotated[LogFormat, _watching("--log-format", "json is one object a line.")] = LogFormat.TEXT,
+def _start_monitoring(
+    log_format: Annotated[LogFormat, _monitoring("--log-format", "json is one object a line.")] = LogFormat.TEXT,
     metrics_port: Annotated[
-        int | None, _watching("--metrics-port", "Serve /metrics and /health on this port.", min=1, max=65_535)
+        int | None, _monitoring("--metrics-port", "Serve /metrics and /health on this port.", min=1, max=65_535)
     ] = None,
-    metrics_host: Annotated[str, _watching("--metrics-host", "The address to serve them on.")] = "127.0.0.1",
-) -> Watching:
-    """As a command's first group, this starts the log in time for the other groups' errors."""
+    metrics_host: Annotated[str, _monitoring("--metrics-host", "The address to serve them on.")] = "127.0.0.1",
+) -> Monitoring:
+    """Start the log, and return the settings. As a command's first group, this is in time for the others' errors."""
     start_logging(log_format)
-    return Watching(log_format, metrics_host or "127.0.0.1", metrics_port)  # an empty host would mean every address
+    return Monitoring(log_format, metrics_host or "127.0.0.1", metrics_port)  # an empty host would mean every address
 
 
-WatchOptions = Annotated[Watching, OptionGroup(_start_watching)]
+MonitoringGroup = Annotated[Monitoring, OptionGroup(_start_monitoring)]
 
 
 @contextmanager
 def stop_in_time(exit_code: int, unfinished: str) -> Iterator[Stop]:
-    """`stop_on_signal`, and an exit soon after it even if the process is stuck, as on a broker that is down.
+    """Yield a `Stop` that Ctrl-C or SIGTERM requests, and end the process soon after the signal even if it is stuck.
 
-    That is as safe as any crash. The signal arrives by a socket, since Python's handler waits for a call into C to end.
+    A process can be stuck on a broker that is down, and ending it is as safe as any crash. `unfinished` says what that
+    leaves undone. The signal arrives by a socket, because Python's handler would wait for a call into C to return.
     """
-    heard, teller = socket.socketpair()
-    teller.setblocking(False)
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
 
     def watch() -> None:
-        with heard:
-            if not heard.recv(1):
+        with receiver:
+            if not receiver.recv(1):
                 return
         time.sleep(_STOP_WITHIN_S)
         try:
@@ -77,10 +81,10 @@ def stop_in_time(exit_code: int, unfinished: str) -> Iterator[Stop]:
             os._exit(exit_code)
 
     threading.Thread(target=watch, daemon=True).start()
-    previous = signal.set_wakeup_fd(teller.fileno())
+    previous = signal.set_wakeup_fd(sender.fileno())
     try:
         with stop_on_signal() as stop:
             yield stop
     finally:
         signal.set_wakeup_fd(previous)
-        teller.close()
+        sender.close()

@@ -1,28 +1,34 @@
-"""Commands that talk to Kafka."""
+"""The commands that stream through Kafka: `replay`, and the two services."""
 
 import logging
 import math
 from pathlib import Path
 from typing import Annotated
 
-from fifg_stream.api import arguments
-from fifg_stream.cli.asking import MiningOptions, RuleOptions, SelectionOptions
-from fifg_stream.cli.groups import option
+from fifg_stream.cli.groups import Declared, option
+from fifg_stream.cli.kafka_options import KafkaGroup
 from fifg_stream.cli.options import (
     DEFAULT_STORE,
+    FILES,
+    CatalogueOption,
     Format,
     FormatOption,
-    GranuleOptions,
-    KafkaOptions,
+    GranuleGroup,
+    ItemsetGroup,
+    ReadGroup,
+    RuleFilterGroup,
     SeedOption,
+    SelectionGroup,
     StoreOption,
+    catalogue_names,
 )
-from fifg_stream.cli.reading import FILES, CatalogueOption, FeedOptions, ReadingOptions, catalogue_names
-from fifg_stream.cli.running import INTERRUPTED, WatchOptions, stop_in_time
+from fifg_stream.cli.running import INTERRUPTED, MonitoringGroup, stop_in_time
 from fifg_stream.cli.terminal import LogFormat, progress_bar, start_logging
 from fifg_stream.errors import InputError
 from fifg_stream.model.position import MAX_RECORD_BASKETS
+from fifg_stream.options.reading import RecordOptions, read_settings_of
 from fifg_stream.options.values import parse_age_s, parse_duration_s
+from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.text import counted
 
@@ -32,8 +38,8 @@ log = logging.getLogger(__name__)
 
 
 def replay(
-    kafka: KafkaOptions,
-    reading: ReadingOptions,
+    kafka: KafkaGroup,
+    reading: ReadGroup,
     files: Annotated[list[Path] | None, FILES] = None,
     catalogue: CatalogueOption = None,
     rate: Annotated[float | None, option("--rate", "Baskets a second. Default: as fast as possible.")] = None,
@@ -57,10 +63,8 @@ def replay(
     from fifg_stream.readers.files import find_inputs
 
     with progress_bar() as progress:
-        names, inputs = (
-            catalogue_names(catalogue, reading),
-            producer.Replayed(find_inputs(files or []), reading, progress),
-        )
+        names = catalogue_names(catalogue, reading)
+        inputs = producer.Replayed(find_inputs(files or []), reading, progress)
         with stop_in_time(INTERRUPTED, "some baskets may not have been published") as stop:
             batches = SyntheticFeed(synthetic, seed, now_ms()).baskets() if synthetic else inputs.baskets(kafka, stop)
             total = synthetic or inputs.total
@@ -75,10 +79,10 @@ def replay(
 
 
 def granulate(
-    watching: WatchOptions,
-    kafka: KafkaOptions,
-    settings: GranuleOptions,
-    reading: FeedOptions,
+    monitoring: MonitoringGroup,
+    kafka: KafkaGroup,
+    settings: GranuleGroup,
+    reading: Annotated[ReadSettings, Declared(RecordOptions, read_settings_of)],
     drain: Annotated[bool, option("--drain", "Stop at the topic's present end, closing the open granules.")] = False,
 ) -> None:
     """Read the transaction topic, and publish a granule whenever the Col rule closes one."""
@@ -87,7 +91,8 @@ def granulate(
         from fifg_stream.consumers.metrics import GranulatorMetrics
         from fifg_stream.records.reader import RecordReader
 
-        with watching.endpoint(metrics := GranulatorMetrics()):
+        metrics = GranulatorMetrics()
+        with monitoring.endpoint(metrics):
             reader = RecordReader(reading.clock, reading.fields)
             totals = GranulatorService(kafka, settings, stop, metrics, reader, progress, drain=drain).run()
     baskets, granules = counted(totals.baskets, "basket"), counted(totals.granules, "granule")
@@ -97,11 +102,11 @@ def granulate(
 
 
 def worker(
-    watching: WatchOptions,
-    kafka: KafkaOptions,
-    query: MiningOptions,
-    wanted: RuleOptions,
-    selecting: SelectionOptions,
+    monitoring: MonitoringGroup,
+    kafka: KafkaGroup,
+    options: ItemsetGroup,
+    rule_options: RuleFilterGroup,
+    selecting: SelectionGroup,
     store: StoreOption = DEFAULT_STORE,
     interval: Annotated[str, option("--interval", "The pause between mining rounds.", metavar="TIME")] = "10s",
     retention: Annotated[
@@ -120,24 +125,17 @@ def worker(
         from fifg_stream.consumers.worker.service import WorkerSettings, open_worker
         from fifg_stream.questions.rounds import Job
 
-        job = Job(
-            arguments.query_of(query),
-            arguments.rule_query_of(wanted),
-            arguments.selection_of(selecting.given),
-            selecting.by_segment,
-        )
-        settings, metrics = (
-            WorkerSettings(store, job, interval_s, retention_s, catalogue_names(catalogue)),
-            WorkerMetrics(store),
-        )
-        with open_worker(kafka, settings, stop, metrics, progress) as service, watching.endpoint(metrics):
+        job = Job({**options, **rule_options}, selecting.request, selecting.by)
+        settings = WorkerSettings(store, job, interval_s, retention_s, catalogue_names(catalogue))
+        metrics = WorkerMetrics(store)
+        with open_worker(kafka, settings, stop, metrics, progress) as service, monitoring.endpoint(metrics):
             if not drain:
                 service.run()
                 return
             rounds = service.drain()
     if rounds is None:
         raise KeyboardInterrupt
-    if watching.log_format is LogFormat.TEXT:
+    if monitoring.log_format is LogFormat.TEXT:
         start_logging()
-    sheets = {segment: one.itemsets for segment, one in rounds.items() if segment is not None or len(rounds) == 1}
-    show(sheets, output, selecting, query["top"], rounds[None].refusals)
+    tables = {group: one.itemsets for group, one in rounds.items() if group is not None or len(rounds) == 1}
+    show(tables, rounds[None].refusals, output, selecting, options["top"])

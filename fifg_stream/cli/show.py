@@ -1,21 +1,23 @@
-"""Printing answers."""
+"""Asking a question of the selected baskets, and printing the answers."""
 
-import json
 import logging
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import tzinfo
-from functools import partial
+from typing import TypeVar
 
-from fifg_stream.api.arguments import selection_of
-from fifg_stream.cli.asking import Selecting
-from fifg_stream.cli.options import Format
-from fifg_stream.cli.tables import TABLE_ROWS, print_table
-from fifg_stream.cli.terminal import refuse
-from fifg_stream.output import wording
-from fifg_stream.output.fimi import fimi_text
-from fifg_stream.output.result_table import ResultTable, csv_text, json_text
-from fifg_stream.text import printable, quoted
+from fifg_stream.cli.options import Format, Selecting
+from fifg_stream.cli.terminal import TABLE_ROWS, print_table, raise_refusals
+from fifg_stream.output.csv_text import tables_csv
+from fifg_stream.output.fimi_text import tables_fimi
+from fifg_stream.output.json_text import groups_json, table_json
+from fifg_stream.output.result_table import ResultTable
+from fifg_stream.output.wording import cell_text, selection_text
+from fifg_stream.questions.scope import Scope, StoreView, ask_each_group
+from fifg_stream.runtime.clock import now_ms
+from fifg_stream.text import printable
+
+Value = TypeVar("Value")
 
 _MOST_TABLE_ROWS = 1000
 _MOST_NOTES = 40
@@ -23,76 +25,72 @@ _MOST_NOTES = 40
 log = logging.getLogger(__name__)
 
 
+def ask_selected(
+    view: StoreView, selecting: Selecting, ask: Callable[[Scope], Value], skip: Collection[str] = ()
+) -> tuple[dict[str | None, Value], list[str]]:
+    """Return the answers by group, and why any group was refused. With no groups, the one answer is under None."""
+    scope = Scope(view, selecting.request.at(now_ms()), selecting.request.zone)
+    if selecting.by:
+        answers, refusals = ask_each_group(scope, selecting.by, ask, skip=skip)
+        if answers or refusals:
+            return answers, refusals
+    return {None: ask(scope)}, []
+
+
 def show(
-    sheets: Mapping[str | None, ResultTable],
+    tables: Mapping[str | None, ResultTable],
+    refusals: Sequence[str],
     output: Format,
     selecting: Selecting,
     top: int | None = None,
-    refusals: Sequence[str] = (),
 ) -> None:
-    """By segment, or one under None."""
+    """Print what `ask_selected` returned, with the notes on standard error. Then raise if any group was refused."""
+    write = sys.stdout.buffer.writelines
     if output is Format.TABLE:
-        for number, sheet in enumerate(sheets.values()):
-            print(end="\n" * bool(number))
-            print_sheet(sheet, selection_of(selecting.given).zone, top)
+        for number, table in enumerate(tables.values()):
+            if number:
+                print()
+            print_result(table, selecting.request.zone, top)
+    elif output is Format.JSON:
+        write(groups_json(selecting.by, tables, refusals) if selecting.by else table_json(tables[None]))
+        write([b"\n"])
     else:
-        writers: dict[Format, Callable[[Mapping[str | None, ResultTable]], Iterator[bytes]]] = {
-            Format.JSON: partial(_json_by_segment, refusals) if selecting.by_segment else _json,
-            Format.CSV: csv_text,
-            Format.FIMI: _fimi,
-        }
-        sys.stdout.buffer.writelines(writers[output](sheets))
+        write(tables_csv(tables, selecting.by) if output is Format.CSV else tables_fimi(tables))
     sys.stdout.flush()
-    said = [set(sheet.setting.notes) for sheet in sheets.values()]
-    notes = [
-        note if all(note in some for some in said) else f"{segment}: {note}"
-        for segment, sheet in sheets.items()
-        for note in sheet.setting.notes
-    ]
-    for note in (distinct := list(dict.fromkeys(notes)))[:_MOST_NOTES]:
-        log.info("%s", note)
-    if len(distinct) > _MOST_NOTES:
-        log.info("... and %d more notes; --format json has them all", len(distinct) - _MOST_NOTES)
-    refuse(refusals)
+    _log_notes(tables)
+    raise_refusals(refusals)
 
 
-def print_sheet(sheet: ResultTable, zone: tzinfo, top: int | None = None) -> None:
-    print(sheet.title)
-    for word, side in (("Selected", sheet.setting.selection), ("Against ", sheet.header.get("against"))):
-        if side:
-            print(word, printable(wording.selected(side, zone)))
-    if not len(sheet):
+def print_result(table: ResultTable, zone: tzinfo, top: int | None = None) -> None:
+    """Print a table's title, its selection and its first rows, for people to read."""
+    print(table.title)
+    context = table.context
+    for word, selection in (("Selected", context.selection), ("Against ", context.against)):
+        if selection and not selection.is_everything:
+            print(word, printable(selection_text(selection, zone)))
+    if not len(table):
         return
-    shown, names = wording.shown_columns(sheet.key, sheet.header), sheet.setting.names
-    most = min(top or (_MOST_TABLE_ROWS if sheet.key == "periods" else TABLE_ROWS), _MOST_TABLE_ROWS)
+    usual_rows = _MOST_TABLE_ROWS if table.key == "periods" else TABLE_ROWS
     rows = [
-        [wording.cell_text(column, row[column], figure, names, zone) for column, figure in shown.values()]
-        for row in sheet.head(most).rows()
+        [cell_text(row[column], style, context.names, zone) for _, column, style in table.shown]
+        for row in table.head(min(top or usual_rows, _MOST_TABLE_ROWS)).rows()
     ]
+    align = "".join(">" if column.style.is_figure else "<" for column in table.shown)
     print()
-    print_table(list(map(str.strip, shown)), rows, "".join(">" if figure else "<" for _, figure in shown.values()))
-    if len(sheet) > len(rows):
-        print(f"... and {len(sheet) - len(rows):,} more; --format csv or json lists them all")
+    print_table([column.heading for column in table.shown], rows, align)
+    if len(table) > len(rows):
+        print(f"... and {len(table) - len(rows):,} more; --format csv or json lists them all")
 
 
-def _json(sheets: Mapping[str | None, ResultTable]) -> Iterator[bytes]:
-    yield from json_text(sheets[None])
-    yield b"\n"
-
-
-def _json_by_segment(refusals: Sequence[str], sheets: Mapping[str | None, ResultTable]) -> Iterator[bytes]:
-    baskets, notes = (
-        sum(sheet.header["baskets"] for sheet in sheets.values()),
-        sheets[None].setting.notes if None in sheets else refusals,
+def _log_notes(tables: Mapping[str | None, ResultTable]) -> None:
+    """Log each note once. A note that only some groups have begins with its group's name."""
+    note_sets = [set(table.context.notes) for table in tables.values()]
+    notes = dict.fromkeys(
+        note if all(note in notes for notes in note_sets) else f"{group}: {note}"
+        for group, table in tables.items()
+        for note in table.context.notes
     )
-    yield json.dumps({"baskets": baskets, "notes": notes, "segments": []}).removesuffix("]}").encode()
-    for number, (segment, sheet) in enumerate(() if None in sheets else sheets.items()):
-        yield b", " * bool(number)
-        yield from json_text(sheet, segment=segment)
-    yield b"]}\n"
-
-
-def _fimi(sheets: Mapping[str | None, ResultTable]) -> Iterator[bytes]:
-    for segment, sheet in sheets.items():
-        yield b"" if segment is None else f"# {quoted(segment)}\n".encode()
-        yield from fimi_text(sheet)
+    for note in list(notes)[:_MOST_NOTES]:
+        log.info("%s", note)
+    if len(notes) > _MOST_NOTES:
+        log.info("... and %d more notes; --format json has them all", len(notes) - _MOST_NOTES)

@@ -10,20 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
 from fifg_stream.cli.groups import option
-from fifg_stream.cli.options import (
-    DEFAULT_STORE,
-    KafkaOptions,
-    StoreOption,
-    SummaryFormat,
-    SummaryFormatOption,
-)
-from fifg_stream.cli.tables import TABLE_ROWS, json_fields, print_table
+from fifg_stream.cli.kafka_options import KafkaGroup
+from fifg_stream.cli.options import DEFAULT_STORE, StoreOption, SummaryFormat, SummaryFormatOption
+from fifg_stream.cli.terminal import TABLE_ROWS, json_fields, print_table
 from fifg_stream.errors import FifgError, NoStore
 from fifg_stream.model.position import describe
 from fifg_stream.model.times import iso_time
 from fifg_stream.options.values import parse_duration_s
 from fifg_stream.store.sqlite.database import open_store
-from fifg_stream.store.sqlite.summary import GapRow, StorePosition, Summary, place, summarise
+from fifg_stream.store.sqlite.pruning import Pruned
+from fifg_stream.store.sqlite.summary import GapRow, StorePosition, Summary, store_position, summarise
 from fifg_stream.text import counted, printable
 
 if TYPE_CHECKING:
@@ -35,6 +31,8 @@ _LOCAL_CONNECT_S = 0.5
 
 @dataclass(frozen=True)
 class _Status:
+    """What `fifg status` found in the store and on Kafka."""
+
     store: Path
     summary: Summary | None
     lag: "Lag | None" = None
@@ -47,7 +45,7 @@ class _Status:
 
 
 def status(
-    kafka: KafkaOptions,
+    kafka: KafkaGroup,
     store: StoreOption = DEFAULT_STORE,
     output: SummaryFormatOption = SummaryFormat.TABLE,
     watch: Annotated[bool, option("--watch", "Show it again and again, until Ctrl-C.")] = False,
@@ -73,10 +71,13 @@ def status(
 
 
 def _look(kafka: KafkaSettings, store: Path) -> _Status:
-    """Kafka is asked if an option names it, or if the store has followed the topic that the defaults name."""
+    """Return the status of a store, with the lag if Kafka is to be asked.
+
+    Kafka is asked if an option names it, or if the store has followed the topic that the defaults name.
+    """
     try:
         with open_store(store) as db:
-            found, reached = _Status(store, summarise(db)), place(db)
+            found, reached = _Status(store, summarise(db)), store_position(db)
     except NoStore:
         if kafka.is_default:
             raise
@@ -115,16 +116,19 @@ def _print_tables(found: _Status) -> None:
             lines["worker"] = f"{counted(lag.worker_lag, 'record')} behind on the granule topic"
     elif found.lag_unknown:
         lines["lag"] = f"unknown: {found.lag_unknown}"
-    for name, text in [*lines.items(), *(("PROBLEM", problem) for problem in (lag.problems if lag else ()))]:
+    for name, text in lines.items():
         if text:
             print(f"{name:<13}{printable(text)}")
     if lag:
+        for problem in lag.problems:
+            print(f"{'PROBLEM':<13}{printable(problem)}")
         _print_partitions(lag)
     if summary:
         _print_sources(summary)
 
 
 def _store_lines(found: _Status, summary: Summary) -> dict[str, str | None]:
+    """Return the lines about a store by their headings. A line that is None is left out."""
     pruned, failed, stopped, age_s = summary.pruned, summary.failed_round, summary.stopped, found.result_age_s
     return {
         "store": f"{found.store} ({summary.store_bytes / 1e6:,.1f} MB)",
@@ -135,14 +139,16 @@ def _store_lines(found: _Status, summary: Summary) -> dict[str, str | None]:
         "fuzzy-only": counted(summary.fuzzy_only_granules, "granule") if summary.fuzzy_only_granules else None,
         "rejects": f"{summary.rejects:,}",
         "times": f"{iso_time(summary.oldest_ms)} to {iso_time(summary.newest_ms)}" if summary.oldest_ms else None,
-        "pruned": f"{counted(pruned.baskets, 'basket')} and {counted(pruned.rejects, 'reject')}, "
-        f"from before {iso_time(pruned.before_ms)}"
-        if pruned
-        else None,
+        "pruned": _pruned_text(pruned) if pruned else None,
         "last result": "none" if age_s is None else f"{iso_time(summary.last_result_ms)} ({age_s:,.0f} s ago)",
         "last round": f"failed at {iso_time(failed.at_ms)}: {failed.cause}" if failed else None,
         "STOPPED": f"the worker, at {iso_time(stopped.at_ms)}: {stopped.cause}" if stopped else None,
     }
+
+
+def _pruned_text(pruned: Pruned) -> str:
+    dropped = f"{counted(pruned.baskets, 'basket')} and {counted(pruned.rejects, 'reject')}"
+    return f"{dropped}, from before {iso_time(pruned.before_ms)}"
 
 
 def _print_partitions(lag: "Lag") -> None:

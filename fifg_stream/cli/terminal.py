@@ -1,29 +1,36 @@
-"""Logs and progress, on standard error."""
+"""What every command prints with: logs and progress on standard error, and plain tables on standard output."""
 
 import json
 import logging
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
+from typing import Any
+
+from rich.cells import cell_len
 
 from fifg_stream.errors import BudgetError
+from fifg_stream.model.position import offset_and_index
 from fifg_stream.model.times import iso_time
 from fifg_stream.runtime.progress import Progress, silent
 from fifg_stream.text import printable
 
+TABLE_ROWS = 20
 _REDRAW_S = 0.1
 
 log = logging.getLogger("fifg_stream")
 
 
 class LogFormat(StrEnum):
+    """The formats of a service's log."""
+
     TEXT = "text"
     JSON = "json"
 
 
-class _Handler(logging.Handler):
+class _LogHandler(logging.Handler):
     def __init__(self, log_format: LogFormat | None) -> None:
         super().__init__()
         self.log_format = log_format
@@ -40,28 +47,30 @@ class _Handler(logging.Handler):
 
 
 def start_logging(log_format: LogFormat | None = None) -> None:
-    """A service gives its format. With none, a line is the bare message."""
-    log.handlers = [_Handler(log_format)]
+    """Send the package's log to standard error. A service gives its format, and otherwise a line is the message."""
+    log.handlers = [_LogHandler(log_format)]
     log.setLevel(logging.INFO)
     logging.getLogger("fifg_stream.runtime.jit").disabled = not sys.stderr.isatty()
 
 
 def report_failure(cause: str) -> None:
-    if any(isinstance(handler, _Handler) and handler.log_format is LogFormat.JSON for handler in log.handlers):
+    """Print why a command failed, as one line on standard error."""
+    if any(isinstance(handler, _LogHandler) and handler.log_format is LogFormat.JSON for handler in log.handlers):
         log.critical("%s", cause)
     else:
         print(f"fifg: {printable(cause)}", file=sys.stderr)
 
 
-def refuse(refusals: Sequence[str]) -> None:
-    """After the other segments' answers."""
+def raise_refusals(refusals: Sequence[str]) -> None:
+    """Raise `BudgetError` if any group was refused. Call this once the other groups' answers are printed."""
     if refusals:
-        raise BudgetError(refusals[0] + f" (and {len(refusals) - 1:,} more were refused)" * (len(refusals) > 1))
+        others = f" (and {len(refusals) - 1:,} more were refused)" if len(refusals) > 1 else ""
+        raise BudgetError(refusals[0] + others)
 
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """One line that follows the work and is gone afterwards. Nothing is drawn unless it is a terminal."""
+    """Yield a `Progress` that draws one line, which is gone afterwards. It draws nothing unless it is on a terminal."""
     if not sys.stderr.isatty():
         yield silent
         return
@@ -91,3 +100,29 @@ def progress_bar() -> Iterator[Progress]:
             bar.update(task, completed=done, total=total, amount=f"{done / total:.0%}" if total else f"{done:,}")
 
         yield show
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> None:
+    """Print rows in aligned columns. `align` has `<` or `>` for each column.
+
+    Cells are only ever text, so nothing in them acts as markup or as an escape code.
+    """
+    lines = [[printable(cell) for cell in line] for line in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = []
+        for cell, width, side in zip(line, widths, align, strict=True):
+            padding = " " * (width - cell_len(cell))
+            cells.append(cell + padding if side == "<" else padding + cell)
+        print("  ".join(cells).rstrip())
+
+
+def json_fields(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Return a record's fields as JSON shows them: times in ISO 8601, and positions as an offset and an index."""
+    shown: dict[str, Any] = {}
+    for key, value in pairs:
+        if key.endswith("_ms"):
+            shown[key.removesuffix("_ms")] = iso_time(value)
+        else:
+            shown[key] = offset_and_index(value) if key in ("start", "end") and value is not None else value
+    return shown

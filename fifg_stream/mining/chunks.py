@@ -1,14 +1,18 @@
-"""Exact mining of more baskets than fit in memory.
+"""Exact mining of more baskets than fit in memory, one chunk at a time.
 
-An itemset that has its share of the threshold in no chunk cannot reach it in all of them together. So each chunk is
-mined at a little under its share, and whatever any of them gives is counted in the others.
+An itemset that is frequent in the whole must reach its share of the threshold in at least one chunk. So the first pass
+mines each chunk at a little under its share, to find candidates, and the second counts them in the other chunks.
+
+The work on a chunk is a pure function, and an executor runs it. That may be in this process, or in others.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from fractions import Fraction
+from functools import partial
+from itertools import repeat
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,138 +24,243 @@ from fifg_stream.mining.itemsets import ItemsetArray
 from fifg_stream.mining.query import Query, Target
 from fifg_stream.mining.search.dominance import condensed
 from fifg_stream.mining.search.exact import mine_exact
-from fifg_stream.model.arrays import Floats, Ids
-from fifg_stream.model.chunks import ChunkSource
+from fifg_stream.model.arrays import Bools, Floats, Ids, Longs
+from fifg_stream.model.chunks import Chunk, ChunkSource
 from fifg_stream.model.granule_set import GranuleSet
 from fifg_stream.runtime.progress import Progress, silent
 
-_LEAST_SHARE = 40  # below this, chance alone gives a chunk far more itemsets than are frequent in the whole
-_DEVIATIONS = 5
-_LOWEST = 0.8
+Value = TypeVar("Value")
+Executor = Callable[..., Iterable[Any]]  # anything that works as `map` does, such as `ProcessPoolExecutor.map`
+
+_LEAST_SHARE = 40  # below this count, chance alone gives a chunk far more itemsets than are frequent in the whole
+_STANDARD_DEVIATIONS = 5
+_LOWEST_FRACTION = 0.8
 _MOST_GROWTH = 4
 
 
+class ChunkCandidates(NamedTuple):
+    """What the first pass learns from one chunk."""
+
+    known_counts: Floats  # the chunk's count of each candidate that was known before
+    new: ItemsetArray  # the other itemsets that met the chunk's threshold, with their counts in it
+    threshold: int
+
+
+def find_candidates(
+    chunk: GranuleSet, query: Query, min_count: int, all_baskets: int, known: ItemsetArray
+) -> ChunkCandidates | None:
+    """Mine one chunk at its share of `min_count`, and count the `known` candidates in it too.
+
+    Return None if the chunk is flooded, which means that it has more candidates than the query's budget allows.
+    """
+    threshold = max(math.floor(_lowered(min_count * chunk.n_baskets / all_baskets)), 1)
+    try:
+        found = mine_exact(chunk, query.listing(_most_candidates(query)), threshold, silent)
+    except BudgetError:
+        return None
+    rows = found.places_in(known)
+    counts = np.zeros(len(known))
+    counts[rows[rows >= 0]] = found.values[rows >= 0]
+    counts[counts == 0] = count_in(chunk, known.items[counts == 0])
+    return ChunkCandidates(counts, found[rows < 0], threshold)
+
+
+class _CandidateTotals:
+    """The candidates of all the chunks so far, each with its total count in the chunks that have counted it."""
+
+    def __init__(self) -> None:
+        self.itemsets = ItemsetArray.joined([])
+        # For each chunk: how many of the first candidates it was given, the rows of those it found, and its threshold.
+        self._chunks: list[tuple[int, Longs, int]] = []
+
+    def add(self, chunk: ChunkCandidates) -> None:
+        n_given, n_known = len(chunk.known_counts), len(self.itemsets)
+        rows = chunk.new.places_in(self.itemsets[n_given:])  # a chunk mined at the same time may have found them too
+        is_new = rows < 0
+        rows[~is_new] += n_given
+        rows[is_new] = n_known + np.arange(np.count_nonzero(is_new))
+        totals = np.append(self.itemsets.values, np.zeros(np.count_nonzero(is_new)))
+        totals[:n_given] += chunk.known_counts
+        totals[rows] += chunk.new.values
+        self.itemsets = ItemsetArray(ItemsetArray.joined([self.itemsets, chunk.new[is_new]]).items, totals)
+        self._chunks.append((n_given, rows, chunk.threshold))
+
+    def uncounted_in(self, k: int) -> Bools:
+        """Return which candidates chunk k has not counted."""
+        n_given, found_rows, _ = self._chunks[k]
+        is_uncounted = np.arange(len(self.itemsets)) >= n_given
+        is_uncounted[found_rows] = False
+        return is_uncounted
+
+    def upper_bounds(self) -> Floats:
+        """Return the most that each candidate's count can be. Where it was not counted, it was under the threshold."""
+        bounds = self.itemsets.values.copy()
+        for k, (_, _, threshold) in enumerate(self._chunks):
+            bounds[self.uncounted_in(k)] += threshold - 1
+        return bounds
+
+
 class _Flooded(Exception):
+    """A chunk gave more candidates than the budget allows."""
+
     def __init__(self, chunk: int) -> None:
         self.chunk = chunk
 
 
 class ChunkedMiner:
-    """Mining and counting over a shelf. Itemsets are of the shelf's own ids."""
+    """Mines and counts the baskets of a `ChunkSource`. If they fit in one chunk, it keeps them in memory.
 
-    def __init__(self, source: ChunkSource, strictness: Fraction = Fraction(1), progress: Progress = silent) -> None:
+    Itemsets hold the source's own item ids. `strictness` is used only for `gsup`.
+    """
+
+    def __init__(
+        self,
+        source: ChunkSource,
+        strictness: Fraction = Fraction(1),
+        progress: Progress = silent,
+        executor: Executor = map,
+    ) -> None:
         self.source = source
-        self._strictness = strictness
         self.progress = progress
+        self._strictness = strictness
+        self._executor = executor
         self._gsup: Gsup | None = None
         self._whole: GranuleSet | None = None
 
     @property
     def gsup(self) -> Gsup:
-        """The first pass adds it up on the way."""
+        """The items' counts and Gsup over all the baskets. Any pass over the chunks adds them up on the way."""
         if self._gsup is None:
-            for _ in self.chunks():
-                pass
+            list(self.map_chunks(_nothing))
         assert self._gsup
         return self._gsup
 
-    def chunks(self, n: int | None = None) -> Iterator[GranuleSet]:
-        n, gsup = n or (1 if self._whole else self.source.n_chunks), Gsup(self._strictness)
-        for k in range(n):
-            chunk = self.whole() if n == 1 else self.source.split(n)[k]()
-            if self._gsup is None:
-                gsup = gsup.plus(chunk)
-            yield chunk
-            if n > 1:
-                self.progress("Mining in chunks", k + 1, n)
-        self._gsup = self._gsup or gsup
+    def whole(self) -> GranuleSet:
+        """Return all the granules as one set, however large. It then stays in memory."""
+        if self._whole is None:
+            self._whole = self.source.split(1)[0]()
+        return self._whole
+
+    def map_chunks(self, work: Callable[[GranuleSet], Value]) -> Iterator[Value]:
+        """Yield the result of `work` on each chunk. The executor may need to pickle `work`."""
+        if self._whole is None and self.source.n_chunks > 1:
+            yield from self._full_pass(repeat(work), self.source.split(self.source.n_chunks))
+            return
+        self._gsup = self._gsup or Gsup.of(self.whole(), self._strictness)
+        yield work(self.whole())
 
     def count(self, itemsets: Ids) -> Floats:
-        totals = np.zeros(len(itemsets))
-        for chunk in self.chunks() if len(itemsets) else ():
-            totals += count_in(chunk, itemsets)
-        return totals
+        """Return how many baskets hold each itemset. Each row of `itemsets` is one, padded with `NO_ITEM`."""
+        if not len(itemsets):
+            return np.zeros(0)
+        return sum(self.map_chunks(partial(count_in, itemsets=itemsets)), np.zeros(len(itemsets)))
 
     def mine(self, query: Query, min_count: int) -> ItemsetArray:
-        """What `query` asks for among the itemsets with that count. For a top K there may be more, as yet uncut."""
-        if query.target is not Target.ALL:
-            with suppress(BudgetError):  # what is closed in the whole need not be in a chunk, so those list all
-                if self.source.n_chunks > 1 and query.has_threshold:
-                    return condensed(self._mine(query.listing(query.max_results), min_count), query.target)
-            return mine_exact(self.whole(), query, min_count, self.progress)
-        if not query.best or self.source.n_chunks == 1:
-            return self._mine(query, min_count)
+        """Return the itemsets that the query asks for and that `min_count` baskets hold, in any order.
+
+        For a top K there may be more than K, and the caller cuts them.
+        """
+        found = self._try_in_chunks(query, min_count) if self.source.n_chunks > 1 else None
+        return mine_exact(self.whole(), query, min_count, self.progress) if found is None else found
+
+    def _try_in_chunks(self, query: Query, min_count: int) -> ItemsetArray | None:
+        """Return what `mine` does, or None if only a search with all the baskets in memory can find it."""
+        if query.target is Target.ALL:
+            return self._mine_top(query, min_count) if query.best else self._mine_frequent(query, min_count)
+        if query.has_threshold:
+            # An itemset that is closed in the whole need not be closed in any chunk, so all are listed if they fit.
+            with suppress(BudgetError):
+                return condensed(self._mine_frequent(query.listing(query.max_results), min_count), query.target)
+        return None
+
+    def _mine_top(self, query: Query, min_count: int) -> ItemsetArray | None:
+        """Guess the K-th count from one chunk, and halve the guess until K itemsets reach it."""
+        assert query.best
         n = self.source.n_chunks
         sample = mine_exact(self.source.split(n)[0](), query, 1, silent)
         guess = int(_lowered(sample.values.min()) * n) if len(sample) >= query.best else 0
         while guess > min_count:
             try:
-                found = self._mine(query.listing(query.best + WORKING_ROOM), guess)
-            except BudgetError:  # too many tie, and only a search with all in view can leave them unlisted
-                break
+                found = self._mine_frequent(query.listing(query.best + WORKING_ROOM), guess)
+            except BudgetError:  # too many tie, and only a search that sees all the baskets can leave them unlisted
+                return None
             if len(found) >= query.best:
                 return found
             guess //= 2
-        return mine_exact(self.whole(), query, min_count, self.progress)
+        return None
 
-    def _mine(self, query: Query, min_count: int) -> ItemsetArray:
-        """A burst of like baskets can flood a chunk and yet be rare in the whole. Larger chunks have larger shares."""
+    def _mine_frequent(self, query: Query, min_count: int) -> ItemsetArray:
+        """Return all the frequent itemsets, using larger chunks if one is flooded.
+
+        A burst of like baskets can flood a chunk and yet be rare in the whole, and a larger chunk has a higher
+        threshold. If chunks have grown a lot and the next one is flooded too, it is no burst, and the query is refused.
+        """
         n = min(self.source.n_chunks, min_count // _LEAST_SHARE)
+        find = partial(find_candidates, query=query, min_count=min_count, all_baskets=self.source.n_baskets)
         while n > 1:
+            chunks = self.source.split(n)
             try:
-                return self._mine_in(n, query, min_count)
+                return self._mine_in_two_passes(chunks, find, query, min_count)
             except _Flooded as flooded:
-                if n * _MOST_GROWTH <= self.source.n_chunks:  # if another is flooded too, it is no burst
-                    try:
-                        self._candidates(self.source.split(n)[(flooded.chunk + 1) % n](), query, min_count)
-                    except BudgetError:
-                        raise ItemsetCollector(query).too_wide() from None
+                neighbour = chunks[(flooded.chunk + 1) % n]
+            if n * _MOST_GROWTH <= self.source.n_chunks and find(neighbour(), known=ItemsetArray.joined([])) is None:
+                raise ItemsetCollector(query).too_wide()
             n //= 2
         return mine_exact(self.whole(), query, min_count, self.progress)
 
-    def _candidates(self, chunk: GranuleSet, query: Query, min_count: int) -> tuple[ItemsetArray, int]:
-        """And the count that they needed in the chunk."""
-        least = max(math.floor(_lowered(min_count * chunk.n_baskets / self.source.n_baskets)), 1)
-        return mine_exact(chunk, query.listing(_room(query)), least, silent), least
-
-    def _mine_in(self, n: int, query: Query, min_count: int) -> ItemsetArray:
-        known, first_seen, findings = ItemsetArray.joined([]), np.zeros(0, np.int64), ItemsetCollector(query)
-        unseen = [0]  # the most that an itemset can have in the chunks before the first that gives it
-        for k, chunk in enumerate(self.chunks(n)):
-            try:
-                found, least = self._candidates(chunk, query, min_count)
-            except BudgetError:
-                raise _Flooded(k) from None
-            if len(known := _with_chunk(known, chunk, found)) > _room(query):
+    def _mine_in_two_passes(
+        self, chunks: Sequence[Chunk], find: Callable[..., ChunkCandidates | None], query: Query, min_count: int
+    ) -> ItemsetArray:
+        # 1. Find the candidates. `map` asks for each task only when the one before is done, so each chunk also counts
+        # the earlier chunks' candidates, and the second pass is seldom needed.
+        totals = _CandidateTotals()
+        tasks = (partial(find, known=totals.itemsets) for _ in chunks)
+        for k, candidates in enumerate(self._full_pass(tasks, chunks)):
+            if candidates is not None:
+                totals.add(candidates)
+            if candidates is None or len(totals.itemsets) > _most_candidates(query):
                 raise _Flooded(k)
-            first_seen = np.append(first_seen, np.full(len(known) - len(first_seen), k))
-            unseen.append(unseen[-1] + least - 1)
-        doubtful = known.values + np.array(unseen)[first_seen] >= min_count
-        for k in range(first_seen[doubtful].max(initial=0)):
-            rows = doubtful & (first_seen > k)
-            known.values[rows] += count_in(self.source.split(n)[k](), known.items[rows])
-            self.progress("Counting in chunks", k + 1, n)
-        findings.add(known[doubtful & (known.values >= min_count)])
-        return findings.unranked()
+        # 2. Finish counting the candidates that can still reach the threshold.
+        itemsets, is_hopeful = totals.itemsets, totals.upper_bounds() >= min_count
+        uncounted = [np.flatnonzero(is_hopeful & totals.uncounted_in(k)) for k in range(len(chunks))]
+        needed = [k for k, rows in enumerate(uncounted) if len(rows)]
+        counting = (partial(count_in, itemsets=itemsets.items[uncounted[k]]) for k in needed)
+        results = self._executor(_read_and_work, counting, [chunks[k] for k in needed])
+        for k, (counts, _) in zip(needed, results, strict=True):
+            itemsets.values[uncounted[k]] += counts
+            self.progress("Counting in chunks", k + 1, len(chunks))
+        collector = ItemsetCollector(query)
+        collector.add(itemsets[itemsets.values >= min_count])
+        return collector.unranked()
 
-    def whole(self) -> GranuleSet:
-        self._whole = self._whole or self.source.split(1)[0]()
-        return self._whole
+    def _full_pass(self, tasks: Iterable[Callable[[GranuleSet], Value]], chunks: Sequence[Chunk]) -> Iterator[Value]:
+        """Yield the result of each task on its chunk, and add up `gsup` on the way if it is not known yet."""
+        gsup = self._gsup or Gsup(self._strictness)
+        run = _read_and_work if self._gsup else partial(_read_and_work, strictness=self._strictness)
+        for done, (value, chunk_gsup) in enumerate(self._executor(run, tasks, chunks), 1):
+            if chunk_gsup:
+                gsup = gsup.plus(chunk_gsup)
+            yield value
+            self.progress("Mining in chunks", done, len(chunks))
+        self._gsup = gsup
 
 
-def _with_chunk(known: ItemsetArray, chunk: GranuleSet, found: ItemsetArray) -> ItemsetArray:
-    """`known` with the chunk's counts added, and after them those that are new."""
-    places = found.places_in(known)
-    counts = np.zeros(len(known))
-    counts[places[places >= 0]] = found.values[places >= 0]
-    counts[counts == 0] = count_in(chunk, known.items[counts == 0])
-    return ItemsetArray.joined([replace(known, values=known.values + counts), found[places < 0]])
+def _read_and_work(
+    work: Callable[[GranuleSet], Value], chunk: Chunk, strictness: Fraction | None = None
+) -> tuple[Value, Gsup | None]:
+    """Read a chunk and return the result of `work` on it. With a strictness, return the chunk's Gsup too."""
+    granules = chunk()
+    return work(granules), Gsup.of(granules, strictness) if strictness else None
 
 
-def _room(query: Query) -> int:
+def _nothing(granules: GranuleSet) -> None:
+    """Do no work on a chunk, for a pass that is made only to add up Gsup."""
+
+
+def _most_candidates(query: Query) -> int:
     return query.max_results + min(query.max_results + 1000, WORKING_ROOM)
 
 
 def _lowered(share: float) -> float:
-    """Far enough down that chance seldom hides a frequent itemset, which would then need a second pass."""
-    return max(share - _DEVIATIONS * math.sqrt(share), _LOWEST * share)
+    """Return a count far enough under a chunk's share that chance seldom hides a frequent itemset from the chunk."""
+    return max(share - _STANDARD_DEVIATIONS * math.sqrt(share), _LOWEST_FRACTION * share)

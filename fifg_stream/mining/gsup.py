@@ -25,18 +25,27 @@ class Gsup:
         self._mass = np.zeros(1, np.int64)  # for each item, and then a 0 for NO_ITEM
         self.item_counts: Longs = np.zeros(0, np.int64)
 
-    def plus(self, collection: GranuleSet, sign: int = 1) -> "Gsup":
-        """With some granules counted in, or with a sign of -1 out again."""
+    @staticmethod
+    def of(granules: GranuleSet, strictness: Fraction) -> "Gsup":
+        """Return the measure over some granules."""
+        gsup = Gsup(strictness)
+        gsup.item_counts = mass = granules.item_counts
+        if strictness != 1:
+            mass = granules.capped_counts(strictness.numerator, strictness.denominator)
+        gsup._mass = np.append(mass, 0)
+        return gsup
 
-        def added(totals: Longs, more: Longs, padding: int) -> Longs:
-            totals = np.append(totals, np.zeros(max(len(more) + padding - len(totals), 0), np.int64))
+    def plus(self, other: "Gsup", sign: int = 1) -> "Gsup":
+        """Return the measure with the granules of `other` added, or with a sign of -1 taken out again."""
+
+        def added(totals: Longs, more: Longs) -> Longs:
+            totals = np.pad(totals, (0, max(len(more) - len(totals), 0)))  # `other` may know of more items
             totals[: len(more)] += sign * more
             return totals
 
-        strictness, counts, other = self._strictness, collection.item_counts, Gsup(self._strictness)
-        mass = counts if strictness == 1 else collection.capped_counts(self._p, strictness.denominator)
-        other._mass, other.item_counts = added(self._mass, mass, 1), added(self.item_counts, counts, 0)
-        return other
+        total = Gsup(self._strictness)
+        total._mass, total.item_counts = added(self._mass, other._mass), added(self.item_counts, other.item_counts)
+        return total
 
     def restricted(self, items: Ids) -> "Gsup":
         """For just these items, numbered in the order given."""

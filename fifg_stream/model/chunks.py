@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from fifg_stream.model.granule_set import GranuleSet
 
-# A chunk says where some granules are, and calling it reads them. A store's chunks are small values that can be
-# pickled, so that another process can do the reading.
+# A chunk says where some granules are, and calling it reads them. If a source has several, they are small values that
+# can be pickled, so that another process can do the reading.
 Chunk = Callable[[], GranuleSet]
 
 

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, tzinfo
 
 DAY_MS = 86_400_000
+WEEK_MS = 7 * DAY_MS
 EARLIEST_TIME_MS = 315_532_800_000  # 1980: a basket from before probably has its time in seconds
 LATEST_TIME_MS = 253_402_214_400_000  # the last day of 9999, so that every time can be printed
 

@@ -1,86 +1,87 @@
-"""What a reader must know so as not to misread itemsets or rules."""
+"""The sentences that any question may need: notes about the store behind an answer, and advice after a refusal."""
 
-import numpy as np
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
-from fifg_stream.analysis.queries import COUNT_FLOOR
-from fifg_stream.analysis.rules import Rules
-from fifg_stream.analysis.suggestions import STAPLE_SHARE
-from fifg_stream.mining.query import Measure
-from fifg_stream.mining.result import MiningResult
-from fifg_stream.text import counted
+from fifg_stream.errors import (
+    BasketsLeftOut,
+    BudgetError,
+    InputError,
+    SearchTooWide,
+    TooManyItemsets,
+    TooManyRules,
+    TooManySubsets,
+)
+from fifg_stream.model.selection import Selection
+from fifg_stream.model.times import iso_time
+from fifg_stream.store.interface import Snapshot
 
-_CAVEATS = {
-    Measure.GSUP: "Gsup figures are upper bounds on support: these items may never have been bought together.",
-    Measure.MIN: "Figures under min are upper bounds on support: these items may never have been bought together.",
-    Measure.PRODUCT: "Figures under product are estimates that assume items sell independently within a granule.",
+_MOST_SHOWN = 20
+_MOST_COMPARED = 100_000
+_ADVICE: dict[type[BudgetError], str] = {
+    TooManyItemsets: (
+        "raise --min-support or --min-count, lower --max-length, ask for the --top K, or raise --max-results"
+    ),
+    SearchTooWide: "raise --min-support or --min-count, ask for shorter itemsets, or raise --max-results",
+    TooManySubsets: "lower --max-length",
+    TooManyRules: (
+        "raise --min-support, --min-count or --min-confidence, lower --max-length or --max-consequent, "
+        "or raise --max-results"
+    ),
 }
 
 
-def refusal_of(segment: str, error: Exception) -> str:
-    return f"there is no answer for the segment {segment!r}: {error}"
+@contextmanager
+def with_advice() -> Iterator[None]:
+    """Add to any refusal that leaves the block the options that would avoid it. The core knows no option's name."""
+    try:
+        yield
+    except tuple(_ADVICE) as error:
+        raise BudgetError(f"{error}: {_ADVICE[type(error)]}") from None
+    except BasketsLeftOut as error:
+        raise InputError(
+            f"{error}, and some granules were made with --fuzzy-only: "
+            "only itemsets can be had of them, with --measure gsup, min or product"
+        ) from None
 
 
-def least_count(result: MiningResult) -> int | None:
-    """The threshold in baskets, where it is a count."""
-    query = result.query
-    if query.measure is not Measure.EXACT or not query.has_threshold:
-        return None
-    return int(query.floor(result.baskets, query.shortest))
+def store_notes(snapshot: Snapshot, selection: Selection, n_baskets: int, asked: Iterable[str]) -> list[str]:
+    """Return notes on an empty selection, on baskets that are not counted, and on asked items that the store lacks."""
+    notes = [] if n_baskets else [_why_empty(snapshot, selection)]
+    pruned_before_ms = snapshot.pruned_before_ms(selection)
+    if pruned_before_ms > max(selection.since_ms or 0, 0):
+        notes.append(f"Granules that ended before {iso_time(pruned_before_ms)} were pruned, and are not counted.")
+    if snapshot.has_accepted_gaps():
+        notes.append("Some records are not counted: `fifg status` lists the gaps that were accepted.")
+    unknown = sorted(set(asked).difference(snapshot.labels)) if asked else []
+    return notes + [_unknown_item(snapshot, item) for item in unknown[:_MOST_SHOWN]]
 
 
-def itemset_notes(result: MiningResult) -> list[str]:
-    query = result.query
-    said = [_CAVEATS[query.measure]] if query.measure in _CAVEATS else []
-    if query.measure is Measure.GSUP and query.longest == max(query.shortest, 3):
-        lengths = query.longest if query.shortest == query.longest else f"{query.shortest} to {query.longest}"
-        said.append(f"Under gsup the length is {lengths}, unless --length or --max-length says otherwise.")
-    if query.gamma:
-        said.append("The dynamic minimum support (--gamma) can drop itemsets that are frequent.")
-    if result.best_missed is not None:
-        share = result.best_missed / result.baskets
-        best = f"{result.best_missed}/{result.baskets}"
-        said.append(f"No itemset was found at this threshold. The best support is {best} ({share * 100:.3g}%).")
-    elif result.baskets and not result:
-        said.append(f"No itemset was found {'at this threshold' if query.has_threshold else 'of this length'}.")
-    return said
+def _why_empty(snapshot: Snapshot, selection: Selection) -> str:
+    """Return a note that says what the store does hold, so that the user can mend the selection."""
+    everything = Selection(as_if_pruned_ms=selection.as_if_pruned_ms)
+    if selection.is_everything or not snapshot.chunk_source(everything).n_baskets:
+        return "There are no baskets."
+    note = "No basket is in this selection."
+    if held := snapshot.time_range(everything):
+        note += f" The store runs from {iso_time(held[0])} to {iso_time(held[1] - 1)}."
+    for test in selection.filters:
+        labels = sorted(snapshot.group_sizes(replace(selection, filters=()), test.column))
+        if labels == [""]:
+            note += f" Its baskets have no {test.column}."
+        elif labels:
+            more = ", ..." if len(labels) > _MOST_SHOWN else ""
+            note += f" Its {test.column}s are {', '.join(map(repr, labels[:_MOST_SHOWN]))}{more}."
+    return note
 
 
-def rule_notes(rules: Rules, has_threshold: bool) -> list[str]:
-    source, least = rules.source, least_count(rules.source) or COUNT_FLOOR
-    said = itemset_notes(source) if has_threshold else []
-    if rules.is_floored and source.baskets:
-        said.append(f"A rule needs {COUNT_FLOOR} baskets or more, unless --min-count or --min-support says otherwise.")
-    if rules.pool:
-        said.append(
-            f"These are the best of the {rules.pool:,} best-supported rules: give --min-count to weigh them all."
-        )
-    if rules.is_cut_short:
-        said.append(f"Only the {len(source):,} commonest itemsets were tried: give --min-count to go further.")
-    if source and has_threshold and not rules:
-        said.append("No rule was found at these thresholds.")
-    if rules and least < COUNT_FLOOR:
-        said.append(
-            f"At this threshold a rule may rest on just {counted(least, 'basket')} of {source.baskets:,}, "
-            f"so many will be chance: try --min-count {COUNT_FLOOR}."
-        )
-    if rules.redundant:
-        said.append(
-            f"Left out {counted(rules.redundant, 'rule')} that a simpler one matches or beats: see --keep-redundant."
-        )
-    return [*said, *_common_item(rules)]
-
-
-def _common_item(rules: Rules) -> list[str]:
-    """A carrier bag gets into most rules, and says nothing."""
-    source = rules.source
-    if len(rules) < 10 or (counts := source.gsup.item_counts[source.ids]).max() < STAPLE_SHARE * source.baskets:
-        return []
-    label, is_holder = source.labels[item := int(counts.argmax())], np.zeros(len(rules.lattice.items), np.bool_)
-    is_holder[np.flatnonzero(rules.lattice.items == item) // rules.lattice.items.shape[1]] = True
-    held = np.count_nonzero(is_holder.take(rules.rows[:, 0]))
-    if 3 * held < len(rules) or label in source.query.containing:
-        return []
-    return [
-        f"{label!r} is in {counts[item] / source.baskets:.0%} of baskets and {held:,} of these rules: "
-        "--ignore leaves it out, and --sort leverage puts the real links first."
-    ]
+def _unknown_item(snapshot: Snapshot, item: str) -> str:
+    """Return a note that the store has no such item, with the likeliest one that was meant."""
+    likely = (
+        snapshot.labels_named(item)
+        or [label for label in snapshot.labels if label.casefold() == item.casefold()]
+        or difflib.get_close_matches(item, snapshot.labels[:_MOST_COMPARED], 1, 0.8)
+    )
+    return f"The store has no item {item!r}." + (f" Did you mean {likely[0]!r}?" if likely else "")

@@ -1,155 +1,127 @@
-"""Mining one store again and again, reading only the baskets that came or left in between."""
+"""The worker's rounds: the same questions again and again, reading only the baskets that came or left in between."""
 
-import sqlite3
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from functools import partial
-from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from fifg_stream.analysis.queries import RuleQuery, Sort
-from fifg_stream.analysis.rules import mine_rules, top_rules
-from fifg_stream.errors import BudgetError
-from fifg_stream.mining.chunks import ChunkedMiner
+from fifg_stream.analysis.queries import Sort
+from fifg_stream.analysis.rules import top_rules
 from fifg_stream.mining.incremental import IncrementalMiner
-from fifg_stream.mining.miner import mine
-from fifg_stream.mining.query import DEFAULT_TOP, Measure, Query, Target
-from fifg_stream.model.chunks import ChunkSource
-from fifg_stream.model.granule_set import GranuleSet
-from fifg_stream.model.selection import Scope, Selection
-from fifg_stream.output.result_table import ResultContext, ResultTable
-from fifg_stream.questions.notes import refusal_of
-from fifg_stream.questions.remarks import setting_of
-from fifg_stream.questions.results import itemset_sheet, rule_sheet
+from fifg_stream.mining.query import DEFAULT_TOP, Measure, Target
+from fifg_stream.model.selection import Selection
+from fifg_stream.options.mining import query_of, rule_query_of
+from fifg_stream.options.selection import SelectionRequest
+from fifg_stream.output.result_table import ResultTable
+from fifg_stream.questions.itemsets import FoundItemsets, ask_itemsets
+from fifg_stream.questions.rules import find_rules, rule_table
+from fifg_stream.questions.scope import Scope, StoreView, ask_each_group, check_timed
 from fifg_stream.runtime.progress import Progress, silent
-from fifg_stream.store.sqlite.database import transaction
-from fifg_stream.store.sqlite.names import names_of
-from fifg_stream.store.sqlite.pruning import prunable
-from fifg_stream.store.sqlite.reader import Reader
+from fifg_stream.store.interface import Snapshot, Store
 
 _REFUSALS_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class Job:
-    query: Query
-    rules: RuleQuery = RuleQuery(Fraction(1, 10))
-    selection: Selection = field(default_factory=Selection)
-    by_segment: bool = False
+    """What a worker is asked to mine in every round."""
+
+    options: Mapping[str, Any]  # `ItemsetOptions` and `RuleFilterOptions`
+    selection: SelectionRequest = field(default_factory=SelectionRequest)
+    by: str | None = None  # a basket column, each of whose groups also gets an answer
 
 
 class Round(NamedTuple):
+    """One round's answer for the whole selection, or for one group."""
+
     itemsets: ResultTable
-    rules: ResultTable | None  # they need exact counts
-    refusals: Sequence[str] = ()  # of segments, beside the whole selection
-
-
-@dataclass(frozen=True)
-class _Counted:
-    scope: Scope
-    newest_granule: int
-    stored: int  # all the baskets of the granules that it could draw on, to tell when another process has pruned
+    rules: ResultTable | None  # None under a fuzzy measure
+    refusals: Sequence[str] = ()  # for the whole selection, why any group has no answer
 
 
 class Rounds:
-    """To be thrown away after a round that fails. With `once`, nothing is kept for a next one."""
+    """Answers one job again and again, by following the store's change log. Throw it away after a round that fails.
 
-    def __init__(self, db: sqlite3.Connection, job: Job, progress: Progress = silent, *, once: bool = False) -> None:
-        self._reader = Reader(db)
+    Its dictionaries are keyed by group, and None stands for the whole selection. With `once`, it keeps nothing for a
+    later round.
+    """
+
+    def __init__(self, store: Store, job: Job, progress: Progress = silent, *, once: bool = False) -> None:
+        self._store = store
         self._job = job
         self._progress = progress
-        self._is_exact = job.query.measure is Measure.EXACT
-        # Below a strictness of 1, a granule's Gsup is not the sum of its parts'.
-        self._tracks = self._is_exact and not once and (job.query.strictness == 1 or not job.selection.slides)
-        self._counted: _Counted | None = None
-        self._trackers: dict[str | None, IncrementalMiner] = {}  # None is the whole selection
-        self._sizes = Counter[str | None]()
+        self._query, self._rule_query = query_of(job.options), rule_query_of(job.options)
+        self._is_exact = self._query.measure is Measure.EXACT
+        # A sliding period cuts granules, and below a strictness of 1 a granule's Gsup is not the sum of its parts'.
+        is_additive = self._query.strictness == 1 or job.selection.sliding_ms is None
+        self._is_incremental = self._is_exact and is_additive and not once
+        self._bookmark: object = None
+        self._miners: dict[str | None, IncrementalMiner] = {}
+        self._sizes = Counter[str | None]()  # the number of baskets
 
     def mine(self, now_ms: int, before_ms: int | None = None) -> dict[str | None, Round]:
-        """As if the store were pruned to `before_ms`. Prune it afterwards: what leaves is read, to be subtracted."""
-        reader = self._reader
-        with transaction(reader.db):
-            where = "1" if before_ms is None else f"NOT {prunable(before_ms)}"
-            scope, before = replace(self._job.selection.scope(now_ms), where=where), self._segments()
-            if not (self._counted and self._caught_up(reader.catch_up(), self._counted, scope)):
-                self._trackers = {}
-                self._sizes = Counter({None: reader.catch_up().source(scope).n_baskets})
-                self._sizes.update(reader.segment_sizes(scope) if self._job.by_segment else {})
-            sizes = dict.fromkeys(before, 0) | self._segments()  # one that has emptied is said to be, once
-            whole = reader.source(scope, self._sizes[None], with_baskets=self._is_exact)
-            shelves = chain(reader.shelves_by_segment(scope, sizes) if sizes else (), [(None, whole)])
-            before_ms = before_ms if where != "1" and reader.totals(f"NOT {where}")[1] else None
-            rounds, refusals = {}, list[str]()
-            for key, source in shelves:
-                try:
-                    rounds[key] = self._round(key, scope, source, before_ms, refusals if key is None else [])
-                except BudgetError as error:  # a share of a tiny segment's baskets can be a single one
-                    if key is None:
-                        raise
-                    self._trackers.pop(key, None)
-                    refusals.append(refusal_of(key, error))
-            (newest,) = reader.db.execute("SELECT coalesce(max(id), 0) FROM granules").fetchone()
-            self._counted = _Counted(scope, newest, reader.totals(where)[0]) if self._tracks else None
-            self._trackers = {key: tracker for key, tracker in self._trackers.items() if self._sizes[key]}
-            return rounds
+        """Return the answers at a given time, as if the store were pruned up to `before_ms`.
 
-    def _segments(self) -> dict[str, int]:
-        return {segment: size for segment, size in self._sizes.items() if segment is not None and size}
+        Prune the store only afterwards, because the baskets that leave must be read to be subtracted.
+        """
+        selection = replace(self._job.selection.at(now_ms), as_if_pruned_ms=before_ms)
+        scope = Scope(StoreView(self._store, self._progress), selection)
+        with scope.snapshot() as snapshot:
+            if selection.is_timed:
+                check_timed(snapshot)
+            earlier_groups = self._group_sizes()
+            if not self._follow_changes(snapshot, selection):
+                self._start_afresh(snapshot, selection)
+            rounds: dict[str | None, Round] = {}
+            refusals: list[str] = []
+            if self._job.by:
+                sizes = dict.fromkeys(earlier_groups, 0) | self._group_sizes()  # an emptied group gets one last answer
+                rounds, refusals = ask_each_group(scope, self._job.by, self._answer, sizes=sizes)
+            source = snapshot.chunk_source(selection, self._sizes[None], with_baskets=self._is_exact)
+            rounds[None] = self._answer(replace(scope, prepared=(snapshot.version, source)), refusals)
+            self._bookmark = snapshot.bookmark(selection) if self._is_incremental else None
+        return rounds
 
-    def _round(
-        self, segment: str | None, scope: Scope, source: ChunkSource, before_ms: int | None, refusals: list[str]
-    ) -> Round:
-        query, miner = self._job.query, ChunkedMiner(source, self._job.query.strictness, self._progress)
-        if self._tracks:
-            tracker = self._trackers.setdefault(segment, IncrementalMiner(query))
-            result, count = tracker.result(miner), partial(tracker.count, miner)
-        else:
-            result, count = mine(miner, query), partial(miner.count)
-        scope = scope if segment is None else scope.of_segments(segment)
-        asked = (*query.ignore, *query.containing)
-        setting = setting_of(self._reader, scope, source.n_baskets, result.labels, asked, before_ms)
-        itemsets = itemset_sheet(result, replace(setting, notes=[*setting.notes, *refusals[:_REFUSALS_SHOWN]]))
-        wanted = self._job.rules
-        if not self._is_exact:
-            return Round(itemsets, None, refusals)
-        if not wanted.consequent:
-            return Round(itemsets, rule_sheet(top_rules(result, count, wanted), setting), refusals)
-        own = replace(query, top=DEFAULT_TOP, target=Target.ALL, gamma=0)  # the result's itemsets may not hold it
-        rules = mine_rules(miner, own, replace(wanted, sort=wanted.sort or Sort.LEVERAGE))
-        return Round(
-            itemsets, rule_sheet(rules, ResultContext(names=names_of(self._reader.db, rules.source.labels))), refusals
-        )
-
-    def _caught_up(self, reader: Reader, counted: _Counted, scope: Scope) -> bool:
-        """Tell the trackers what came and left. False if they must start afresh."""
-        old, is_old = counted.scope, f"id <= {counted.newest_granule}"
-        if (
-            reader.totals(f"{is_old} AND {old.where}")[0] != counted.stored
-            or reader.totals(f"{is_old} AND {scope.where} AND NOT {old.where}")[1]
-        ):
+    def _follow_changes(self, snapshot: Snapshot, selection: Selection) -> bool:
+        """Tell the miners what came and left since the last round. Return False if they must start afresh."""
+        if self._bookmark is None:
             return False
-        came, left = [scope.among(f"NOT {is_old}")], [old.among(f"{is_old} AND NOT {scope.where}")]
-        if (old.since_ms, old.until_ms) != (scope.since_ms, scope.until_ms):
-            if not (old.since_ms or 0) <= (scope.since_ms or 0) <= (old.until_ms or 0) <= (scope.until_ms or 0):
-                return False
-            came.append(replace(scope.among(is_old), since_ms=old.until_ms))
-            left.append(replace(scope.among(is_old), since_ms=old.since_ms, until_ms=scope.since_ms))
-        changed = sum(reader.source(part).n_baskets for part in (*came, *left))
-        if changed > self._sizes[None] / max(reader.source(scope, self._sizes[None]).n_chunks, 2):
+        changes = snapshot.changes_since(self._bookmark, selection, self._job.by, most_baskets=self._sizes[None] // 2)
+        if changes is None:
             return False
-        new, gone = self._read(came), self._read(left)
-        nothing = replace(GranuleSet.joined([]), labels=reader.labels)
-        for key in {*self._trackers, *new, *gone}:
-            self._sizes[key] += new.get(key, nothing).n_baskets - gone.get(key, nothing).n_baskets
-            if key in self._trackers:
-                self._trackers[key].change(new.get(key, nothing), gone.get(key, nothing))
+        for group, (came, left) in changes.items():
+            self._sizes[group] += came.n_baskets - left.n_baskets
+            if group in self._miners:
+                self._miners[group].change(came, left)
         return True
 
-    def _read(self, scopes: list[Scope]) -> dict[str | None, GranuleSet]:
-        parts: dict[str | None, list[GranuleSet]] = {None: list(map(self._reader.read, scopes))}
-        for scope in scopes if self._job.by_segment else ():
-            for segment, part in self._reader.read_by_segment(scope).items():
-                parts.setdefault(segment, []).append(part)
-        return {key: GranuleSet.joined(some) for key, some in parts.items()}
+    def _start_afresh(self, snapshot: Snapshot, selection: Selection) -> None:
+        self._miners = {}
+        self._sizes = Counter({None: snapshot.chunk_source(selection).n_baskets})
+        if self._job.by:
+            self._sizes.update(snapshot.group_sizes(selection, self._job.by))
+
+    def _group_sizes(self) -> dict[str, int]:
+        return {group: size for group, size in self._sizes.items() if group is not None and size}
+
+    def _answer(self, scope: Scope, refusals: Sequence[str] = ()) -> Round:
+        # The miner is put back only at the end, so one that fails part of the way is not used again.
+        miner = self._miners.pop(scope.group, IncrementalMiner(self._query)) if self._is_incremental else None
+        found = ask_itemsets(scope, self._job.options, miner)
+        with scope.snapshot():
+            rules = self._rules(scope, found, miner) if self._is_exact else None
+        if miner and self._sizes[scope.group]:
+            self._miners[scope.group] = miner
+        context = replace(found.context, notes=[*found.context.notes, *refusals[:_REFUSALS_SHOWN]])
+        return Round(replace(found, context=context).table, rules, refusals)
+
+    def _rules(self, scope: Scope, found: FoundItemsets, incremental: IncrementalMiner | None) -> ResultTable:
+        """Return the top rules among the itemsets found. Rules for a given consequent need a search of their own."""
+        wanted = self._rule_query
+        if wanted.consequent:
+            query = replace(self._query, top=DEFAULT_TOP, target=Target.ALL, gamma=0)
+            return find_rules(scope, query, replace(wanted, sort=wanted.sort or Sort.LEVERAGE))
+        miner = scope.miner(self._query.strictness)
+        count = partial(incremental.count, miner) if incremental else miner.count
+        return rule_table(top_rules(found.result, count, wanted), found.context)

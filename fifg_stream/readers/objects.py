@@ -51,3 +51,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return str(value) if isinstance(value, np.datetime64) else value.tolist()
     return dict(value) if isinstance(value, Mapping) else list(value) if isinstance(value, Iterable) else str(value)
+
+
+def are_plain_lists(data: Any) -> bool:
+    return isinstance(data, list | tuple) and not any(issubclass(kind, Mapping) for kind in set(map(type, data)))

@@ -1,1 +1,1 @@
-"""The granule store: one SQLite file that readers and a writer can share."""
+"""Where granules are kept. `interface.py` says what a store must offer, and `sqlite/` is the one kind there is."""

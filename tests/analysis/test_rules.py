@@ -1,4 +1,5 @@
 import csv
+import json
 import math
 from fractions import Fraction
 
@@ -30,7 +31,7 @@ def test_rules_equal_their_definition(baskets, min_count, confidence, keep):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(rules, "_FIRST_ROOM", 4)
         found = fifg.load(baskets).rules(min_count=min_count, min_confidence=confidence, keep_redundant=keep)
-    assert (triples(found), found.sheet.header["redundant"]) == (kept, len(redundant))
+    assert (triples(found), json.loads(found.to_json())["redundant"]) == (kept, len(redundant))
 
 
 @given(

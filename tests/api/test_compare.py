@@ -14,7 +14,7 @@ START = datetime(2026, 3, 1, tzinfo=UTC)
 
 def synthetic(seed, pairs=PLANTED_PAIRS):
     sales, feed = fifg.load(), SyntheticFeed(200_000, seed, 1_772_357_400_000, pairs)
-    with sales.session.writing(GranuleSettings()) as pipeline:
+    with sales._pipeline(GranuleSettings()) as pipeline:
         pipeline.add_batches(feed.source, feed.baskets())
     return sales
 

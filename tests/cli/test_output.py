@@ -13,7 +13,7 @@ import pytest
 
 from fifg_stream import mine
 from fifg_stream.model.source import Source
-from fifg_stream.output.result_record import result_record
+from fifg_stream.output.json_text import result_record
 from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.writer import StoreWriter
 from tests.support import process
@@ -99,7 +99,7 @@ def test_version(fifg):
 
 
 def test_a_result_too_large_for_a_record_says_so():
-    record = result_record(mine([[f"item {i}" for i in range(14)]], min_count=1).sheet, None, 0)
+    record = result_record(mine([[f"item {i}" for i in range(14)]], min_count=1)._table, None, 0)
     fields = json.loads(record)
     assert len(record.encode()) < 1_000_000
     assert (fields["truncated"], fields["total"]) == (True, 2**14 - 1)

@@ -11,8 +11,8 @@ from fifg_stream.mining import apriori, counting, measures
 from fifg_stream.mining.query import Measure
 from fifg_stream.mining.search import frequent as exact
 from fifg_stream.mining.search import index
-from fifg_stream.output.fimi import fimi_text
-from fifg_stream.output.result_table import ResultContext
+from fifg_stream.output.fimi_text import tables_fimi
+from fifg_stream.questions.itemsets import FoundItemsets
 from tests.support import oracle
 from tests.support.build import asking, mine_granules, random_baskets
 
@@ -26,7 +26,7 @@ every_measure = pytest.mark.parametrize("measure", Measure)
 
 
 def mined(granules, **options):
-    return [(row.items, row) for row in Itemsets(mine_granules(granules, asking(**options)), ResultContext())]
+    return [(row.items, row) for row in Itemsets(FoundItemsets(mine_granules(granules, asking(**options))))]
 
 
 def check(found, expected, granules, measure, strictness=1):
@@ -165,4 +165,4 @@ def test_more_items_than_fifteen_or_sixteen_bits_can_number_stay_in_text_order(n
     granules = [[[name] for name in reversed(names[start : start + n // 2])] for start in (n // 2, 0)]
     assert [items for items, _ in mined(granules, min_count=1)] == [(name,) for name in names]
     result = mine_granules([*granules, [names[-2:]]], asking(min_count=1, length=2))
-    assert b"".join(fimi_text(Itemsets(result, ResultContext()).sheet)) == f"{names[-2]} {names[-1]} (1)\n".encode()
+    assert b"".join(tables_fimi({None: FoundItemsets(result).table})) == f"{names[-2]} {names[-1]} (1)\n".encode()

@@ -8,23 +8,24 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fifg_stream.analysis.queries import RuleQuery
 from fifg_stream.errors import BudgetError
 from fifg_stream.mining import chunks
 from fifg_stream.mining.incremental import IncrementalMiner
-from fifg_stream.mining.query import Measure, Target
-from fifg_stream.model.selection import Scope, Selection
-from fifg_stream.output.result_table import ResultContext, json_rows
-from fifg_stream.questions.results import itemset_sheet
+from fifg_stream.mining.query import Target
+from fifg_stream.model.selection import Selection
+from fifg_stream.options.selection import SelectionRequest, selection_request_of
+from fifg_stream.output.json_text import rows_json
+from fifg_stream.questions.itemsets import FoundItemsets
 from fifg_stream.questions.rounds import Job, Rounds
 from fifg_stream.store.sqlite import reader
 from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.pruning import prune
+from fifg_stream.store.sqlite.snapshot import SqliteStore
 from tests.support import oracle
 from tests.support.build import add_timed, asking, mine_store, random_baskets
 
-queries = st.builds(
-    lambda threshold, lengths, strictness: asking(**threshold, **lengths, strictness=strictness),
+all_options = st.builds(
+    lambda threshold, lengths, strictness: dict(**threshold, **lengths, strictness=strictness),
     st.sampled_from(
         [
             *({"min_support": Fraction(percent, 100)} for percent in (1, 3, 10, 99)),
@@ -69,20 +70,30 @@ class Feed:
 
 
 def pairs(result):
-    return [(row["items"], row["count"]) for row in sheet_of(result).rows()]
+    return [(row["items"], row["count"]) for row in table_of(result).rows()]
 
 
-def sheet_of(found):
-    return found[None].itemsets if isinstance(found, dict) else itemset_sheet(found, ResultContext())
+def table_of(found):
+    return found[None].itemsets if isinstance(found, dict) else FoundItemsets(found).table
 
 
 def text(result):
-    return b"".join(json_rows(sheet_of(result)))
+    return b"".join(rows_json(table_of(result)))
+
+
+def eager_map(work, *arguments):
+    """Takes all the tasks before it runs any, as a pool of processes does."""
+    return [work(*task) for task in list(zip(*arguments, strict=False))]
+
+
+def rounds_of(db, options, *job, **more):
+    return Rounds(SqliteStore(db), Job(options, *job), **more)
 
 
 @settings(max_examples=100)
-@given(st.integers(0, 10**6), queries, st.sampled_from([300, 1500, 4000]), st.booleans())
-def test_chunks_give_what_one_piece_does(seed, query, entries, with_gamma):
+@given(st.integers(0, 10**6), all_options, st.sampled_from([300, 1500, 4000]), st.booleans(), st.booleans())
+def test_chunks_give_what_one_piece_does(seed, options, entries, with_gamma, is_eager):
+    query = asking(**options)
     if (
         with_gamma
         and query.shortest == query.longest
@@ -96,19 +107,21 @@ def test_chunks_give_what_one_piece_does(seed, query, entries, with_gamma):
         whole = mine_store(db, query)
         patch.setattr(reader, "CHUNK_ENTRIES", entries)
         patch.setattr(chunks, "_LEAST_SHARE", 3)
-        assert reader.Reader(db).source(Scope()).n_chunks > 1
-        assert text(mine_store(db, query)) == text(whole)
+        with SqliteStore(db).snapshot() as snapshot:
+            assert snapshot.chunk_source(Selection()).n_chunks > 1
+        assert text(mine_store(db, query, eager_map if is_eager else map)) == text(whole)
     assert query.gamma or pairs(whole) == feed.brute_force(query)
 
 
 @settings(max_examples=60)
-@given(st.integers(0, 10**6), queries, st.sampled_from([None, 50]), st.sampled_from([2000, 10**6]))
-def test_each_round_gives_what_mining_from_scratch_does(seed, query, retention, entries):
+@given(st.integers(0, 10**6), all_options, st.sampled_from([None, 50]), st.sampled_from([2000, 10**6]))
+def test_each_round_gives_what_mining_from_scratch_does(seed, options, retention, entries):
+    query = asking(**options)
     rng = random.Random(seed)
     with open_store(None, create=True) as db, pytest.MonkeyPatch.context() as patch:
         patch.setattr(reader, "CHUNK_ENTRIES", entries)
         patch.setattr(chunks, "_LEAST_SHARE", 3)
-        feed, rounds = Feed(db, seed), Rounds(db, Job(query))
+        feed, rounds = Feed(db, seed), rounds_of(db, options)
         feed.add(50)
         for _ in range(15):
             before = retention and feed.now - retention
@@ -125,13 +138,13 @@ def test_each_round_gives_what_mining_from_scratch_does(seed, query, retention, 
             feed.add(rng.choice([0, 1, 1, 2, 5]))
 
 
-@pytest.mark.parametrize("query", [asking(min_support=Fraction(2, 100)), asking()], ids=["threshold", "top"])
+@pytest.mark.parametrize("options", [{"min_support": "2%"}, {}], ids=["threshold", "top"])
 @pytest.mark.parametrize("retention", [None, 300])
 def test_a_round_reads_only_what_came_or_left_until_a_new_itemset_needs_its_history(
-    query, retention, monkeypatch, read
+    options, retention, monkeypatch, read
 ):
     with open_store(None, create=True) as db:
-        rounds = Rounds(db, Job(query))
+        rounds = rounds_of(db, options)
 
         def granules_read(time, baskets):
             add_timed(db, baskets, [time] * len(baskets))
@@ -143,7 +156,7 @@ def test_a_round_reads_only_what_came_or_left_until_a_new_itemset_needs_its_hist
         for time in range(1000, 1300):
             add_timed(db, random_baskets(100, time), [time] * 100)
         rounds.mine(0)
-        monkeypatch.setattr(IncrementalMiner, "_afresh", None)
+        monkeypatch.setattr(IncrementalMiner, "_mine_afresh", None)
         for time in range(1301, 1311):
             assert granules_read(time, random_baskets(100, time))[0] == (2 if retention else 1)
         count, found = granules_read(1311, [["gin", "tonic"]] * 1000)
@@ -155,8 +168,9 @@ def test_the_budget_holds_in_chunks_and_in_later_rounds(monkeypatch):
     monkeypatch.setattr(chunks, "_LEAST_SHARE", 3)
     with open_store(None, create=True) as db:
         Feed(db, 1).add(60)
-        query = asking(min_count=50, max_results=len(mine_store(db, asking(min_count=50))))
-        rounds = Rounds(db, Job(query))
+        options = {"min_count": 50, "max_results": len(mine_store(db, asking(min_count=50)))}
+        query = asking(**options)
+        rounds = rounds_of(db, options)
         assert len(pairs(rounds.mine(0))) == len(mine_store(db, query)) == query.max_results
         add_timed(db, [["gin"]] * 50, [1] * 50)
         for again in (lambda: rounds.mine(0), lambda: mine_store(db, query)):
@@ -170,9 +184,10 @@ def test_a_burst_that_floods_one_chunk_is_no_reason_to_refuse(monkeypatch, entri
     with open_store(None, create=True) as db:
         Feed(db, 1).add(200)
         add_timed(db, [[f"bulk{item}" for item in range(25)]] * 150, [1] * 150)
-        whole = mine_store(db, query := asking(min_count=200, max_results=1000))
+        options = {"min_count": 200, "max_results": 1000}
+        whole = mine_store(db, query := asking(**options))
         monkeypatch.setattr(reader, "CHUNK_ENTRIES", entries)
-        assert text(mine_store(db, query)) == text(Rounds(db, Job(query)).mine(0)) == text(whole)
+        assert text(mine_store(db, query)) == text(rounds_of(db, options).mine(0)) == text(whole)
 
 
 def test_a_result_that_floods_every_chunk_is_refused_without_reading_the_store_whole(monkeypatch):
@@ -189,8 +204,8 @@ def test_a_fuzzy_round_leaves_out_what_is_about_to_be_pruned():
     with open_store(None, create=True) as db:
         for time, item in ((1, "old"), (9, "new")):
             add_timed(db, [[item]], [time])
-        result = Rounds(db, Job(asking(measure=Measure.MIN, min_count=1))).mine(0, 5)
-    assert (pairs(result), "pruned" in sheet_of(result).setting.notes[-1]) == ([(("new",), None)], True)
+        result = rounds_of(db, {"measure": "min", "min_count": 1}).mine(0, 5)
+    assert (pairs(result), "pruned" in table_of(result).context.notes[-1]) == ([(("new",), None)], True)
 
 
 def rows(rounds):
@@ -200,16 +215,19 @@ def rows(rounds):
 
 
 @settings(max_examples=40)
-@given(st.integers(0, 10**6), queries, st.sampled_from([(), ("a", "b")]), st.booleans(), st.sampled_from([None, 350]))
-def test_rounds_over_a_sliding_window_give_what_brute_force_does(seed, query, segments, by_segment, retention):
+@given(
+    st.integers(0, 10**6), all_options, st.sampled_from([(), ("a", "b")]), st.booleans(), st.sampled_from([None, 350])
+)
+def test_rounds_over_a_sliding_window_give_what_brute_force_does(seed, options, segments, by_segment, retention):
+    query = asking(**options)
     rng, job, now, sent = (
         random.Random(seed),
-        Job(query, selection=Selection(None, None, 400, segments), by_segment=by_segment),
+        Job(options, selection_request_of({"last": "400ms", "segment": segments}), "segment" if by_segment else None),
         1000,
         [],
     )
     with open_store(None, create=True) as db:
-        rounds = Rounds(db, job)
+        rounds = Rounds(SqliteStore(db), job)
         for granules in (40, *rng.choices([0, 1, 2], k=8)):
             for _ in range(granules):
                 baskets, now = random_baskets(rng.randint(1, 50), rng.random(), items=10, longest=4), now + 10
@@ -220,7 +238,7 @@ def test_rounds_over_a_sliding_window_give_what_brute_force_does(seed, query, se
             found = rounds.mine(now, before := retention and now - retention)
             prune(db, before or 0)
             sent = [granule for granule in sent if max(time for _, time, _ in granule) >= (before or 0)]
-            assert rows(found) == rows(Rounds(db, job, once=True).mine(now))
+            assert rows(found) == rows(Rounds(SqliteStore(db), job, once=True).mine(now))
             chosen = [
                 (b, shop)
                 for one in sent
@@ -235,8 +253,8 @@ def test_rounds_over_a_sliding_window_give_what_brute_force_does(seed, query, se
 @pytest.mark.parametrize("by_segment", [False, True])
 def test_a_sliding_round_reads_only_the_granules_at_the_windows_ends(monkeypatch, read, by_segment):
     with open_store(None, create=True) as db:
-        rounds = Rounds(
-            db, Job(asking(min_support=Fraction(2, 100)), selection=Selection(last_ms=30_000), by_segment=by_segment)
+        rounds = rounds_of(
+            db, {"min_support": "2%"}, SelectionRequest(sliding_ms=30_000), "segment" if by_segment else None
         )
         for number in range(420):
             add_timed(db, random_baskets(100, number), range(100 * number, 100 * number + 100), "ab" * 50)
@@ -244,20 +262,20 @@ def test_a_sliding_round_reads_only_the_granules_at_the_windows_ends(monkeypatch
                 read.clear()
                 assert len(rounds.mine(100 * number + 50)[None].rules) > 0
                 assert number == 410 or sum(len(collection.sizes) for collection in read) <= 8
-                monkeypatch.setattr(IncrementalMiner, "_afresh", None)
+                monkeypatch.setattr(IncrementalMiner, "_mine_afresh", None)
 
 
 def test_a_segment_that_is_refused_costs_no_other_its_result():
     with open_store(None, create=True) as db:
         add_timed(db, [*[["tea", "jam"]] * 99, list(map(str, range(40)))], [1] * 100, [*["large"] * 99, "tiny"])
-        rounds = Rounds(db, Job(asking(min_support=Fraction(1, 10)), by_segment=True))
+        rounds = rounds_of(db, {"min_support": "10%"}, SelectionRequest(), "segment")
         for found in (rounds.mine(0), rounds.mine(0)):
             assert {key: len(one.itemsets) for key, one in found.items()} == {"large": 3, None: 3}
-            assert "no answer for the segment 'tiny'" in found[None].itemsets.setting.notes[0]
+            assert "no answer for the segment 'tiny'" in found[None].itemsets.context.notes[0]
 
 
 def test_the_rules_for_a_consequent_do_not_depend_on_its_being_in_the_result():
     with open_store(None, create=True) as db:
         add_timed(db, [*[["tea", "jam"]] * 50, *[["gin", "lime"]] * 5], [1] * 55)
-        (found,) = Rounds(db, Job(asking(top=1), RuleQuery(Fraction(1, 10), consequent=("lime",)))).mine(0).values()
+        (found,) = rounds_of(db, {"top": 1, "consequent": "lime"}).mine(0).values()
     assert [(rule["antecedent"], rule["count"]) for rule in found.rules.rows()] == [(("gin",), 5)]

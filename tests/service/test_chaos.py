@@ -15,7 +15,7 @@ from kafka import errors
 from kafka.protocol.metadata import CoordinatorType
 
 from fifg_stream.store.sqlite.database import open_store
-from fifg_stream.store.sqlite.summary import place
+from fifg_stream.store.sqlite.summary import store_position
 from tests.support import oracle
 from tests.support.build import counts
 from tests.support.cluster import Cluster
@@ -161,7 +161,7 @@ class Stalls:
     def run(self, stop):
         with open_store(Path("fifg.db")) as db:
             while not stop.wait(0.1):
-                progress = place(db).marks | {"result": db.execute("SELECT mined_ms FROM result").fetchone()}
+                progress = store_position(db).marks | {"result": db.execute("SELECT mined_ms FROM result").fetchone()}
                 now_s = time.monotonic()
                 for name, reached in progress.items():
                     earlier, since_s = self._latest.setdefault(name, (reached, now_s))

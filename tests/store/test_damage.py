@@ -13,10 +13,11 @@ import pytest
 import fifg_stream
 from fifg_stream.errors import FifgError, GranuleError
 from fifg_stream.model.source import Gap
-from fifg_stream.store.sqlite import worker_state as following
-from fifg_stream.store.sqlite.database import open_store, transaction
+from fifg_stream.store.sqlite import worker_state
+from fifg_stream.store.sqlite.database import open_store
+from fifg_stream.store.sqlite.names import set_names
 from fifg_stream.store.sqlite.pruning import prune
-from fifg_stream.store.sqlite.summary import granule_rows, place, summarise
+from fifg_stream.store.sqlite.summary import granule_rows, store_position, summarise
 from fifg_stream.store.sqlite.writer import StoreWriter
 from tests.support.build import SOURCE, add_timed, random_baskets
 
@@ -37,21 +38,21 @@ def fill(granules=4, items=8):
         prune(db, MARCH_1_MS + DAY_MS)
         writer = StoreWriter(db)
         with writer.transaction():
-            writer.name({f"p{number}": f"product {number}" for number in range(items)})
-            writer.name({"p0": "green tea"})
+            set_names(db, {f"p{number}": f"product {number}" for number in range(items)})
+            set_names(db, {"p0": "green tea"})
             writer.ledger.accept(Gap(SOURCE, writer.ledger.mark(SOURCE), None, "it was lost"), MARCH_1_MS)
-            following.set_cursor(db, following.Cursor("id", "sales.granules", 7))
-            following.set_stop(db, following.Stopped(MARCH_1_MS, "sales.granules", "a gap"))
-        following.set_result(db, MARCH_1_MS, "{}")
-        following.set_failed_round(db, MARCH_1_MS, "too many")
+            worker_state.set_cursor(db, worker_state.Cursor("id", "sales.granules", 7))
+            worker_state.set_stop(db, worker_state.Stopped(MARCH_1_MS, "sales.granules", "a gap"))
+        worker_state.set_result(db, MARCH_1_MS, "{}")
+        worker_state.set_failed_round(db, MARCH_1_MS, "too many")
     with fifg_stream.open(STORE, write=True) as sales:
         sales.add(SALES)
 
 
 def status():
     with open_store(STORE) as db:
-        summary, reached = replace(summarise(db), store_bytes=0), place(db)
-        with transaction(db):
+        summary, reached = replace(summarise(db), store_bytes=0), store_position(db)
+        with db.transaction():
             return summary, reached, list(granule_rows(db))
 
 

@@ -32,7 +32,7 @@ def filled(seed):
         baskets = random_baskets(rng.randint(0, 30), rng.random(), items=8, longest=4)
         hours = [4 * number + rng.choice([0, 1, 2, 3, 3, 3] if number % 3 else [0, -30]) for _ in baskets]
         shops = rng.choices(["a", "a", "b'; --", ""], k=len(baskets))
-        add_timed(sales.session.reader.db, baskets, list(map(ms, hours)), shops)
+        add_timed(sales._db, baskets, list(map(ms, hours)), shops)
         granules.append(list(zip(baskets, hours, shops, strict=True)))
     return sales, granules
 
@@ -93,16 +93,16 @@ def test_every_question(seed, since, length, segments, options, entries):
 
 
 def test_one_day_of_a_year_reads_only_that_days_granules(read, monkeypatch):
-    contexts, plain = [], reader.read_context
+    contexts, plain = [], reader.read_columns
     monkeypatch.setattr(
-        reader, "read_context", lambda *call, **more: contexts.append(plain(*call, **more)) or contexts[-1]
+        reader, "read_columns", lambda *call, **more: contexts.append(plain(*call, **more)) or contexts[-1]
     )
     sales = fifg.load()
     for number in range(3 * 365):
-        add_timed(sales.session.reader.db, [["tea", "jam"]] * 8, [ms(8 * number + hour) for hour in range(8)])
+        add_timed(sales._db, [["tea", "jam"]] * 8, [ms(8 * number + hour) for hour in range(8)])
     found = sales.select(since="2026-07-01T02:00", until="2026-07-02T02:00").itemsets()
     assert (found.to_list(), sum(len(collection.sizes) for collection in read)) == ([(("jam", "tea"), 24)], 4)
-    assert {len(context.times_ms) for context in contexts} == {16}
+    assert {len(times_ms) for _, times_ms in contexts} == {16}
 
 
 def test_days_are_those_of_the_zone_also_when_the_clocks_change():
@@ -130,7 +130,7 @@ def test_an_empty_selection_names_what_the_store_holds():
 
 def test_only_a_selection_that_reaches_before_a_pruning_says_so():
     sales, _ = filled(5)
-    prune(sales.session.reader.db, ms(8))
+    prune(sales._db, ms(8))
     assert ["pruned" in " ".join(sales.select(since=START + h * HOUR).itemsets().notes) for h in (7, 8)] == [
         True,
         False,

@@ -15,11 +15,11 @@ from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.chunks import ChunkSource
 from fifg_stream.model.labels import Labels
 from fifg_stream.model.position import offset_and_index, position
-from fifg_stream.model.selection import Scope
+from fifg_stream.model.selection import Selection
 from fifg_stream.model.source import Source
 from fifg_stream.options.mining import query_of
-from fifg_stream.store.sqlite.database import open_store, transaction
-from fifg_stream.store.sqlite.reader import Reader
+from fifg_stream.store.sqlite.database import open_store
+from fifg_stream.store.sqlite.snapshot import SqliteStore
 from fifg_stream.store.sqlite.writer import StoreWriter
 
 SOURCE = Source("test:1", "test")
@@ -55,13 +55,14 @@ def granulate(batches, rule=None, start=0):
 
 
 def read_collection(db, *, with_baskets):
-    return Reader(db).catch_up().read(Scope(), with_baskets=with_baskets)
+    with SqliteStore(db).snapshot() as snapshot:
+        return ChunkedMiner(snapshot.chunk_source(Selection(), with_baskets=with_baskets)).whole()
 
 
-def mine_store(db, query):
-    with transaction(db):
-        source = Reader(db).catch_up().source(Scope(), with_baskets=query.measure == "exact")
-        return mine(ChunkedMiner(source, query.strictness), query)
+def mine_store(db, query, executor=map):
+    with SqliteStore(db).snapshot() as snapshot:
+        source = snapshot.chunk_source(Selection(), with_baskets=query.measure == "exact")
+        return mine(ChunkedMiner(source, query.strictness, executor=executor), query)
 
 
 def mine_granules(granules, query):

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from pathlib import Path
 
+from fifg_stream.model.selection import Selection
 from fifg_stream.model.times import iso_time
 from fifg_stream.output import wording
 from fifg_stream.output.html import charts
@@ -48,29 +49,31 @@ def write_findings(path: Path, contents: ReportContents) -> None:
 
 def _summary(contents: ReportContents) -> str:
     sheet, (since_ms, until_ms) = contents.itemsets, contents.held_ms or (None, None)
-    selection = {**(sheet.setting.selection or {}), "since": iso_time(since_ms), "until": iso_time(until_ms)}
-    made = wording.moment(iso_time(contents.made_ms // 60_000 * 60_000) or "", contents.zone)
+    selection = replace(sheet.context.selection, since_ms=since_ms, until_ms=until_ms)
+    made = wording.time_text(iso_time(contents.made_ms // 60_000 * 60_000) or "", contents.zone)
     return (
-        f"{counted(sheet.header['baskets'], 'basket')} {wording.selected(selection, contents.zone)}".strip()
+        f"{counted(sheet.header['baskets'], 'basket')} {wording.selection_text(selection, contents.zone)}".strip()
         + f". Counts are exact. Made {made}."
     )
 
 
 def _table(sheet: ResultTable, zone: tzinfo) -> str:
-    notes = "".join(map(note, sheet.setting.notes))
+    notes = "".join(map(note, sheet.context.notes))
     if not len(sheet):
         return notes or note("There are none.")
-    shown = sorted(wording.shown_columns(sheet.key, sheet.header).items(), key=lambda pair: pair[1][1] is not None)
+    shown = sorted(sheet.shown, key=lambda column: column.style.is_figure)
     head = "".join(
-        f"<th{' class=n' * bool(figure)}><button>{safe(title.strip())}</button></th>" for title, (_, figure) in shown
+        f"<th{' class=n' * style.is_figure}><button>{safe(title.strip())}</button></th>" for title, _, style in shown
     )
     rows = []
     for row in sheet.rows():
         cells = []
-        for _, (column, figure) in shown:
-            text = safe(wording.cell_text(column, row[column], figure, sheet.setting.names, zone))
+        for _, column, style in shown:
+            text = safe(wording.cell_text(row[column], style, sheet.context.names, zone))
             cells.append(
-                f'<td class=n data-value="{min(row[column] or 0, 1e308)}">{text}</td>' if figure else f"<td>{text}</td>"
+                f'<td class=n data-value="{min(row[column] or 0, 1e308)}">{text}</td>'
+                if style.is_figure
+                else f"<td>{text}</td>"
             )
         rows.append(f"<tr>{''.join(cells)}</tr>")
     search = (
@@ -91,18 +94,21 @@ def _together(rules: ResultTable) -> str:
             and len({*pair, *(item for other in links for item in other)}) <= _LINKED_PRODUCTS
         ):
             figures = f"{counted(rule['count'], 'basket')}, lift {rule['lift']:.1f}"
-            tip = f"{wording.named(pair, rules.setting.names)}: {figures}"
+            tip = f"{wording.items_text(pair, rules.context.names)}: {figures}"
             links[pair] = charts.Link(pair[0], pair[1], rule["count"], tip)
     if not links:
         return note("No two products sell together much more often than chance would have them.")
     said = f"Pairs that sell together at least {_LEAST_LIFT} times as often as chance. A thicker line is more baskets."
-    return lead(said) + charts.circle(list(links.values()), rules.setting.names)
+    return lead(said) + charts.circle(list(links.values()), rules.context.names)
 
 
 def _changes(changes: ResultTable | None, zone: tzinfo) -> str:
     if changes is None:
         return _NO_TIMES
-    now, then = (wording.selected(side or {}, zone) for side in (changes.setting.selection, changes.header["against"]))
+    now, then = (
+        wording.selection_text(side or Selection(), zone)
+        for side in (changes.context.selection, changes.context.against)
+    )
     said = (
         f"{counted(changes.header['baskets'], 'basket')} {now}, against {changes.header['against_baskets']:,} {then}. "
         "A link that grew means that the items go together more than they did, and not just that they sell more."
@@ -117,9 +123,9 @@ def _trends(trends: Sequence[ResultTable], zone: tzinfo) -> str:
         usual = sorted(row["baskets"] for row in rows if row["baskets"])
         least = usual[len(usual) // 2] / 10 if usual else math.inf
         points = [row["support"] if row["baskets"] >= least else None for row in rows]
-        ends = (wording.moment(rows[0]["since"], zone), wording.moment(rows[-1]["since"], zone))
-        drawn[wording.named(trend.header["items"], trend.setting.names)] = charts.lines(
-            {"": points}, ends, wording.share
+        ends = (wording.time_text(rows[0]["since"], zone), wording.time_text(rows[-1]["since"], zone))
+        drawn[wording.items_text(trend.header["items"], trend.context.names)] = charts.lines(
+            {"": points}, ends, wording.share_text
         )
     if not drawn:
         return note("There is no link to follow.")

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from fifg_stream.errors import FifgError, InputError
 from fifg_stream.runtime.progress import Progress, silent
-from fifg_stream.store.sqlite.database import open_store, store_errors, transaction
+from fifg_stream.store.sqlite.database import Database, open_store, store_errors
 from fifg_stream.store.sqlite.read_only import side_file
 from fifg_stream.store.sqlite.summary import Summary, summarise
 from fifg_stream.store.sqlite.verification import verify
@@ -55,14 +55,14 @@ def _folder_beside(target: Path) -> TemporaryDirectory[str]:
         raise InputError(f"cannot write {target}: {error.strerror}") from error
 
 
-def _copy(db: sqlite3.Connection, copy: Path, progress: Progress) -> None:
+def _copy(db: Database, copy: Path, progress: Progress) -> None:
     def report(status: int, remaining: int, total: int) -> None:
         progress("Copying", total - remaining, total)
 
-    with transaction(db), closing(sqlite3.connect(copy)) as destination:
+    with db.transaction(), closing(sqlite3.connect(copy)) as destination:
         # The first read fixes the transaction's view. Without one, each write to the store would restart the copy.
         db.execute("SELECT count(*) FROM sqlite_master").fetchone()
-        db.backup(destination, pages=_PAGES_AT_ONCE, progress=report)
+        db.connection.backup(destination, pages=_PAGES_AT_ONCE, progress=report)
 
 
 def _rename_to_new(copy: Path, target: Path) -> None:

@@ -1,4 +1,4 @@
-"""One worker to a store."""
+"""The lock that allows only one worker on a store."""
 
 import fcntl
 from collections.abc import Iterator
@@ -11,9 +11,10 @@ from fifg_stream.store.sqlite.read_only import side_file
 
 @contextmanager
 def worker_lock(store: Path) -> Iterator[None]:
-    """The kernel drops the lock however its holder ends, so there is never a stale one to clear.
+    """Hold a store's worker lock for the block. Raise `FifgError` if another process holds it.
 
-    It is on a file beside the store: closing the store's own file would drop SQLite's locks too.
+    The operating system drops the lock however its holder ends, so there is never a stale one to clear. The lock is on
+    a file beside the store, because closing the store's own file would drop SQLite's locks too.
     """
     try:
         lock = side_file(store, "-lock").open("a")

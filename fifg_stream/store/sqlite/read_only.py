@@ -33,6 +33,7 @@ def side_file(store: Path, suffix: str) -> Path:
 
 
 def is_in_read_only_folder(store: Path) -> bool:
+    """Return whether the store's folder exists and this process may not write to it."""
     folder = store.resolve().parent
     return folder.is_dir() and not os.access(folder, os.W_OK)
 
@@ -56,7 +57,11 @@ def connect_unlocked(store: Path) -> Iterator[UnlockedConnection]:
         else:
             uri = f"{store.as_uri()}?mode=ro&immutable=1"
         db = stack.enter_context(
-            closing(sqlite3.connect(uri, uri=True, isolation_level=None, factory=UnlockedConnection))
+            closing(
+                sqlite3.connect(
+                    uri, uri=True, isolation_level=None, check_same_thread=False, factory=UnlockedConnection
+                )
+            )
         )
         db.path, db.state_at_open = store, state
         yield db

@@ -83,5 +83,5 @@ FORMAT = len(_ADDITIONS)
 
 
 def statements_after(version: int) -> list[str]:
-    """What takes a store from that format to the present one. A blank file has format 0."""
+    """Return the statements that take a store from a given format to the present one. A blank file has format 0."""
     return [statement for script in _ADDITIONS[version:] for statement in script.split(";")]

@@ -1,13 +1,12 @@
 """What a store holds, from its tables alone: no granule is unpacked, and numpy is not loaded."""
 
-import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from fifg_stream.granulation.settings import MAX_SIZE, MIN_SIZE
 from fifg_stream.store.sqlite.checksums import check_table
-from fifg_stream.store.sqlite.database import transaction
+from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.pruning import Pruned, pruned_so_far
 from fifg_stream.store.sqlite.worker_state import Cursor, Stopped, cursors, last_stop
 
@@ -16,6 +15,8 @@ _RECENT_GRANULES = 50
 
 @dataclass(frozen=True)
 class GranuleRow:
+    """One granule, as `fifg granules` lists it."""
+
     id: int
     source: str
     start: int
@@ -31,6 +32,8 @@ class GranuleRow:
 
 @dataclass(frozen=True)
 class SourceRow:
+    """One source, with the range of its positions that the store holds."""
+
     name: str
     start: int
     end: int
@@ -40,6 +43,8 @@ class SourceRow:
 
 @dataclass(frozen=True)
 class GapRow:
+    """A range of a source's positions that is not counted."""
+
     source: str
     start: int
     end: int | None
@@ -49,13 +54,15 @@ class GapRow:
 
 @dataclass(frozen=True)
 class FailedRound:
+    """When and why a worker's last mining round failed."""
+
     at_ms: int
     cause: str
 
 
 @dataclass(frozen=True)
 class StorePosition:
-    """How far a store has got, by the ids that Kafka knows."""
+    """How far a store has read each granule topic, and how far it has counted each source, by id."""
 
     cursors: list[Cursor]
     marks: dict[str, int]
@@ -63,6 +70,8 @@ class StorePosition:
 
 @dataclass(frozen=True)
 class Summary:
+    """Everything that `fifg status` shows about a store."""
+
     store_bytes: int
     baskets: int
     granules: int
@@ -81,9 +90,9 @@ class Summary:
     suggested_granule_size: int | None  # set when most recent granules closed on age
 
 
-def granule_rows(db: sqlite3.Connection) -> Iterator[GranuleRow]:
+def granule_rows(db: Database) -> Iterator[GranuleRow]:
     """Yield a row for each granule. Call this inside a transaction."""
-    check_table(db, "baskets")
+    check_table(db.connection, "baskets")
     for row in db.execute(
         "SELECT g.id, name, start_position, end_position, closed_by, n, distinct_items, rejects, oldest_ms, newest_ms,"
         " g.id NOT IN (SELECT granule FROM baskets) FROM granules g JOIN sources s ON s.id = source ORDER BY g.id"
@@ -92,9 +101,10 @@ def granule_rows(db: sqlite3.Connection) -> Iterator[GranuleRow]:
         yield GranuleRow(*columns)
 
 
-def summarise(db: sqlite3.Connection) -> Summary:
-    with transaction(db):
-        check_table(db, "baskets")
+def summarise(db: Database) -> Summary:
+    """Return a summary of the store as it is at one moment."""
+    with db.transaction():
+        check_table(db.connection, "baskets")
         granules, baskets, rejects, oldest_ms, newest_ms = db.execute(
             "SELECT count(*), coalesce(sum(n), 0), coalesce(sum(rejects), 0), min(oldest_ms), max(newest_ms)"
             " FROM granules"
@@ -129,16 +139,19 @@ def summarise(db: sqlite3.Connection) -> Summary:
         )
 
 
-def size_in_bytes(db: sqlite3.Connection) -> int:
+def size_in_bytes(db: Database) -> int:
+    """Return the size of the store's database."""
     return int(db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0])
 
 
-def place(db: sqlite3.Connection) -> StorePosition:
-    with transaction(db):
+def store_position(db: Database) -> StorePosition:
+    """Return how far the store has read and counted."""
+    with db.transaction():
         return StorePosition(cursors(db), dict(db.execute("SELECT id, mark FROM sources")))
 
 
-def _suggested_size(db: sqlite3.Connection) -> int | None:
+def _suggested_size(db: Database) -> int | None:
+    """Return a granule size at which the Col rule would decide, if most recent granules closed on age instead."""
     recent = db.execute(
         "SELECT closed_by, n FROM granules WHERE n ORDER BY id DESC LIMIT ?", [_RECENT_GRANULES]
     ).fetchall()

@@ -1,49 +1,44 @@
-"""A store's granules, read into the arrays that mining takes.
+"""Reading stored granules into the arrays that mining takes.
 
-Kernels do not check their bounds, so nothing inconsistent may get past here.
+Kernels do not check their bounds, so everything is checked here for damage first.
 """
 
-import sqlite3
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
-from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 import zstandard
 
 from fifg_stream.errors import InputError
-from fifg_stream.granulation.codec import UINT16, ContextReader, unpack_many
+from fifg_stream.granulation.codec import UINT16, unpack_columns, unpack_many
 from fifg_stream.model.arrays import Ids, Longs, Shorts, offsets_of
+from fifg_stream.model.columns import TIME
 from fifg_stream.model.granule_set import GranuleSet, RaggedIds
 from fifg_stream.model.labels import Labels
 from fifg_stream.runtime.jit import kernel, unsigned
 from fifg_stream.runtime.parallel import parallel_map, split_range
 from fifg_stream.store.sqlite.checksums import damaged, frame_checksum
+from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.writer import ITEM_ID
 
 _PART_ENTRIES = 1 << 18
 
 
-class Context(NamedTuple):
-    """Of each basket of some granules, in order."""
+def read_granules(db: Database, labels: Sequence[str], condition: str, with_baskets: bool) -> GranuleSet:
+    """Return the granules that meet an SQL condition, with their items as ids into `labels`.
 
-    segments: Labels
-    times_ms: Longs  # empty unless asked for
-
-
-def read_granules(db: sqlite3.Connection, labels: Sequence[str], where: str, with_baskets: bool) -> GranuleSet:
-    """`where` is SQL of our own, on the table of granules. The baskets are left out unless asked for and all there."""
+    The baskets are left out if `with_baskets` is false, or if any of the granules is fuzzy-only.
+    """
     packed = "CAST(b.items AS BLOB), CAST(c.items AS BLOB)" if with_baskets else "NULL, NULL"
+    join_baskets = "LEFT JOIN baskets b ON b.granule = id" if with_baskets else ""
     rows = db.execute(
         # Damage can change a value's type, hence the casts. Formats before 4 have no row in granule_checksums.
         "SELECT n, coalesce(CAST(f.items AS BLOB), x''), coalesce(CAST(counts AS BLOB), x''),"
         f" CAST(coalesce(c.fuzzy_set, crc32) AS INTEGER), {packed} FROM granules"
         " LEFT JOIN granule_checksums c ON c.granule = id"
-        f" LEFT JOIN fuzzy_sets f ON f.granule = id {'LEFT JOIN baskets b ON b.granule = id' * with_baskets}"
-        f" WHERE {where} ORDER BY id"
+        f" LEFT JOIN fuzzy_sets f ON f.granule = id {join_baskets}"
+        f" WHERE {condition} ORDER BY id"
     ).fetchall()
     n, ids, counts, checksums, frames, recorded = zip(*rows, strict=True) if rows else [()] * 6
     del rows
@@ -57,33 +52,32 @@ def read_granules(db: sqlite3.Connection, labels: Sequence[str], where: str, wit
         raise damaged("an item has no label")
     found = GranuleSet(labels, np.array(n, np.int64), members, np.frombuffer(bytearray().join(counts), UINT16), None)
     del ids, counts
-    if not with_baskets or (None in frames and any(size and not f for size, f in zip(n, frames, strict=True))):
+    is_fuzzy_only = None in frames and any(size and not frame for size, frame in zip(n, frames, strict=True))
+    if not with_baskets or is_fuzzy_only:
         return found
     return replace(found, baskets=_unpacked(found, frames))
 
 
-def read_context(db: sqlite3.Connection, where: str, *, with_times: bool) -> Context:
-    number, segments, times = defaultdict[str, int](count().__next__), [], [np.zeros(0, np.int64)]
-    reader = ContextReader(["segment_labels", "segments", *["times"] * with_times])
-    for n, packed, checksum in db.execute(
+def read_columns(db: Database, condition: str, names: frozenset[str]) -> tuple[dict[str, Labels], Longs]:
+    """Return basket columns of the granules that meet an SQL condition: those of labels, and the times if named."""
+    rows = db.execute(
         "SELECT n, CAST(b.context AS BLOB), CAST(c.context AS BLOB) FROM granules"
         " LEFT JOIN granule_checksums c ON c.granule = id LEFT JOIN baskets b ON b.granule = id"
-        f" WHERE {where} ORDER BY id"
-    ):
-        _check_owner(packed, checksum)
-        if packed is None:
+        f" WHERE {condition} ORDER BY id"
+    ).fetchall()
+    for _, context, recorded in rows:
+        _check_owner(context, recorded)
+        if context is None:
             raise InputError(
                 "this needs each basket's time or segment, and some granules were made with --fuzzy-only: "
                 "only itemsets can be had of them, over a period that cuts none"
             )
-        try:
-            context = reader.read(packed)
-            own = np.fromiter(map(number.__getitem__, context["segment_labels"]), np.int32)
-            segments.append(own[context["segments"]].reshape(n))
-            times += [context["times"].reshape(n)] if with_times else []
-        except (zstandard.ZstdError, ValueError, LookupError, TypeError, AttributeError) as error:
-            raise damaged(f"some baskets' times or segments cannot be read ({error})") from error
-    return Context(Labels(list(number), np.concatenate(segments)), np.concatenate(times))
+    try:
+        columns = unpack_columns([(n, context) for n, context, _ in rows], names)
+    except ValueError as error:
+        raise damaged(f"some baskets' times or segments cannot be read ({error})") from error
+    times_ms = np.asarray(columns.get(TIME, ()), np.int64)
+    return {name: column for name, column in columns.items() if isinstance(column, Labels)}, times_ms
 
 
 def _check_owner(frame: bytes | None, recorded: bytes | None) -> None:
@@ -93,6 +87,7 @@ def _check_owner(frame: bytes | None, recorded: bytes | None) -> None:
 
 
 def _unpacked(found: GranuleSet, frames: Sequence[bytes | None]) -> RaggedIds:
+    """Decompress the baskets of the granules in `found`, which has their fuzzy sets, using every core."""
     members = found.members
     first_baskets, first_entries = offsets_of(found.sizes), _entry_offsets(members.offsets, found.counts)
     baskets = RaggedIds(np.zeros(first_baskets[-1] + 1, np.int64), np.empty(first_entries[-1], np.int32))
@@ -115,7 +110,10 @@ def _unpacked(found: GranuleSet, frames: Sequence[bytes | None]) -> RaggedIds:
 
 @kernel
 def _entry_offsets(offsets: Longs, counts: Shorts) -> Longs:
-    """Where each granule's baskets' items start, were they laid end to end."""
+    """Return where each granule's items would start if all the baskets were laid end to end.
+
+    `counts[offsets[g]:offsets[g + 1]]` are the counts in granule g's fuzzy set, and they add up to its number of items.
+    """
     totals = np.zeros(len(offsets), np.int64)
     for g in range(len(offsets) - 1):
         total = totals[g]
@@ -135,7 +133,12 @@ def _spread(
     offsets: Longs,
     ids: Ids,
 ) -> bool:
-    """Each granule's basket sizes and items into `offsets` and `ids`. False if they do not fit its fuzzy set."""
+    """Fill `offsets` and `ids` with the baskets of some granules. Return False if they do not fit the fuzzy sets.
+
+    `numbers` holds each granule's basket sizes and then its items, each item as a place in its granule's fuzzy set.
+    `members` holds the store's item ids for all the fuzzy sets. The three `first_` arrays say where each granule starts
+    in `offsets`, in `ids` and in `members`.
+    """
     at = 0
     for g in range(len(first_baskets) - 1):
         entry, own = first_entries[g], members[first_members[g] : first_members[g + 1]]

@@ -1,29 +1,28 @@
 """Checking the whole of a store, where a question checks only what it reads."""
 
-import sqlite3
 from zlib import crc32
 
 import zstandard
 
 from fifg_stream.runtime.progress import Progress
 from fifg_stream.store.sqlite.checksums import check_table, damaged, frame_checksum
-from fifg_stream.store.sqlite.database import transaction
+from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.labels import LabelTable
 
 
-def verify(db: sqlite3.Connection, progress: Progress) -> None:
+def verify(db: Database, progress: Progress) -> None:
     """Raise `GranuleError` if any part of an open store is damaged. Opening it has checked its small tables."""
-    with transaction(db):
+    with db.transaction():
         progress("Checking", 0, None)
         (verdict,) = db.execute("PRAGMA main.integrity_check(1)").fetchone()
         if verdict != "ok":
             raise damaged(" ".join(verdict.split()))
-        LabelTable(db).read_new()
-        check_table(db, "baskets")
+        LabelTable(db.connection).read_new()
+        check_table(db.connection, "baskets")
         _check_granules(db, progress)
 
 
-def _check_granules(db: sqlite3.Connection, progress: Progress) -> None:
+def _check_granules(db: Database, progress: Progress) -> None:
     (total,) = db.execute("SELECT count(*) FROM granules").fetchone()
     rows = db.execute(
         "SELECT id, CAST(f.items || counts AS BLOB), crc32, CAST(b.items AS BLOB), CAST(b.context AS BLOB),"

@@ -1,17 +1,14 @@
 """A worker's own state in its store: how far it has read, what stopped it, and how its last round went."""
 
-import sqlite3
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 
-from fifg_stream.model.selection import Scope
-from fifg_stream.store.sqlite.database import transaction
-from fifg_stream.store.sqlite.pruning import preview
-
-NEVER_FILLED: tuple[int, ...] = (0, 0, 0, 0)  # the contents version of a new store
+from fifg_stream.store.sqlite.database import Database
 
 
 @dataclass(frozen=True)
 class Cursor:
+    """How far a store has read one granule topic."""
+
     topic_id: str
     topic: str
     next_offset: int
@@ -19,66 +16,52 @@ class Cursor:
 
 @dataclass(frozen=True)
 class Stopped:
-    """The gap at which a worker stopped, until one gets past it."""
+    """When and why a worker stopped at a gap. The store keeps this until a worker gets past the gap."""
 
     at_ms: int
     topic: str
     cause: str
 
 
-def last_stop(db: sqlite3.Connection) -> Stopped | None:
+def last_stop(db: Database) -> Stopped | None:
+    """Return the gap at which the last worker stopped, if no worker has got past it since."""
     row = db.execute("SELECT stopped_ms, topic, cause FROM stop").fetchone()
     return Stopped(*row) if row else None
 
 
-def set_stop(db: sqlite3.Connection, stopped: Stopped | None) -> None:
+def set_stop(db: Database, stopped: Stopped | None) -> None:
+    """Record where a worker stopped, or clear that with None. Call this inside a write transaction."""
     db.execute("DELETE FROM stop")
     if stopped:
         db.execute("INSERT INTO stop VALUES (1, ?, ?, ?)", astuple(stopped))
 
 
-def copy_position(db: sqlite3.Connection, to: sqlite3.Connection) -> None:
-    """Into a new store, all that decides which gaps a worker would meet."""
-    with transaction(db), transaction(to, write=True):
+def copy_position(db: Database, to: Database) -> None:
+    """Copy into a new store everything that decides which gaps a worker would meet."""
+    with db.transaction(), to.transaction(write=True):
         for table in ("sources", "gaps", "cursors"):
             for row in db.execute(f"SELECT * FROM {table} ORDER BY rowid"):
                 to.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
 
 
-def cursors(db: sqlite3.Connection) -> list[Cursor]:
-    """One for each granule topic that the store has followed, the latest first."""
+def cursors(db: Database) -> list[Cursor]:
+    """Return a cursor for each granule topic that the store has followed, the latest first."""
     return [Cursor(*row) for row in db.execute("SELECT topic_id, topic, next_offset FROM cursors ORDER BY rowid DESC")]
 
 
-def set_cursor(db: sqlite3.Connection, cursor: Cursor) -> None:
-    """Belongs in the transaction that stores the granules before it."""
+def set_cursor(db: Database, cursor: Cursor) -> None:
+    """Record how far a topic has been read. Call this in the transaction that stores the granules read from it."""
     db.execute("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)", [cursor.topic_id, cursor.topic, cursor.next_offset])
 
 
-def contents_version(db: sqlite3.Connection, before_ms: int | None) -> tuple[int, ...]:
-    """Changes when anyone adds or prunes a granule, accepts a gap or names a product, and when one gets that old."""
-    newest, pruned, accepted_ms, named = db.execute(
-        "SELECT (SELECT seq FROM sqlite_sequence), (SELECT granules FROM pruned), (SELECT max(accepted_ms) FROM gaps),"
-        " (SELECT max(rowid) FROM names)"
-    ).fetchone()
-    pruned = (pruned or 0) + (0 if before_ms is None else preview(db, before_ms).granules)
-    return newest or 0, pruned, accepted_ms or 0, (newest and named) or 0
-
-
-def window_version(db: sqlite3.Connection, scope: Scope) -> tuple[int, ...]:
-    """Changes as a period moves over baskets. While it cuts a granule, that may be at any moment."""
-    is_cut = f"NOT ({replace(scope, segments=None).whole})"
-    query = f"SELECT count(*), total(id), total({is_cut}) FROM granules WHERE {scope.overlapping}"
-    granules, ids, cut = db.execute(query).fetchone()
-    return granules, int(ids), (scope.until_ms or 0) if cut else 0
-
-
-def set_result(db: sqlite3.Connection, mined_ms: int, record: str) -> None:
-    with transaction(db, write=True):
+def set_result(db: Database, mined_ms: int, record: str) -> None:
+    """Record a round's result, and clear any earlier failure."""
+    with db.transaction(write=True):
         db.execute("INSERT OR REPLACE INTO result VALUES (1, ?, ?)", [mined_ms, record])
         db.execute("DELETE FROM failed_round")
 
 
-def set_failed_round(db: sqlite3.Connection, failed_ms: int, cause: str) -> None:
-    with transaction(db, write=True):
+def set_failed_round(db: Database, failed_ms: int, cause: str) -> None:
+    """Record when and why a round failed."""
+    with db.transaction(write=True):
         db.execute("INSERT OR REPLACE INTO failed_round VALUES (1, ?, ?)", [failed_ms, cause])

@@ -1,9 +1,8 @@
 """Adding granules to a store."""
 
-import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count, repeat
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -11,43 +10,49 @@ import numpy as np
 from fifg_stream.granulation.codec import UINT16, pack_context, pack_items
 from fifg_stream.granulation.granule import Granule
 from fifg_stream.model.arrays import Ids
-from fifg_stream.model.labels import LabelSubset
+from fifg_stream.model.labels import LabelEncoder, LabelSubset
 from fifg_stream.model.source import Source
 from fifg_stream.store.sqlite.checksums import add_granule_checksums
-from fifg_stream.store.sqlite.database import transaction
+from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.labels import LabelTable
 from fifg_stream.store.sqlite.ledger import Ledger
-from fifg_stream.store.sqlite.names import set_names
 
 ITEM_ID = np.dtype("<i4")
 
 
-class StoreWriter:
-    """Methods that write belong inside `transaction`."""
+class StoredFile(NamedTuple):
+    """A file whose baskets are in the store."""
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    source: Source
+    size: int  # of its content, in bytes
+    options: str  # those that it was read with
+
+
+class StoreWriter:
+    """Adds granules to one store. Call the methods that write inside `transaction`."""
+
+    def __init__(self, db: Database) -> None:
         self._db = db
         self.ledger = Ledger(db)
-        self._labels = LabelTable(db)
-        self._item_ids: dict[str, int] = {}
-        self._names: Sequence[str] = ()  # the list last looked up, and its ids
-        self._ids: Ids = np.zeros(0, ITEM_ID)
+        self._label_table, self._encoder = LabelTable(db.connection), LabelEncoder()
+        self._shared_list: Sequence[str] = ()
+        self._ids_in_list: Ids = np.zeros(0, ITEM_ID)  # the store's id for each label of the shared list, or -1
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        """Run the block as one write transaction."""
         try:
-            with transaction(self._db, write=True):
-                self._item_ids.update(zip(self._labels.read_new(), count(len(self._item_ids))))
+            with self._db.transaction(write=True):
+                self._encoder.encode(self._label_table.read_new())
                 yield
         except BaseException:
-            self._item_ids.clear()
-            self._labels = LabelTable(self._db)
+            # The ids that the transaction gave to new labels were rolled back.
+            self._label_table, self._encoder = LabelTable(self._db.connection), LabelEncoder()
+            self._shared_list = ()
             raise
-        finally:
-            self._names = ()
 
     def add(self, granules: Iterable[Granule]) -> int:
-        """Store what is not yet counted. Returns the number of baskets that were new."""
+        """Store the parts of the granules that are not yet counted, and return how many baskets those have."""
         added = 0
         for granule in granules:
             for part in self.ledger.claim(granule):
@@ -55,25 +60,18 @@ class StoreWriter:
                 added += part.n
         return added
 
-    def files(self) -> list[tuple[Source, int]]:
-        """Each stored file, with its size in bytes."""
-        rows = self._db.execute("SELECT id, name, file_bytes FROM sources WHERE file_bytes IS NOT NULL")
-        return [(Source(source_id, name), size) for source_id, name, size in rows]
-
-    def set_file(self, source: Source, size: int, options: str) -> None:
-        self._db.execute("UPDATE sources SET file_bytes = ? WHERE id = ?", [size, source.id])
-        self._db.execute("INSERT OR REPLACE INTO readings VALUES (?, ?)", [source.id, options])
-
-    def options_of(self, file: Source) -> str:
-        """Those that it was read with."""
-        return str(
-            self._db.execute("SELECT coalesce(max(options), '') FROM readings WHERE source = ?", [file.id]).fetchone()[
-                0
-            ]
+    def files(self) -> list[StoredFile]:
+        """Return the files that have been stored."""
+        rows = self._db.execute(
+            "SELECT id, name, file_bytes, coalesce(options, '') FROM sources LEFT JOIN readings ON source = id"
+            " WHERE file_bytes IS NOT NULL"
         )
+        return [StoredFile(Source(source_id, name), size, options) for source_id, name, size, options in rows]
 
-    def name(self, names: Mapping[str, str]) -> None:
-        set_names(self._db, names)
+    def add_file(self, file: StoredFile) -> None:
+        """Record that a source, whose granules have been added, is a whole file."""
+        self._db.execute("UPDATE sources SET file_bytes = ? WHERE id = ?", [file.size, file.source.id])
+        self._db.execute("INSERT OR REPLACE INTO readings VALUES (?, ?)", [file.source.id, file.options])
 
     def _insert(self, granule: Granule) -> None:
         source, baskets = granule.source, granule.baskets
@@ -89,20 +87,21 @@ class StoreWriter:
         if baskets is not None:
             items, context = pack_items(baskets), pack_context(baskets)
             self._db.execute("INSERT INTO baskets VALUES (?, ?, ?)", [granule_id, items, context])
-        add_granule_checksums(self._db, granule_id, checksum, items, context)
+        add_granule_checksums(self._db.connection, granule_id, checksum, items, context)
 
     def _ids_of(self, labels: Sequence[str]) -> Ids:
-        """A batch's granules pick their labels from one list, which is looked up once."""
-        known = self._item_ids
-        picked = LabelSubset.of(labels)
-        if picked.names is not self._names or len(self._ids) < len(self._names):
-            self._names = picked.names
-            self._ids = np.fromiter(map(known.get, self._names, repeat(-1)), ITEM_ID, len(self._names))
-        ids = self._ids.take(picked.places)
-        if len(unknown := picked.places[ids < 0]):
-            self._ids[unknown] = range(len(known), len(known) + len(unknown))
-            new = dict(zip(LabelSubset(self._names, unknown), self._ids[unknown].tolist(), strict=True))
-            self._labels.add(list(new))
-            known.update(new)
-            ids = self._ids.take(picked.places)
-        return ids
+        """Return the store's id for each of a granule's labels, and store the labels that are new.
+
+        The granules of a batch take their labels from one shared list, so each label in it is looked up only once.
+        """
+        subset = LabelSubset.of(labels)
+        if subset.names is not self._shared_list or len(self._ids_in_list) < len(subset.names):
+            self._shared_list = subset.names
+            self._ids_in_list = np.full(len(subset.names), -1, ITEM_ID)
+        unseen = subset.places[self._ids_in_list.take(subset.places) < 0]
+        if len(unseen):
+            n_stored = len(self._encoder.labels)
+            self._ids_in_list[unseen] = self._encoder.encode(LabelSubset(subset.names, unseen))
+            if new_labels := self._encoder.labels[n_stored:]:
+                self._label_table.add(new_labels)
+        return self._ids_in_list.take(subset.places)

@@ -1,0 +1,92 @@
+"""The options that say how to read files, frames and records.
+
+Each basket column that `model/columns.py` names has two options here: `NAME_column` for tables, and `NAME_field` for
+records.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Annotated, Any
+
+from fifg_stream.model.columns import BASKET_COLUMNS
+from fifg_stream.options.declaration import Option, parse_options
+from fifg_stream.options.granules import GranuleOptions
+from fifg_stream.options.mining import ItemsetOptions
+from fifg_stream.options.selection import ZoneOptions
+from fifg_stream.options.values import Item, OneOrMore, parse_labels
+from fifg_stream.parsing.settings import FieldPaths, TimeFormat
+from fifg_stream.readers.settings import ColumnNames, InputFormat, Layout, ReadSettings
+
+
+def _parse_name(given: Item, flag: str) -> str | None:
+    """Return a column's name as text. A frame's columns may be named by numbers."""
+    return next(iter(parse_labels(given)), None)
+
+
+_field = partial(Option, panel="Records and JSON Lines", metavar="PATH")
+_table = partial(Option, panel="Tables")
+_column = partial(_table, parse=_parse_name, metavar="NAME")
+_columns = partial(_table, kind=list[str], default=(), parse=parse_labels, metavar="NAME")
+
+
+class RecordOptions(ZoneOptions, total=False):
+    """The options that say where a record has its values, and how times are written."""
+
+    items_field: Annotated[str | None, _field("Where the items are: lines.sku, say.")]
+    time_field: Annotated[str | None, _field("Where the time is.")]
+    segment_field: Annotated[str | None, _field("Where the shop or channel is.")]
+    quantity_field: Annotated[str | None, _field("Where each item's quantity is. Zero or less is no sale.")]
+    time_format: Annotated[str | None, Option("dmy, mdy, ymd, seconds or a strptime pattern, where times need one.")]
+
+
+class ReadOptions(RecordOptions, total=False):
+    """The options that say how to read any file or frame."""
+
+    basket_column: Annotated[OneOrMore | None, _columns("The receipt. Repeat it for a compound key.")]
+    item_column: Annotated[Item | None, _column("The product, where a row is one item.")]
+    time_column: Annotated[Item | None, _column("When. Baskets then stream in time order.")]
+    segment_column: Annotated[Item | None, _column("The shop, region or channel.")]
+    quantity_column: Annotated[Item | None, _column("Zero or less is no sale.")]
+    name_column: Annotated[Item | None, _column("The product's name, to show beside its id.")]
+    ignore_column: Annotated[OneOrMore | None, _columns("Has no items, where a row is a basket. Can be repeated.")]
+    layout: Annotated[str | None, _table("What a row is, where that is not plain.", Layout)]
+    header_line: Annotated[
+        int | None, _table("The header's line, or 0 for none, where that is not plain.", int, least=0)
+    ]
+    delimiter: Annotated[str | None, _table("Between cells, where that is not plain: ; or tab.")]
+    input_format: Annotated[str | None, Option("Default: by the name, or else the text.", InputFormat, panel="Files")]
+    encoding: Annotated[str | None, Option("cp1252 or utf-16, say. Default: UTF-8", panel="Files")]
+
+
+class LoadOptions(GranuleOptions, ReadOptions, total=False):
+    """The options of reading data into a store."""
+
+
+class LoadAndMineOptions(LoadOptions, ItemsetOptions, total=False):
+    """The options of `mine`, which reads data and finds its itemsets in one call."""
+
+
+def read_settings_of(given: Mapping[str, Any]) -> ReadSettings:
+    """Return the settings that some `ReadOptions` come to. Raise `InputError` if they are bad or do not go together."""
+    values = parse_options(given, ReadOptions)
+
+    def of_basket_columns(suffix: str) -> dict[str, str]:
+        return {name: values[name + suffix] for name in BASKET_COLUMNS if values[name + suffix] is not None}
+
+    return ReadSettings(
+        format=values["input_format"],
+        encoding=values["encoding"],
+        delimiter="\t" if values["delimiter"] in ("tab", r"\t") else values["delimiter"],
+        header_line=values["header_line"],
+        layout=values["layout"],
+        columns=ColumnNames(
+            basket=values["basket_column"],
+            item=values["item_column"],
+            basket_columns=of_basket_columns("_column"),
+            quantity=values["quantity_column"],
+            name=values["name_column"],
+            ignore=values["ignore_column"],
+        ),
+        fields=FieldPaths(values["items_field"], values["quantity_field"], of_basket_columns("_field")),
+        clock=TimeFormat(values["timezone"], values["time_format"]),
+    )

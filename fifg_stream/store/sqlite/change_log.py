@@ -1,0 +1,91 @@
+"""The store's change log: which baskets came and left since a reader last looked.
+
+It needs no table of its own. Granule ids only rise, so the granules that came are those with a higher id. Granules
+leave only by pruning. A follower learns of those by selecting as if the store were pruned, before it really is.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from fifg_stream.model.selection import Selection
+from fifg_stream.store.sqlite.conditions import SqlSelection, prunable
+from fifg_stream.store.sqlite.database import Database
+
+
+class StoreVersion(NamedTuple):
+    """A place in the change log. It moves when a granule is added or pruned, a gap accepted or a product named."""
+
+    newest_granule: int = 0
+    pruned_granules: int = 0
+    last_accepted_gap_ms: int = 0
+    last_name: int = 0
+
+
+class Bookmark(NamedTuple):
+    """What a follower had counted when it last looked."""
+
+    selection: Selection
+    newest_granule: int
+    kept_baskets: int  # all that the selection could draw on, to tell whether another process has pruned any since
+
+
+def store_version(db: Database) -> StoreVersion:
+    """Return the store's place in the change log. Names do not count while the store has no granule."""
+    newest, pruned, accepted_ms, named = db.execute(
+        "SELECT (SELECT max(id) FROM granules), (SELECT granules FROM pruned), (SELECT max(accepted_ms) FROM gaps),"
+        " (SELECT max(rowid) FROM names)"
+    ).fetchone()
+    return StoreVersion(newest or 0, pruned or 0, accepted_ms or 0, (newest and named) or 0)
+
+
+def selection_version(db: Database, selection: Selection, *, slides: bool) -> tuple[object, ...] | None:
+    """Return a value that changes whenever the selected baskets may have, or None if the store was never filled.
+
+    A selection `slides` if its period moves with the clock. While the period cuts a granule, every move counts.
+    """
+    version = store_version(db)
+    if version == StoreVersion():
+        return None
+    if selection.as_if_pruned_ms is not None:
+        (expired,) = db.execute(f"SELECT count(*) FROM granules WHERE {prunable(selection.as_if_pruned_ms)}").fetchone()
+        version = version._replace(pruned_granules=version.pruned_granules + expired)
+    if not slides:
+        return version
+    period = SqlSelection(Selection(selection.since_ms, selection.until_ms))
+    granules, sum_of_ids, cut_granules = db.execute(
+        f"SELECT count(*), total(id), total(NOT ({period.whole})) FROM granules WHERE {period.overlapping}"
+    ).fetchone()
+    return *version, granules, sum_of_ids, selection.until_ms if cut_granules else None
+
+
+def bookmark_of(db: Database, selection: Selection) -> Bookmark:
+    """Return the bookmark of a follower that has counted a selection as it is now."""
+    newest, kept = db.execute(
+        f"SELECT coalesce(max(id), 0), total(n * NOT {prunable(selection.as_if_pruned_ms)}) FROM granules"
+    ).fetchone()
+    return Bookmark(selection, newest, int(kept))
+
+
+def changed_parts(
+    db: Database, bookmark: Bookmark, new: Selection
+) -> tuple[list[SqlSelection], list[SqlSelection]] | None:
+    """Return the baskets that came into a selection since a bookmark, and those that left, or None if it cannot tell.
+
+    The new selection must have the same filters as the bookmarked one.
+    """
+    old, was_stored = bookmark.selection, f"id <= {bookmark.newest_granule}"
+    was_pruned, is_pruned = prunable(old.as_if_pruned_ms), prunable(new.as_if_pruned_ms)
+    kept_baskets, granules_that_returned = db.execute(
+        f"SELECT total(n * NOT {was_pruned}), total({was_pruned} AND NOT {is_pruned}) FROM granules WHERE {was_stored}"
+    ).fetchone()
+    if kept_baskets != bookmark.kept_baskets or granules_that_returned:
+        return None
+    came = [SqlSelection(new, f"NOT {was_stored}")]
+    left = [SqlSelection(old, f"{was_stored} AND {is_pruned}")]
+    if (old.since_ms, old.until_ms) != (new.since_ms, new.until_ms):
+        slid_forward = (old.since_ms or 0) <= (new.since_ms or 0) <= (old.until_ms or 0) <= (new.until_ms or 0)
+        if not slid_forward:
+            return None
+        came.append(SqlSelection(replace(new, since_ms=old.until_ms), was_stored))
+        left.append(SqlSelection(replace(new, since_ms=old.since_ms, until_ms=new.since_ms), was_stored))
+    return came, left
