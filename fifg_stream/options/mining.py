@@ -1,7 +1,7 @@
 """The options that say which itemsets, rules, changes or suggestions to find, and the queries that they come to."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Annotated, Any, TypedDict
 
@@ -139,6 +139,12 @@ def rule_query_of(given: Mapping[str, Any]) -> RuleQuery:
     return query
 
 
+def check_not_ignored(asked_for: Iterable[str], query: Query) -> None:
+    """Raise `InputError` if the query ignores an item that is asked for."""
+    if both := set(query.ignore).intersection(asked_for):
+        raise InputError(f"{min(both)!r} cannot be both ignored and asked for")
+
+
 def _check_ranges(query: Query) -> None:
     if query.top is not None:
         parse_count(query.top, "--top", most=query.max_results)
@@ -160,8 +166,7 @@ def _check_combination(query: Query) -> None:
         raise InputError("--target maximal needs --min-support or --min-count, to say what is frequent")
     if query.gamma and query.containing:
         raise InputError("give --gamma or --containing, not both")
-    if both := set(query.ignore) & set(query.containing):
-        raise InputError(f"{min(both)!r} cannot be both ignored and asked for")
+    check_not_ignored(query.containing, query)
     if query.min_support is not None and query.min_count is not None:
         raise InputError("give --min-support or --min-count, not both")
     if query.longest is not None and query.shortest > query.longest:

@@ -11,7 +11,7 @@ from fifg_stream.analysis.rules import Rules, mine_rules
 from fifg_stream.analysis.suggestions import STAPLE_SHARE
 from fifg_stream.errors import InputError
 from fifg_stream.mining.query import Query
-from fifg_stream.options.mining import query_of, rule_query_of
+from fifg_stream.options.mining import check_not_ignored, query_of, rule_query_of
 from fifg_stream.output.result_table import CellStyle, Column, ItemLists, ResultContext, ResultTable, ShownColumn
 from fifg_stream.questions.itemsets import itemset_notes, threshold_count
 from fifg_stream.questions.scope import Scope
@@ -58,6 +58,7 @@ def find_rules(scope: Scope, query: Query, wanted: RuleQuery) -> ResultTable:
     """Return the wanted rules among the itemsets of a query."""
     if query.longest == 1:
         raise InputError("a rule has two items or more: raise --length or --max-length")
+    check_not_ignored(wanted.consequent, query)
     with scope.snapshot():
         rules = mine_rules(scope.miner(), query, wanted)
         asked = (*query.ignore, *query.containing, *wanted.consequent)
