@@ -1,1 +1,4 @@
-"""The Col rule, the granulator, the granule and its encoding. No I/O and no clock."""
+"""Cuts a stream of baskets into granules, and encodes them. Start at `granulator.py`.
+
+Nothing here does I/O or reads a clock.
+"""

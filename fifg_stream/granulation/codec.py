@@ -1,41 +1,57 @@
-"""A granule as bytes. docs/formats.md describes the format, and `caps` bounds its size."""
+"""Encodes a granule as bytes, and decodes it. docs/formats.md describes the format, and `caps` bounds its size.
+
+msgspec writes about twice as fast as the msgpack package, and gives the same bytes. It can also skip unwanted keys.
+"""
 
 import operator
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import msgpack
+import msgspec
 import numpy as np
 import zstandard
 
 from fifg_stream.errors import GranuleError, NewerGranule
-from fifg_stream.granulation.caps import MAX_BYTES
 from fifg_stream.granulation.granule import ClosedBy, Granule
-from fifg_stream.granulation.packer import pack_chosen, pack_each, pack_map, pack_numbers
-from fifg_stream.model.arrays import Shorts, offsets_of
-from fifg_stream.model.baskets import BasketColumn, Baskets
+from fifg_stream.model.arrays import Longs, Shorts, offsets_of
+from fifg_stream.model.baskets import NO_TIME, BasketColumn, Baskets, has_value
 from fifg_stream.model.columns import SEGMENT, TIME
-from fifg_stream.model.labels import LabelEncoder, Labels, LabelSubset
+from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.model.limits import MAX_BASKETS
 from fifg_stream.model.position import offset_and_index, position
 from fifg_stream.model.source import Source
 from fifg_stream.model.times import LATEST_TIME_MS
 
 FORMAT = 1
+MAX_BYTES = 1_000_000  # for a granule's baskets and labels; the rest of 1 MiB covers its header and rejects' positions
 UINT16 = np.dtype("<u2")
+_INT64 = np.dtype("<i8")
+
+# Format 1 gives the time and one label column keys of their own in every context. Other basket columns go by name under
+# "columns", and line columns under "line_columns". Those two keys are there only if they have something to hold.
+FIXED_LABEL_COLUMN = SEGMENT
+_LABELS_KEY, _IDS_KEY = "segment_labels", "segments"
+_LABEL_COLUMN_KEYS = (_LABELS_KEY, _IDS_KEY, "columns")
 
 
 class _PerThread(threading.local):
+    """A compressor for each thread, since threads cannot share one."""
+
     def __init__(self) -> None:
         self.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
 
 
 _PER_THREAD = _PerThread()
+_SPLIT_MAP = msgspec.msgpack.Decoder(dict[str, msgspec.Raw]).decode  # leaves each value undecoded
+# What reading a damaged granule can raise.
+_DAMAGE = (ValueError, TypeError, LookupError, OverflowError, RecursionError, msgspec.DecodeError, zstandard.ZstdError)
 
 
 def encode(granule: Granule) -> bytes:
-    baskets, labels = granule.baskets, LabelSubset.of(granule.labels)
+    """Return a granule as a record for the granule topic."""
+    baskets = granule.baskets
     fields = {
         "format": FORMAT,
         "source": {"id": granule.source.id, "name": granule.source.name},
@@ -46,34 +62,47 @@ def encode(granule: Granule) -> bytes:
         "rejects": [offset_and_index(reject) for reject in granule.rejects],
         "time_span": granule.time_span_ms,
         "baskets": None if baskets is None else {"items": pack_items(baskets), "context": pack_context(baskets)},
+        "labels": list(granule.labels),
+        "counts": granule.counts.tolist(),
     }
-    packed = dict(zip(fields, pack_each(fields.values()), strict=True))
-    return pack_map(
-        packed | {"labels": pack_chosen(labels.names.packed, labels.places), "counts": pack_numbers(granule.counts)}
-    )
+    return msgspec.msgpack.encode(fields)
 
 
 def decode(data: bytes) -> Granule:
+    """Return the granule in a record. Raise `GranuleError` if it is not valid, or `NewerGranule` if it is too new."""
     try:
         fields = msgpack.unpackb(data)
         if operator.index(fields["format"]) > FORMAT:
             raise NewerGranule(f"granule format {fields['format']} is newer than this version reads: upgrade fifg")
-        granule = _granule(fields)
+        span, packed = fields["time_span"], fields["baskets"]
+        granule = Granule(
+            source=Source(fields["source"]["id"], fields["source"]["name"]),
+            start=position(*fields["start"]),
+            end=position(*fields["end"]),
+            closed_by=ClosedBy(fields["closed_by"]),
+            n=fields["n"],
+            labels=fields["labels"],
+            counts=np.array(fields["counts"], np.int64),
+            time_span_ms=None if span is None else (int(span[0]), int(span[1])),
+            rejects=tuple(position(*reject) for reject in fields["rejects"]),
+            baskets=None if packed is None else _unpack_baskets(packed, fields["labels"], fields["n"]),
+        )
         _check(granule)
-    except (ValueError, TypeError, LookupError, OverflowError, zstandard.ZstdError) as error:
+    except _DAMAGE as error:
         raise GranuleError(f"not a valid granule ({type(error).__name__}: {error})") from error
     return granule
 
 
 def pack_items(baskets: Baskets) -> bytes:
-    """What mining reads: the size of each basket, then the items of them all."""
+    """Return the zstd frame that mining reads: the size of each basket, and then the item ids of all the baskets."""
     sizes = baskets.offsets[1:] - baskets.offsets[:-1]
-    return _compress(np.concatenate([sizes, baskets.items.ids], dtype=UINT16, casting="unsafe").data)
+    numbers = np.concatenate([sizes, baskets.items.ids], dtype=UINT16, casting="unsafe")
+    return _PER_THREAD.compressor.compress(numbers.data)
 
 
 def unpack_many(frames: Iterable[bytes], size: int) -> Shorts:
-    """Several granules' `pack_items` in one go, given how many numbers they should hold together."""
-    numbers = np.empty(size + 1, UINT16)
+    """Return the numbers in several frames from `pack_items`. Raise `ValueError` unless there are `size` in all."""
+    numbers = np.empty(size + 1, UINT16)  # the spare one shows whether there are too many
     with zstandard.ZstdDecompressor().stream_reader(b"".join(frames), read_across_frames=True) as stream:
         done = 0
         while more := stream.readinto(numbers.data.cast("B")[done:]):
@@ -83,102 +112,118 @@ def unpack_many(frames: Iterable[bytes], size: int) -> Shorts:
     return numbers[:size]
 
 
+def added_columns(baskets: Baskets) -> dict[str, BasketColumn]:
+    """Return the basket columns that have no keys of their own in format 1."""
+    return {name: column for name, column in baskets.columns.items() if name not in (TIME, FIXED_LABEL_COLUMN)}
+
+
 def pack_context(baskets: Baskets) -> bytes:
-    """Where and when each basket was."""
-    names, ids, nil = pack_each(
-        [list(baskets.labels(SEGMENT).names), baskets.labels(SEGMENT).ids.astype(UINT16).tobytes(), None]
-    )
-    context = {
-        "ends": pack_numbers(baskets.ends, as_steps=True),
-        "times": nil if baskets.times_ms is None else pack_numbers(baskets.times_ms, as_steps=True),
-        "segment_labels": names,
-        "segments": ids,
-    }
-    return _compress(pack_map(context))
+    """Return the zstd frame that holds all but the items: the baskets' positions, basket columns and line columns."""
+    times = baskets.times_ms
+    context: dict[str, Any] = {"ends": _steps(baskets.ends), "times": None if times is None else _steps(times)}
+    context[_LABELS_KEY], context[_IDS_KEY] = _pack_column(baskets.labels(FIXED_LABEL_COLUMN))
+    for key, columns, missing in (
+        ("columns", added_columns(baskets), NO_TIME),
+        ("line_columns", baskets.line_columns, 0),
+    ):
+        for name in sorted(columns):
+            if has_value(columns[name], missing).any():
+                context.setdefault(key, {})[name] = _pack_column(columns[name])
+    return _PER_THREAD.compressor.compress(msgspec.msgpack.encode(context))
 
 
 class ContextReader:
-    """Reads some keys of `pack_context`, and makes no Python objects of the others."""
+    """Reads the given keys of frames from `pack_context`, and makes no Python objects of the other keys."""
 
-    def __init__(self, keys: Collection[str] = ("ends", "times", "segment_labels", "segments")) -> None:
+    def __init__(self, keys: Collection[str] = ("ends", "times", *_LABEL_COLUMN_KEYS, "line_columns")) -> None:
         self._keys = keys
-        self._unpacker = msgpack.Unpacker(read_size=1 << 14)
 
-    def read(self, data: bytes) -> dict[str, Any]:
-        self._unpacker.feed(_decompress(data))
-        context = {}
-        try:
-            for _ in range(self._unpacker.read_map_header()):
-                if (key := self._unpacker.unpack()) in self._keys:
-                    context[key] = self._unpacker.unpack()
-                else:
-                    self._unpacker.skip()
-        except msgpack.OutOfData as error:
-            raise ValueError("its context is cut short") from error
-        steps = {
-            key: np.cumsum(np.array(context[key], np.int64))
-            for key in ("ends", "times")
-            if context.get(key) is not None
-        }
-        return context | steps | {"segments": np.frombuffer(context["segments"], UINT16)}
+    def read(self, frame: bytes) -> dict[str, Any]:
+        """Return one frame's values by key, with the positions, the times and the fixed column's ids as arrays."""
+        undecoded = _SPLIT_MAP(_decompress(frame))
+        context = {key: msgspec.msgpack.decode(undecoded[key]) for key in self._keys if key in undecoded}
+        for key in ("ends", "times"):
+            if context.get(key) is not None:
+                context[key] = np.array(context[key], np.int64).cumsum()
+        return context | {_IDS_KEY: np.frombuffer(context[_IDS_KEY], UINT16)}
 
 
 def unpack_columns(contexts: Iterable[tuple[int, bytes]], names: Collection[str]) -> dict[str, BasketColumn]:
     """Return the named basket columns of several granules, end to end. Raise `ValueError` if one cannot be read.
 
-    Each granule is given as its number of baskets and its `pack_context`.
+    Each granule is given as its number of baskets and its frame from `pack_context`. If the time is named, every
+    granule must have it. Where a granule lacks any other column, its baskets get "", or `NO_TIME` among numbers.
     """
-    encoder, segments, times = LabelEncoder(), [], []
-    reader = ContextReader(["segment_labels", "segments", *["times"] * (TIME in names)])
+    reader = ContextReader((*_LABEL_COLUMN_KEYS, "times") if TIME in names else _LABEL_COLUMN_KEYS)
+    encoders = {name: LabelEncoder() for name in names}
+    parts: dict[str, list[Any]] = {name: [np.zeros(0, np.int64 if name == TIME else np.int32)] for name in names}
     try:
-        for n, packed in contexts:
-            context = reader.read(packed)
-            segments.append(encoder.encode(context["segment_labels"])[context["segments"]].reshape(n))
-            times += [context["times"].reshape(n)] if TIME in names else []
-    except (zstandard.ZstdError, LookupError, TypeError, AttributeError) as error:
+        for n, frame in contexts:
+            columns = _basket_columns(reader.read(frame))
+            for name in names:
+                column: Any = columns[name] if name in columns or name == TIME else np.full(n, NO_TIME, np.int32)
+                parts[name].append((encoders[name].recode(column) if isinstance(column, Labels) else column).reshape(n))
+    except _DAMAGE as error:
         raise ValueError(error) from error
-    columns: dict[str, BasketColumn] = {SEGMENT: Labels(encoder.labels, np.concatenate(segments))}
-    return columns | ({TIME: np.concatenate(times)} if times else {})
+    return {name: _joined_column(np.concatenate(parts[name]), encoders[name]) for name in names}
 
 
-def _compress(data: bytes | memoryview) -> bytes:
-    return _PER_THREAD.compressor.compress(data)
+def _joined_column(values: Any, encoder: LabelEncoder) -> BasketColumn:
+    """Return the column that `values` stands for: 64-bit numbers, or 32-bit label ids of which the negative mean ""."""
+    if values.dtype == np.int64:
+        return np.asarray(values)
+    if (values < 0).any():
+        values[values < 0] = encoder.encode([""])
+    return Labels(encoder.labels, values)
 
 
-def _decompress(data: bytes) -> bytes:
-    if not 0 <= zstandard.frame_content_size(data) <= 2 * MAX_BYTES:
-        raise ValueError("a packed part does not state a possible size")
-    return zstandard.decompress(data)
+def _steps(numbers: Longs) -> list[int]:
+    """Return the first number, and then the difference of each number from the one before."""
+    return [*numbers[:1].tolist(), *(numbers[1:] - numbers[:-1]).tolist()]
 
 
-def _granule(fields: dict[str, Any]) -> Granule:
-    span, packed = fields["time_span"], fields["baskets"]
-    return Granule(
-        source=Source(fields["source"]["id"], fields["source"]["name"]),
-        start=position(*fields["start"]),
-        end=position(*fields["end"]),
-        closed_by=ClosedBy(fields["closed_by"]),
-        n=fields["n"],
-        labels=fields["labels"],
-        counts=np.array(fields["counts"], np.int64),
-        time_span_ms=None if span is None else (int(span[0]), int(span[1])),
-        rejects=tuple(position(*reject) for reject in fields["rejects"]),
-        baskets=None if packed is None else _baskets(packed, fields["labels"], fields["n"]),
+def _pack_column(column: BasketColumn) -> Any:
+    """Return a column of labels as the distinct labels and their ids as bytes, or a column of numbers as bytes."""
+    if isinstance(column, Labels):
+        return list(column.names), column.ids.astype(UINT16).tobytes()
+    return column.astype(_INT64).tobytes()
+
+
+def _unpack_column(packed: Any) -> BasketColumn:
+    """Return the column that `_pack_column` was given."""
+    if isinstance(packed, bytes):
+        return np.frombuffer(packed, _INT64).astype(np.int64)
+    labels, ids = packed
+    return Labels(labels, np.frombuffer(ids, UINT16).astype(np.int32))
+
+
+def _basket_columns(context: Mapping[str, Any]) -> dict[str, BasketColumn]:
+    """Return the basket columns in a context from `ContextReader`, by name."""
+    packed = {**context.get("columns", {}), FIXED_LABEL_COLUMN: (context[_LABELS_KEY], context[_IDS_KEY])}
+    columns = {name: _unpack_column(column) for name, column in packed.items()}
+    return columns if context.get("times") is None else columns | {TIME: context["times"]}
+
+
+def _unpack_baskets(packed: dict[str, bytes], labels: list[str], n: int) -> Baskets:
+    numbers = np.frombuffer(_decompress(packed["items"]), UINT16)
+    context = ContextReader().read(packed["context"])
+    return Baskets(
+        offsets_of(numbers[:n]),
+        Labels(labels, numbers[n:].astype(np.int32)),
+        context["ends"],
+        _basket_columns(context),
+        {name: np.frombuffer(data, _INT64) for name, data in dict(context.get("line_columns", {})).items()},
     )
 
 
-def _baskets(packed: dict[str, bytes], labels: list[str], n: int) -> Baskets:
-    numbers = np.frombuffer(_decompress(packed["items"]), UINT16)
-    sizes, items = numbers[:n], numbers[n:]
-    context = ContextReader().read(packed["context"])
-    columns = {SEGMENT: Labels(context["segment_labels"], context["segments"].astype(np.int32))}
-    if context["times"] is not None:
-        columns[TIME] = context["times"]
-    return Baskets(offsets_of(sizes), Labels(labels, items.astype(np.int32)), context["ends"], columns)
+def _decompress(frame: bytes) -> bytes:
+    if not 0 <= zstandard.frame_content_size(frame) <= 2 * MAX_BYTES:
+        raise ValueError("a packed part does not state a possible size")
+    return zstandard.decompress(frame)
 
 
 def _check(granule: Granule) -> None:
-    """Kernels do not check their bounds, so nothing inconsistent may get past here."""
+    """Raise `ValueError` if the granule is inconsistent. Kernels do not check their bounds, so they rely on this."""
     n, labels, counts, baskets = granule.n, granule.labels, granule.counts, granule.baskets
     if not (type(n) is int and 0 <= n <= MAX_BASKETS and 0 <= granule.start < granule.end < 1 << 63):
         raise ValueError("its size or range is impossible")
@@ -191,10 +236,12 @@ def _check(granule: Granule) -> None:
         raise ValueError("its counts do not fit its labels and size")
     if baskets is None:
         return
-    columns = (baskets.offsets[1:], baskets.ends, baskets.labels(SEGMENT).ids, baskets.times_ms)
-    if baskets.ends is None or any(column is not None and column.shape != (n,) for column in columns):
+    columns = [column.ids if isinstance(column, Labels) else column for column in baskets.columns.values()]
+    if any(np.shape(values) != (n,) for values in (baskets.offsets[1:], baskets.ends, *columns)):
         raise ValueError("its baskets do not match its size")
-    if baskets.offsets[-1] != len(baskets.items.ids) or not np.array_equal(np.bincount(baskets.items.ids), counts):
+    line_counts = {len(baskets.items.ids), *map(len, baskets.line_columns.values())}
+    if line_counts != {baskets.offsets[-1]} or not np.array_equal(np.bincount(baskets.items.ids), counts):
         raise ValueError("its baskets do not match its counts")
-    if (baskets.labels(SEGMENT).ids >= len(baskets.labels(SEGMENT).names)).any():
-        raise ValueError("a basket's segment has no label")
+    for name, column in baskets.columns.items():
+        if isinstance(column, Labels) and (column.ids >= len(column.names)).any():
+            raise ValueError(f"a basket's {name} has no label")

@@ -1,4 +1,4 @@
-"""The online granulator."""
+"""The granulator, which decides where each granule of a source ends."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -13,11 +13,20 @@ from fifg_stream.model.limits import MAX_BASKETS
 from fifg_stream.model.source import Source
 
 
+@dataclass(frozen=True)
+class _Cut:
+    """The place at which a granule closes."""
+
+    n: int  # its number of baskets
+    end: int  # the position just after it
+    reason: ClosedBy
+
+
 class SourceGranulator:
-    """Cuts one source's baskets into granules that tile it: each starts where the last one ended.
+    """Cuts one source's baskets into granules, each of which starts where the last one ended.
 
     The granules depend on the baskets alone, not on how they are batched. No state crosses a boundary, so a new
-    granulator that starts at one gives the same granules from there on.
+    granulator that starts at a boundary gives the same granules from there on.
     """
 
     def __init__(self, source: Source, settings: GranuleSettings, start: int = 0) -> None:
@@ -26,7 +35,7 @@ class SourceGranulator:
         self._start = start
         self._open = Baskets.none()
         self._rejects: list[int] = []
-        self._opened_s: float | None = None
+        self._opened_s: float | None = None  # None while no granule is open
 
     def push(self, baskets: Baskets, rejects: Sequence[int] = (), now_s: float = 0.0) -> list[Granule]:
         """Take the next baskets, and return the granules that they close.
@@ -38,9 +47,10 @@ class SourceGranulator:
             return []
         run = baskets.after(self._open)
         self._rejects.extend(rejects)
-        col, size = ColScan(self._settings.rule, run), ByteScan(run)
-        granules, first = [], 0
-        while cut := self._next_cut(run, first, col, size):
+        col_scan, byte_scan = ColScan(self._settings.rule, run), ByteScan(run)
+        granules = []
+        first = 0
+        while cut := self._next_cut(run, first, col_scan, byte_scan):
             granules.append(self._emit(run.between(first, first + cut.n), cut.end, cut.reason))
             first += cut.n
         self._open, _ = compacted(run.between(first, len(run)))
@@ -51,19 +61,23 @@ class SourceGranulator:
         return granules
 
     def pass_over(self, read_up_to: int, now_s: float) -> None:
-        """Positions that hold nothing, such as an aborted transaction's, need a granule too, or they look unread."""
+        """Note that the source has been read up to a position, and open a granule if none covers that yet.
+
+        Positions that hold nothing, such as an aborted transaction's, need a granule too, or they would look unread.
+        """
         if self._opened_s is None and read_up_to > self._start:
             self._opened_s = now_s
 
     def is_overdue(self, now_s: float) -> bool:
-        """Whether a granule is open whose first entry was pushed at least the maximum age ago."""
+        """Return whether a granule has been open for the maximum age or longer."""
         return self._opened_s is not None and now_s - self._opened_s >= self._settings.max_age_s
 
     def close(self, reason: ClosedBy, read_up_to: int = 0) -> list[Granule]:
-        """Close the open granule, if there is one. It also covers any positions before `read_up_to`."""
+        """Close and return the open granule, if there is one. It also covers any positions before `read_up_to`."""
         if self._opened_s is None:
             return []
-        baskets, self._open, self._opened_s = self._open, Baskets.none(), None
+        baskets, self._open = self._open, Baskets.none()
+        self._opened_s = None
         end = max([read_up_to, *baskets.ends[-1:].tolist(), *self._rejects[-1:]])
         return [self._emit(baskets, end, reason)]
 
@@ -72,35 +86,34 @@ class SourceGranulator:
         self.pass_over(start, 0.0)
         return [*self.close(ClosedBy.END, start), self._emit(Baskets.none(), end, ClosedBy.GAP)]
 
-    def _next_cut(self, run: Baskets, first: int, col: ColScan, size: ByteScan) -> "_Cut | None":
-        """Where the granule that opens at basket `first` closes. Each cause can only bring that forward."""
+    def _next_cut(self, run: Baskets, first: int, col_scan: ColScan, byte_scan: ByteScan) -> _Cut | None:
+        """Return where the granule that opens at basket `first` closes, or None if it stays open.
+
+        Each cause of closing is tried in turn, and can only bring the cut forward.
+        """
 
         def after(n: int, reason: ClosedBy) -> _Cut:
             return _Cut(n, int(run.ends[first + n - 1]), reason)
 
-        cut, most = None, len(run) - first
+        cut = None
+        most = len(run) - first
         if len(self._rejects) >= MAX_REJECTS:
             end = self._rejects[MAX_REJECTS - 1]
             most = run.count_up_to(end) - first
             cut = _Cut(most, end, ClosedBy.REJECTS)
         if most >= MAX_BASKETS:
-            cut, most = after(MAX_BASKETS, ClosedBy.SIZE), MAX_BASKETS
-        if n := col.closing_size(first, most):
-            cut, most = after(n, ClosedBy.COL), n
-        if (n := size.fitting(first, most)) < most:
-            cut = after(n, ClosedBy.BYTES)
-        return cut
+            most = MAX_BASKETS
+            cut = after(most, ClosedBy.SIZE)
+        if closing_size := col_scan.closing_size(first, most):
+            most = closing_size
+            cut = after(most, ClosedBy.COL)
+        fitting = byte_scan.fitting(first, most)
+        return after(fitting, ClosedBy.BYTES) if fitting < most else cut
 
     def _emit(self, baskets: Baskets, end: int, reason: ClosedBy) -> Granule:
+        """Return the next granule, which ends at position `end` and takes the rejects up to there."""
         covered = bisect_right(self._rejects, end)
         granule = Granule.of(baskets, self._source, self._start, end, reason, self._rejects[:covered])
         del self._rejects[:covered]
         self._start = end
         return granule.fuzzy_only() if self._settings.fuzzy_only else granule
-
-
-@dataclass(frozen=True)
-class _Cut:
-    n: int
-    end: int
-    reason: ClosedBy

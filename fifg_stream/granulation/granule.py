@@ -15,6 +15,8 @@ from fifg_stream.runtime.jit import kernel, unsigned
 
 
 class ClosedBy(StrEnum):
+    """The reason that a granule was closed."""
+
     COL = "col"
     AGE = "age"
     SIZE = "size"
@@ -26,7 +28,7 @@ class ClosedBy(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Granule:
-    """Everything that `source` held from position `start` up to but not including `end`.
+    """A summary of everything that `source` held from position `start` up to but not including `end`.
 
     The membership of `labels[i]` is `counts[i] / n`. `baskets.items.names` are the same labels.
     """
@@ -46,18 +48,25 @@ class Granule:
     def of(
         baskets: Baskets, source: Source, start: int, end: int, closed_by: ClosedBy, rejects: Sequence[int] = ()
     ) -> "Granule":
+        """Return the granule of the given baskets."""
         baskets, counts = compacted(baskets)
-        labels, times = baskets.items.names, baskets.times_ms
+        times = baskets.times_ms
         span = (int(times.min()), int(times.max())) if times is not None and baskets else None
         if span and span[0] == NO_TIME:  # a granule has times for all of its baskets, or for none
-            baskets, span = replace(baskets, columns={k: c for k, c in baskets.columns.items() if k != TIME}), None
-        return Granule(source, start, end, closed_by, len(baskets), labels, counts, span, tuple(rejects), baskets)
+            baskets = replace(
+                baskets, columns={name: column for name, column in baskets.columns.items() if name != TIME}
+            )
+            span = None
+        return Granule(
+            source, start, end, closed_by, len(baskets), baskets.items.names, counts, span, tuple(rejects), baskets
+        )
 
     def fuzzy_only(self) -> "Granule":
+        """Return the granule without its baskets."""
         return replace(self, baskets=None)
 
     def between(self, start: int, end: int) -> "Granule":
-        """The part from position `start` up to `end`."""
+        """Return the part of the granule from position `start` up to `end`."""
         if (start, end) == (self.start, self.end):
             return self
         if self.baskets is None:
@@ -67,28 +76,36 @@ class Granule:
 
 
 def compacted(baskets: Baskets) -> tuple[Baskets, Longs]:
-    """The same baskets with only the names that they use, numbered in order of first appearance; and item counts."""
-    items, counts = _used(baskets.items)
-    columns = {name: _used(c)[0] if isinstance(c, Labels) else c for name, c in baskets.columns.items()}
+    """Return the baskets with only the labels that they use, in order of first appearance, and each item's count."""
+    items, counts = _compacted_column(baskets.items)
+    columns = {
+        name: _compacted_column(column)[0] if isinstance(column, Labels) else column
+        for name, column in baskets.columns.items()
+    }
     return Baskets(baskets.offsets, items, baskets.ends, columns, baskets.line_columns), counts
 
 
-def _used(column: Labels) -> tuple[Labels, Longs]:
-    ids, originals, counts = _renumber(column.ids, len(column.names))
-    return Labels(LabelSubset(column.names, originals), ids), counts
+def _compacted_column(column: Labels) -> tuple[Labels, Longs]:
+    """Return a column with only the labels that it uses, and the count of each."""
+    ids, old_ids, counts = _renumber(column.ids, len(column.names))
+    return Labels(LabelSubset(column.names, old_ids), ids), counts
 
 
 @kernel
 def _renumber(ids: Ids, n_names: int) -> tuple[Ids, Ids, Longs]:
-    """New ids in order of first appearance, and the old id and the count of each new one."""
-    number = np.zeros(n_names, np.int32)  # the new id plus one, or 0 while unseen
-    renumbered, originals = np.empty(len(ids), np.int32), np.empty(min(len(ids), n_names) + 1, np.int32)
-    counts, seen = np.zeros(len(originals), np.int64), 0
+    """Number the ids anew in order of first appearance. Return the new `ids`, and each new id's old id and count."""
+    ranks = np.zeros(n_names, np.int32)  # by old id: the new id plus one, or 0 while it is unseen
+    new_ids, old_ids = np.empty(len(ids), np.int32), np.empty(min(len(ids), n_names) + 1, np.int32)
+    counts = np.zeros(len(old_ids), np.int64)
+    seen = 0
     for j in range(len(ids)):
+        # There is no branch on whether an id is new, because the processor could not predict it. Every id is written to
+        # the next free place in `old_ids`, but only a new one keeps that place and gets a rank.
         old = unsigned(ids[j])
-        originals[unsigned(seen)], is_new = old, number[old] == 0
+        is_new = ranks[old] == 0
+        old_ids[unsigned(seen)] = old
         seen += is_new
-        number[old] = new = number[old] + is_new * seen
-        renumbered[j] = new - 1
-        counts[unsigned(new - 1)] += 1
-    return renumbered, originals[:seen], counts[:seen]
+        ranks[old] = rank = ranks[old] + is_new * seen
+        new_ids[j] = rank - 1
+        counts[unsigned(rank - 1)] += 1
+    return new_ids, old_ids[:seen], counts[:seen]

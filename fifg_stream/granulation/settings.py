@@ -8,13 +8,15 @@ from fifg_stream.errors import InputError
 DEFAULT_SIZE = 1000
 MIN_SIZE = 10
 MAX_SIZE = 50_000
+DEFAULT_MAX_AGE_S = 60.0
 
 
 @dataclass(frozen=True)
 class ColRule:
-    """A collection closes at the first n > lag for which (Col(n) - Col(n - lag)) / lag <= epsilon.
+    """The constants of the rule that closes a granule when Col stops growing.
 
-    `lag` is the paper's q. With no `beta`, each collection takes its own from its first `lag` baskets.
+    A granule closes at the first size n > lag for which (Col(n) - Col(n - lag)) / lag <= epsilon. `lag` is the paper's
+    q. If `beta` is None, each granule works out its own from its first `lag` baskets.
     """
 
     alpha: float
@@ -34,17 +36,16 @@ class ColRule:
 
     @staticmethod
     def for_size(size: int = DEFAULT_SIZE) -> "ColRule":
-        """The self-calibrating rule, under which Col peaks near `size` baskets."""
+        """Return the self-calibrating rule, under which Col peaks near `size` baskets."""
         if not MIN_SIZE <= size <= MAX_SIZE:
             raise InputError(f"--granule-size must be from {MIN_SIZE} to {MAX_SIZE:,}, not {size}")
         return ColRule(alpha=math.log(2) / size, beta=None, lag=max(5, size // 8))
 
 
-DEFAULT_MAX_AGE_S = 60.0
-
-
 @dataclass(frozen=True)
 class GranuleSettings:
+    """When granules close, and whether they keep their baskets."""
+
     rule: ColRule = field(default_factory=ColRule.for_size)
     max_age_s: float = DEFAULT_MAX_AGE_S  # for live sources only, so that other boundaries depend on the data alone
-    fuzzy_only: bool = False
+    fuzzy_only: bool = False  # whether granules leave out their baskets

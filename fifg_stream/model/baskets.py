@@ -21,7 +21,8 @@ class Baskets:
     """Baskets in arrival order. Basket b holds `items[offsets[b]:offsets[b + 1]]`, with no item twice.
 
     `columns` has a value for each basket, and `line_columns` has one for each entry of `items`. Both are keyed by the
-    names in `columns.py`. A column may be left out if no basket has a value in it.
+    names in `columns.py`. A missing value is "" among labels, `NO_TIME` in a basket column of numbers, and 0 in a line
+    column. A column may be left out if all its values are missing.
     """
 
     offsets: Longs
@@ -54,6 +55,11 @@ class Baskets:
         column = self.columns.get(name)
         return column if isinstance(column, Labels) else Labels([""], np.zeros(len(self), np.int32))
 
+    def numbers(self, name: str) -> Longs:
+        """Return a basket column of numbers. A basket that has no value in it has `NO_TIME`."""
+        column = self.columns.get(name)
+        return column if isinstance(column, np.ndarray) else np.full(len(self), NO_TIME)
+
     def numbered_from(self, first: int) -> "Baskets":
         """Return the same baskets, each counted as one record, with the first at the offset `first`."""
         return replace(self, ends=_ends(first, len(self)))
@@ -83,7 +89,7 @@ class Baskets:
             if isinstance(column, Labels):
                 columns[name] = self.labels(name).after(earlier.labels(name))
             else:
-                columns[name] = np.concatenate([earlier._numbers(name), self._numbers(name)])
+                columns[name] = np.concatenate([earlier.numbers(name), self.numbers(name)])
         line_columns = {
             name: np.concatenate([earlier._line_numbers(name), self._line_numbers(name)])
             for name in {**earlier.line_columns, **self.line_columns}
@@ -102,12 +108,13 @@ class Baskets:
         line_columns = {name: column[lines] for name, column in self.line_columns.items()}
         return Baskets(offsets, self.items[lines], self.ends[baskets], columns, line_columns)
 
-    def _numbers(self, name: str) -> Longs:
-        column = self.columns.get(name)
-        return column if isinstance(column, np.ndarray) else np.full(len(self), NO_TIME)
-
     def _line_numbers(self, name: str) -> Longs:
         return self.line_columns.get(name, np.zeros(len(self.items.ids), np.int64))
+
+
+def has_value(column: BasketColumn, missing: int) -> Bools:
+    """Return whether each entry of a column has a value. A column of numbers has `missing` where it has none."""
+    return column.name_bytes[column.ids] > 0 if isinstance(column, Labels) else np.not_equal(column, missing)
 
 
 def _ends(first: int, n: int) -> Longs:

@@ -4,24 +4,21 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
-from typing import Any
+from typing import Any, cast
 
-import msgpack
 import numpy as np
+from numpy.typing import NDArray
 
 from fifg_stream.model.arrays import Bools, Ids, Longs
-from fifg_stream.model.byte_strings import ByteStrings
 
 _FEW_LABELS = 8  # for fewer than this, searching the list is quicker than building a dictionary of it
 
 
 class LabelList(list[str]):
-    """A list of labels that remembers what was worked out for each. It may be appended to, but not otherwise changed."""
+    """A list of labels that remembers what was worked out for each. It may only be changed by appending."""
 
-    def __init__(self, labels: Iterable[str] = ()) -> None:
-        super().__init__(labels)
-        self._sizes: Longs = np.zeros(0, np.int64)
-        self._packed: ByteStrings | None = None
+    _sizes: Longs = np.zeros(0, np.int64)
+    _array: NDArray[np.object_] = np.zeros(0, object)
 
     @staticmethod
     def of(labels: Sequence[str]) -> "LabelList":
@@ -35,14 +32,11 @@ class LabelList(list[str]):
             self._sizes = np.append(self._sizes, np.fromiter(map(len, map(str.encode, new)), np.int64, len(new)))
         return self._sizes
 
-    @property
-    def packed(self) -> ByteStrings:
-        """Each label encoded as a msgpack string."""
-        if self._packed is None:
-            self._packed = ByteStrings.of([])
-        if new := self[len(self._packed) :]:
-            self._packed = self._packed.then(ByteStrings.of(list(map(msgpack.Packer(buf_size=1024).pack, new))))
-        return self._packed
+    def take(self, places: Ids) -> list[str]:
+        """Return the labels at the given places."""
+        if new := self[len(self._array) :]:
+            self._array = np.append(self._array, np.array(new, object))
+        return cast(list[str], self._array.take(places).tolist())
 
 
 class LabelSubset(Sequence[str]):
@@ -64,7 +58,7 @@ class LabelSubset(Sequence[str]):
         return self.names[self.places[place]]
 
     def __iter__(self) -> Iterator[str]:
-        return map(self.names.__getitem__, self.places.tolist())
+        return iter(self.names.take(self.places))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The last step of every reader: lists of item ids become baskets, within the limits."""
+"""The limits on a basket, and the last step of every reader, which turns lists of items into sets."""
 
 import numpy as np
 
@@ -8,14 +8,17 @@ from fifg_stream.runtime.jit import kernel, unsigned
 
 MAX_BASKETS = 65_535  # in one granule, so that a count fits 16 bits
 
-# Readers refuse a basket past these, so any basket fits a granule of its own.
+# Readers refuse a basket past these limits, so that any basket fits a granule of its own.
 MAX_BASKET_ITEMS = 20_000
 MAX_LABEL_BYTES = 1000
 MAX_BASKET_LABEL_BYTES = 500_000
 
 
 def as_basket_sets(offsets: Longs, items: Labels) -> tuple[Longs, Labels, dict[int, str]]:
-    """Drop repeats and negative ids from each list. Also returns, by list, why those past a limit are."""
+    """Return the offsets and items of the lists as sets, and the reason for each list that is past a limit, by row.
+
+    Repeated items, negative ids and the label "" are dropped.
+    """
     offsets, ids, label_bytes, longest = _distinct(offsets, items.ids, items.name_bytes)
     problems = {}
     for what, measured, limit in (
@@ -29,25 +32,30 @@ def as_basket_sets(offsets: Longs, items: Labels) -> tuple[Longs, Labels, dict[i
 
 
 def long_labels(name: str, column: Labels) -> dict[int, str]:
-    """By basket, as `as_basket_sets` gives its problems."""
+    """Return the reason for each basket whose label in the named column is too long, by row."""
     rows = np.flatnonzero((column.name_bytes > MAX_LABEL_BYTES)[column.ids]).tolist()
     return dict.fromkeys(rows, f"its {name}'s label is over the limit of {MAX_LABEL_BYTES:,} bytes")
 
 
 @kernel
 def _distinct(offsets: Longs, ids: Ids, name_bytes: Longs) -> tuple[Longs, Ids, Longs, Longs]:
-    """The rows as sets, with the total and the greatest label size of each."""
+    """Return the rows as sets, in new offsets and ids, and each row's total and greatest label size in bytes.
+
+    Row r is `ids[offsets[r]:offsets[r + 1]]`, and `name_bytes` has the size of each label by id.
+    """
     n = len(offsets) - 1
-    new_offsets, total, longest = np.zeros(n + 1, np.int64), np.zeros(n, np.int64), np.zeros(n, np.int64)
-    new_ids = np.empty(len(ids), np.int32)
-    next_after = np.zeros(len(name_bytes), np.int64)  # one past the last row that held the item
+    new_offsets, new_ids = np.zeros(n + 1, np.int64), np.empty(len(ids), np.int32)
+    totals, longest = np.zeros(n, np.int64), np.zeros(n, np.int64)
+    last_row = np.where(name_bytes > 0, -1, n)  # the last row that held each item; "" counts as held by every row
     kept = 0
     for row in range(n):
-        size = most = 0
+        total = most = 0
         for j in range(unsigned(offsets[row]), unsigned(offsets[row + 1])):
             item = unsigned(ids[j])
-            if ids[j] >= 0 and next_after[item] <= row:
-                next_after[item], new_ids[unsigned(kept)] = row + 1, item
-                kept, size, most = kept + 1, size + name_bytes[item], max(most, name_bytes[item])
-        new_offsets[row + 1], total[row], longest[row] = kept, size, most
-    return new_offsets, new_ids[:kept], total, longest
+            if ids[j] >= 0 and last_row[item] < row:
+                last_row[item] = row
+                new_ids[unsigned(kept)] = item
+                kept += 1
+                total, most = total + name_bytes[item], max(most, name_bytes[item])
+        new_offsets[row + 1], totals[row], longest[row] = kept, total, most
+    return new_offsets, new_ids[:kept], totals, longest

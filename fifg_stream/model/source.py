@@ -1,4 +1,4 @@
-"""Where baskets come from, and what of it was never counted."""
+"""Sources of baskets, and the gaps in them that were never counted."""
 
 import re
 from dataclasses import dataclass
@@ -7,15 +7,17 @@ from typing import NamedTuple
 from fifg_stream.errors import FifgError, GranuleError
 from fifg_stream.model.position import describe, position
 
+# The causes of a gap.
 DELETED_UNREAD = "those records were deleted before they were read, and are not on the broker"
 DAMAGED = "those records cannot be parsed: their batch is damaged"
 NOT_COVERED = "no granule covers it, so the group was moved forward or granules were lost"
 
-
-GRANULE_TOPIC_ID = "granules:"
+GRANULE_TOPIC_ID = "granules:"  # how the id of a source starts if the source is a granule topic
 
 
 class PartitionOf(NamedTuple):
+    """The Kafka partition that a source stands for."""
+
     topic_id: str
     topic: str
     number: int
@@ -23,22 +25,24 @@ class PartitionOf(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    """One ordered stream: a partition of a topic, or a file."""
+    """One ordered stream of baskets: a partition of a topic, or a file."""
 
     id: str  # stays the same when the source is renamed, and changes when it is replaced
     name: str  # for people
 
     @staticmethod
     def of_partition(topic_id: str, topic: str, number: int) -> "Source":
+        """Return the source for a partition of a transaction topic."""
         return Source(f"kafka:{topic_id}:{number}", f"{topic}[{number}]")
 
     @staticmethod
     def of_granule_topic(topic_id: str, topic: str) -> "Source":
-        """It holds no baskets of its own, but it can have gaps."""
+        """Return the source for a granule topic, which holds no baskets of its own but can have gaps."""
         return Source(GRANULE_TOPIC_ID + topic_id, topic)
 
     @property
     def partition(self) -> PartitionOf | None:
+        """The Kafka partition that this source stands for, or None if it is not a partition."""
         match = re.fullmatch(r"kafka:(.+):(\d{1,9}) ([\w.-]{1,249})\[\2]", f"{self.id} {self.name}", re.ASCII)
         return PartitionOf(match[1], match[3], int(match[2])) if match else None
 
@@ -58,7 +62,7 @@ class Gap:
 
 
 class GapError(GranuleError):
-    """Going on would leave baskets out, and only an operator may decide that."""
+    """A source has a gap. Going on would leave baskets out, and only an operator may decide to do that."""
 
     def __init__(self, gap: Gap) -> None:
         super().__init__(f"{gap}. To go on all the same, run `fifg skip`")
@@ -66,7 +70,7 @@ class GapError(GranuleError):
 
 
 def check_readable(source: Source, start: int, first_offset: int, end_offset: int) -> None:
-    """That a partition which holds those offsets can be read on from position `start`."""
+    """Raise an error unless position `start` lies in a partition that runs from `first_offset` to `end_offset`."""
     if start < position(first_offset):
         raise GapError(Gap(source, start, position(first_offset), DELETED_UNREAD))
     if start > position(end_offset):

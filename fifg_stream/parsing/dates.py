@@ -1,10 +1,16 @@
-"""Times as people write them. Where day and month could be either way round, nothing is guessed."""
+"""The one parser of baskets' times, for tables and records. Where day and month could be swapped, it does not guess.
+
+The standard library does the parsing, one distinct value at a time. Arrow is faster only from about a hundred values
+on, as it spends 0.3 ms on any batch. It also refuses forms of ISO 8601 that are accepted here, and its time zones need
+data from the system.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 
@@ -12,93 +18,124 @@ from fifg_stream.model.arrays import Longs
 from fifg_stream.model.times import EARLIEST_TIME_MS, LATEST_TIME_MS, epoch_ms, iso_to_ms
 from fifg_stream.parsing.settings import DATE_ORDERS, EPOCH_SECONDS, TimeFormat
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH = {name[:size]: number for number, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, len(name))}
-_PART = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
-_SPELLED = re.compile(
-    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?{_PART}[-/.,\s]+{_PART}[-/.,\s]+{_PART}\.?"
-    r"(?:[t,\s]+(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?:([ap])\.?m\.?)?\s*(z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?"
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:size]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, len(name))}
+_DATE_PART = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
+_WRITTEN_DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"  # a weekday, which is ignored
+    rf"{_DATE_PART}[-/.,\s]+{_DATE_PART}[-/.,\s]+{_DATE_PART}\.?"  # the day, month and year, in any order
+    r"(?:[t,\s]+(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)"  # the hour, and the rest of the time of day
+    r"\s*(?:([ap])\.?m\.?)?\s*(z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?"  # am or pm, and the zone
 )
-_EPOCH = re.compile(r"\d{9,}(\.\d*)?")
-_CENTURY_TURNS = 80
+_EPOCH_NUMBER = re.compile(r"\d{9,}(\.\d*)?")
+_FIRST_YEAR_OF_1900S = 80  # a year of two digits is from 1980 to 2079
+_NO_CHOICE = ""  # stands for the order of day, month and year where a text leaves no choice
 
 
-class BadTime(ValueError):
-    def __init__(self, text: str, cause: str) -> None:
-        super().__init__(f"the time {text[:40]!r} {cause}")
-        self.text = text
+def parse_times(
+    values: Sequence[Any], time_format: TimeFormat, *, strict: bool = False
+) -> tuple[Longs, dict[int, str]]:
+    """Return each value as epoch milliseconds, and the reason for each value that is not a time, by its place.
 
-
-def time_ms(text: str, clock: TimeFormat) -> int:
-    found = set(_readings(text, clock).values())
-    if len(found) > 1:
-        raise BadTime(text, "can be read in more than one order: pass --time-format dmy, mdy or ymd")
-    if not found:
-        if clock.format:
-            raise BadTime(text, f"does not fit --time-format {clock.format}, or is before 1980")
-        if _EPOCH.fullmatch(text) and len(text.split(".")[0]) <= 10:
-            raise BadTime(text, f"needs --time-format {EPOCH_SECONDS}")
-        raise BadTime(text, "is not a date from 1980 on: write it as one, or give its pattern as --time-format")
-    return found.pop()
-
-
-def parse_times(texts: Sequence[str], clock: TimeFormat) -> tuple[Longs, dict[int, str]]:
-    """Return each text as epoch milliseconds, and the reason for each that is not a time, by its place."""
-    times, problems = np.zeros(len(texts), np.int64), {}
-    for place, text in enumerate(texts):
+    Records are read as `strict`. If no format is given, only ISO 8601 and numbers of milliseconds are then accepted,
+    and the caller checks their range.
+    """
+    parse = _standard_time_ms if strict and not time_format.format else _time_ms
+    times = np.zeros(len(values), np.int64)
+    problems = {}
+    for place, value in enumerate(values):
         try:
-            times[place] = time_ms(text, clock)
-        except BadTime as bad:
-            problems[place] = str(bad)
+            times[place] = parse(value, time_format)
+        except ValueError as error:
+            problems[place] = str(error)
     return times, problems
 
 
-def settled(texts: Iterable[str], clock: TimeFormat) -> TimeFormat:
-    """The clock with the order of day, month and year, if just one order fits all of a column's times."""
+def settled(texts: Iterable[str], time_format: TimeFormat) -> TimeFormat:
+    """Return the time format with its order of day, month and year filled in, if just one order fits all the texts."""
+    if time_format.format:
+        return time_format
     orders = set(DATE_ORDERS)
-    for text in () if clock.format else texts:
-        if not (text[:4].isdecimal() and text[4:5] == "-") and (fitting := orders & _readings(text, clock).keys()):
-            orders = fitting
+    for text in texts:
+        if not (text[:4].isdecimal() and text[4:5] == "-"):  # a date that starts with its year tells nothing
+            orders = (orders & _interpretations(text, time_format).keys()) or orders
             if len(orders) == 1:
-                return replace(clock, format=orders.pop())
-    return clock
+                return replace(time_format, format=orders.pop())
+    return time_format
 
 
-def _readings(text: str, clock: TimeFormat) -> dict[str, int]:
-    """By the order that each takes the text to be in, which is "" where the text leaves no choice."""
-    found = {}
-    if clock.format and "%" in clock.format:
+def _standard_time_ms(value: Any, time_format: TimeFormat) -> int:
+    """Return ISO 8601 text or a number of milliseconds as a time that fits 64 bits. Raise `ValueError` for the rest."""
+    # Python would read some long runs of digits as a date and a time.
+    may_be_iso = type(value) is str and not (value.isdecimal() and len(value) > len("YYYYMMDD"))
+    if may_be_iso or type(value) in (int, float):
+        try:
+            return min(max(iso_to_ms(value, time_format.zone) if may_be_iso else int(value), 0), 1 << 62)
+        except (ValueError, OverflowError):
+            pass
+    raise ValueError("its time is neither ISO 8601 nor epoch milliseconds: see --time-format")
+
+
+def _time_ms(value: Any, time_format: TimeFormat) -> int:
+    """Return the one time that a value can mean. Raise `ValueError` if it can mean none, or several."""
+    text = str(value).strip()
+    times = set(_interpretations(text, time_format).values())
+    if len(times) == 1:
+        return times.pop()
+    if times:
+        cause = "can be read in more than one order: pass --time-format dmy, mdy or ymd"
+    elif time_format.format:
+        cause = f"does not fit --time-format {time_format.format}, or is before 1980"
+    elif _EPOCH_NUMBER.fullmatch(text) and len(text.split(".")[0]) <= 10:
+        cause = f"needs --time-format {EPOCH_SECONDS}"
+    else:
+        cause = "is not a date from 1980 on: write it as one, or give its pattern as --time-format"
+    raise ValueError(f"the time {text[:40]!r} {cause}")
+
+
+def _interpretations(text: str, time_format: TimeFormat) -> dict[str, int]:
+    """Return the times from 1980 on that a text can mean, by the order of day, month and year that each assumes."""
+    times = {}
+    if time_format.format and "%" in time_format.format:
         with suppress(ValueError, OverflowError, re.error):
-            found[""] = epoch_ms(datetime.strptime(text, clock.format), clock.zone)
-    elif _EPOCH.fullmatch(text):
-        if clock.format == EPOCH_SECONDS or len(text.split(".")[0]) <= 13:  # 14 digits are a date with its time
-            found[""] = round(min(float(text) * (1000 if clock.format == EPOCH_SECONDS else 1), 1e18))
+            times[_NO_CHOICE] = epoch_ms(datetime.strptime(text, time_format.format), time_format.zone)
+    elif _EPOCH_NUMBER.fullmatch(text):
+        is_seconds = time_format.format == EPOCH_SECONDS
+        if is_seconds or len(text.split(".")[0]) <= 13:  # 14 digits are a date with its time
+            times[_NO_CHOICE] = round(min(float(text) * (1000 if is_seconds else 1), 1e18))
     else:
         try:
-            found[""] = iso_to_ms(text, clock.zone)
+            times[_NO_CHOICE] = iso_to_ms(text, time_format.zone)
         except (ValueError, OverflowError):
-            found = _spelled(text, clock)
-    return {order: moment for order, moment in found.items() if EARLIEST_TIME_MS <= moment <= LATEST_TIME_MS}
+            times = _written_times(text, time_format)
+    return {order: time for order, time in times.items() if EARLIEST_TIME_MS <= time <= LATEST_TIME_MS}
 
 
-def _spelled(text: str, clock: TimeFormat) -> dict[str, int]:
-    if not (match := _SPELLED.fullmatch(text.lower())):
+def _written_times(text: str, time_format: TimeFormat) -> dict[str, int]:
+    """Return the interpretations of a date such as `14/03/2026 10:00` or `1-Mar-26`, by rewriting it as ISO 8601."""
+    if not (match := _WRITTEN_DATE.fullmatch(text.lower())):
         return {}
-    *parts, hour, minutes, half, zone = match.groups()
-    hours = int(hour or 0) % 12 + 12 * (half == "p") if half else int(hour or 0)
-    if half and int(hour) > 12:
-        return {}
-    of_day = f"{hours:02}{minutes or ''}{'Z' if zone and zone.isalpha() else zone or ''}"
+    *parts, hour_text, past_hour, am_or_pm, zone = match.groups("")
+    hour = int(hour_text or 0)
+    if am_or_pm:
+        if hour > 12:
+            return {}
+        hour = hour % 12 + (12 if am_or_pm == "p" else 0)
+    time_of_day = f"{hour:02}{past_hour}{'Z' if zone.isalpha() else zone}"
     if len(parts[0]) == 4 and parts[0].isdecimal():
-        orders = {"": "ymd"}
-    elif not parts[0].isdecimal() or not parts[1].isdecimal():  # a month's name: 1-Mar-26 is how spreadsheets write it
-        orders = {"": "mdy" if parts[1].isdecimal() else "ymd" if clock.format == "ymd" else "dmy"}
+        orders = {_NO_CHOICE: "ymd"}
+    elif not parts[1].isdecimal():  # spreadsheets write 1-Mar-26, with the day first
+        orders = {_NO_CHOICE: "ymd" if time_format.format == "ymd" else "dmy"}
+    elif not parts[0].isdecimal():
+        orders = {_NO_CHOICE: "mdy"}
     else:
-        orders = {order: order for order in DATE_ORDERS if clock.format in (None, order)}
-    found = {}
-    for key, order in orders.items():
+        orders = {order: order for order in DATE_ORDERS if time_format.format in (None, order)}
+    times = {}
+    for choice, order in orders.items():
         day, month, year = (parts[order.index(letter)] for letter in "dmy")
         with suppress(ValueError, OverflowError):
-            year = year if len(year) != 2 else f"{19 if int(year) >= _CENTURY_TURNS else 20}{year}"
-            found[key] = iso_to_ms(f"{year}-{_MONTH.get(month) or int(month):02}-{int(day):02}T{of_day}", clock.zone)
-    return found
+            if len(year) == 2:
+                year = f"{19 if int(year) >= _FIRST_YEAR_OF_1900S else 20}{year}"
+            iso_text = f"{year}-{_MONTHS.get(month) or int(month):02}-{int(day):02}T{time_of_day}"
+            times[choice] = iso_to_ms(iso_text, time_format.zone)
+    return times

@@ -7,14 +7,12 @@ from datetime import UTC, tzinfo
 from fifg_stream.errors import InputError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-
-
 EPOCH_SECONDS = "seconds"
 
 
 @dataclass(frozen=True)
 class TimeFormat:
-    """How times are written."""
+    """How times are written, and the zone of a time that names none."""
 
     zone: tzinfo = UTC
     format: str | None = None  # one of DATE_ORDERS, EPOCH_SECONDS, or a strptime pattern
@@ -28,7 +26,7 @@ class TimeFormat:
 
 @dataclass(frozen=True)
 class FieldPaths:
-    """Dotted paths into a record."""
+    """Where a record has its items, quantities and basket columns, as keys with dots between."""
 
     items: str | None = None
     quantity: str | None = None
@@ -36,14 +34,14 @@ class FieldPaths:
 
     @property
     def given(self) -> dict[str, str]:
-        """The paths that the user gave, by the first word of their options."""
+        """The paths that the user gave, by the NAME in their `--NAME-field` options."""
         paths = {"items": self.items, **self.columns, "quantity": self.quantity}
-        return {role: path for role, path in paths.items() if path is not None}
+        return {name: path for name, path in paths.items() if path is not None}
 
     def __post_init__(self) -> None:
-        for role, path in self.given.items():
+        for name, path in self.given.items():
             if "" in path.split("."):
-                raise InputError(f"--{role}-field must be keys with dots between, such as lines.sku, not {path!r}")
+                raise InputError(f"--{name}-field must be keys with dots between, such as lines.sku, not {path!r}")
 
     def __bool__(self) -> bool:
         return bool(self.given)

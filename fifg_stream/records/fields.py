@@ -1,95 +1,92 @@
-"""A feed's own records, put into our shape by the paths that the user names."""
+"""Applies the user's field paths, which turn a decoded record of any shape into a basket in our own shape."""
 
 from typing import Any
 
-from fifg_stream.model.columns import BASKET_COLUMNS
-from fifg_stream.parsing.dates import BadTime, time_ms
+from fifg_stream.model.columns import BASKET_COLUMNS, TIME
 from fifg_stream.parsing.quantities import is_sale
-from fifg_stream.parsing.settings import FieldPaths, TimeFormat
+from fifg_stream.parsing.settings import FieldPaths
+from fifg_stream.records.rejects import NotABasket
 
 _MISSING: Any = object()
 
 
-class WrongShape(str):
-    """A reason for a reject that says that the entry does not have the shape of a basket at all."""
-
-
-class NotABasket(Exception):
-    """Why not."""
-
-
 class NoSale(Exception):
-    """A receipt of returns only. It is no basket, and no fault either."""
+    """A receipt has only returns. It is not a basket, but it is not rejected either."""
 
 
 class FieldMap:
-    def __init__(self, fields: FieldPaths, clock: TimeFormat) -> None:
-        self._fields = fields
-        self._clock = clock
-        self._items = (fields.items or "items").split(".")
-        self._quantities = fields.quantity.split(".") if fields.quantity else None
-        self._context = {role: fields.columns.get(role, role).split(".") for role in BASKET_COLUMNS}
-        self._unmet = set(fields.columns)
+    """Finds a basket's items, quantities and columns in a decoded record. A path that is not given is its own name."""
+
+    def __init__(self, paths: FieldPaths) -> None:
+        self._paths = paths
+        self._item_keys = (paths.items or "items").split(".")
+        self._column_keys = {name: paths.columns.get(name, name).split(".") for name in BASKET_COLUMNS}
+        self._columns_not_seen = set(paths.columns)
 
     def warnings(self) -> list[str]:
-        """Given once. A basket need have no time or segment, so a slip in those paths would pass unseen."""
-        unmet, self._unmet = sorted(self._unmet), set()
-        return [f"No record so far has {self._fields.columns[role]!r}: check --{role}-field." for role in unmet]
+        """Return a warning for each column's path that no record has had. Later calls return none.
+
+        A basket need not have a value in any column, so a mistake in such a path would otherwise pass unseen.
+        """
+        names = sorted(self._columns_not_seen)
+        self._columns_not_seen.clear()
+        return [f"No record so far has {self._paths.columns[name]!r}: check --{name}-field." for name in names]
 
     def is_packed(self, record: Any) -> bool:
-        return type(record) is dict and type(record.get("baskets")) is list and self._items[0] not in record
+        """Return whether a record holds several entries under "baskets"."""
+        return type(record) is dict and type(record.get("baskets")) is list and self._item_keys[0] not in record
 
     def basket(self, entry: Any) -> Any:
-        if type(entry) is list and not self._fields.items:
-            return entry
-        if type(entry) is list and any(type(part) is dict and type(part.get(self._items[0])) is list for part in entry):
-            raise NotABasket('it is a list of baskets: give each a record of its own, or put them under "baskets"')
-        items = _values(entry, self._items)
+        """Return an entry in our own shape. Raise `NotABasket` if the paths do not fit it, or `NoSale`."""
+        if type(entry) is list:
+            if not self._paths.items:
+                return entry
+            if any(type(part) is dict and type(part.get(self._item_keys[0])) is list for part in entry):
+                raise NotABasket('it is a list of baskets: give each a record of its own, or put them under "baskets"')
+        items = _values_at(entry, self._item_keys)
         if items and all(item is _MISSING for item in items):
-            raise NotABasket(f"it has no {'.'.join(self._items)!r}, which is where --items-field looks")
-        if not self._fields.items and type(entry.get("items")) is not list:
-            return entry
-        if self._quantities and items:
-            items = self._sold(items, _values(entry, self._quantities))
+            raise NotABasket(f"it has no {'.'.join(self._item_keys)!r}, which is where --items-field looks")
+        if not self._paths.items and type(entry.get("items")) is not list:
+            return entry  # which the walker rejects
+        if self._paths.quantity and items:
+            items = _sold(items, entry, self._paths.quantity)
         basket: dict[str, Any] = {"items": [item for item in items if item is not _MISSING]}
-        for role, path in self._context.items():
-            if found := [value for value in _values(entry, path) if value is not _MISSING]:
-                if any(value != found[0] for value in found):
-                    raise NotABasket(f"its {'.'.join(path)!r} has several values, and a basket has one {role}")
-                basket[role] = self._time(found[0]) if role == "time" else found[0]
-                self._unmet.discard(role)
+        for name, keys in self._column_keys.items():
+            if values := [value for value in _values_at(entry, keys) if value is not _MISSING]:
+                if any(value != values[0] for value in values):
+                    raise NotABasket(f"its {'.'.join(keys)!r} has several values, and a basket has one {name}")
+                # The walker does not keep what is inside a map or a list, and the reason for a bad time quotes it.
+                is_text = name == TIME and not isinstance(values[0], int | float | None)
+                basket[name] = str(values[0]) if is_text else values[0]
+                self._columns_not_seen.discard(name)
         return basket
 
-    def _sold(self, items: list[Any], quantities: list[Any]) -> list[Any]:
-        path, sold = self._fields.quantity, []
-        if len(items) != len(quantities):
-            raise NotABasket(f"it does not have one {path!r} for each item")
-        for item, quantity in zip(items, quantities, strict=True):
-            if item is _MISSING or item is None:
-                continue
-            if (verdict := quantity > 0 if type(quantity) is int else is_sale(str(quantity).strip())) is None:
-                raise NotABasket(f"an item's {path!r} is {'missing' if quantity is _MISSING else 'not a number'}")
-            if verdict:
-                sold.append(item)
-        if not sold:
-            raise NoSale
-        return sold
 
-    def _time(self, value: Any) -> Any:
-        try:
-            return time_ms(str(value).strip(), self._clock) if self._clock.format and value is not None else value
-        except BadTime as bad:
-            raise NotABasket(str(bad)) from None
+def _sold(items: list[Any], entry: Any, quantity_path: str) -> list[Any]:
+    """Return the items whose quantity in the entry is above zero. Raise `NoSale` if there are none."""
+    quantities = _values_at(entry, quantity_path.split("."))
+    if len(items) != len(quantities):
+        raise NotABasket(f"it does not have one {quantity_path!r} for each item")
+    sold = []
+    for item, quantity in zip(items, quantities, strict=True):
+        if item is _MISSING or item is None:
+            continue
+        is_sold = quantity > 0 if type(quantity) is int else is_sale(str(quantity).strip())
+        if is_sold is None:
+            raise NotABasket(f"an item's {quantity_path!r} is {'missing' if quantity is _MISSING else 'not a number'}")
+        if is_sold:
+            sold.append(item)
+    if not sold:
+        raise NoSale
+    return sold
 
 
-def _values(value: Any, path: list[str]) -> list[Any]:
-    """What lies at the end of a path, through any lists on the way."""
-    found = value if type(value) is list else [value]
-    for key in path:
-        steps, found = found, []
-        for step in steps:
-            if type(inner := step.get(key, _MISSING) if type(step) is dict else _MISSING) is list:
-                found += inner
-            else:
-                found.append(inner)
-    return found
+def _values_at(entry: Any, keys: list[str]) -> list[Any]:
+    """Return the values at the end of a path, which may pass through lists. A branch that lacks a key is `_MISSING`."""
+    values = entry if type(entry) is list else [entry]
+    for key in keys:
+        parents, values = values, []
+        for parent in parents:
+            child = parent.get(key, _MISSING) if type(parent) is dict else _MISSING
+            values += child if type(child) is list else (child,)
+    return values

@@ -1,81 +1,70 @@
-"""Records as msgpack of our own shapes, so that one reader serves JSON and a feed's own shapes too."""
+"""Rewrites a batch of records as msgpack in our own shapes, so that one walker reads every format and shape."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
 import msgpack
 
-from fifg_stream.records.fields import FieldMap, NoSale, NotABasket, WrongShape
-from fifg_stream.records.walker import MAX_NESTING
-
-TOO_DEEP = f"it is nested more than {MAX_NESTING} levels deep"
-WHOLE = -1  # the index of a record that is not packed
-
-_MSGPACK_FIRST_BYTES = frozenset([*range(0x80, 0xA0), *range(0xDC, 0xE0)])  # maps and arrays
-_EMPTY_BASKET = b"\x90"
+from fifg_stream.records.decoders import MSGPACK, decoder_for
+from fifg_stream.records.fields import FieldMap, NoSale
+from fifg_stream.records.rejects import TOO_DEEP, NotABasket
+from fifg_stream.records.walker import WHOLE_RECORD
 
 
-class Transcoded:
-    """An entry that is no basket becomes an empty one, and is noted by its record's number and its index there."""
+class TranscodedBatch:
+    """A batch of records after decoding and field paths. `values` has each record as msgpack.
 
-    def __init__(self, sent: Sequence[bytes | None], fields: FieldMap | None) -> None:
-        self._sent = sent
-        self._fields = fields
-        self._entries: dict[int, list[Any]] = {}  # of the packed records that were reshaped
-        # Text that is not UTF-8 is let through, so that it costs only the basket that it is in.
-        self._pack = msgpack.Packer(default=str, unicode_errors="surrogatepass").pack  # `str`: numbers past 64 bits
+    An entry that is not a basket is replaced by an empty basket, so that the others keep their places. It is noted in
+    `problems` or `no_sales`, under its record's number in the batch and its index in that record.
+    """
+
+    def __init__(self, originals: Sequence[Any], field_map: FieldMap | None) -> None:
+        self._originals = originals
+        self._original_entries: dict[int, list[Any]] = {}  # of each packed record that field paths have changed
+        # Text that is not UTF-8 is let through, so that it costs only its own basket. A huge number becomes text.
+        self._packer = msgpack.Packer(default=str, unicode_errors="surrogatepass")
         self.problems: dict[tuple[int, int], str] = {}
         self.no_sales: list[tuple[int, int]] = []
-        self.values = [
-            value if not fields and value and value[0] in _MSGPACK_FIRST_BYTES else self._converted(number, value)
-            for number, value in enumerate(sent)
-        ]
+        self.values: list[bytes] = list(originals)
+        for number, value in enumerate(originals):
+            try:
+                decoder = decoder_for(value)
+                if field_map:
+                    self.values[number] = self._pack(self._reshaped(number, decoder.decode(value), field_map))
+                elif decoder is not MSGPACK:
+                    self.values[number] = self._pack(decoder.decode(value))
+            except (NotABasket, RecursionError) as error:
+                self.problems[number, WHOLE_RECORD] = error.args[0] if isinstance(error, NotABasket) else TOO_DEEP
+                self.values[number] = self._pack([])
 
-    def as_sent(self, number: int, index: int, entry: bytes) -> bytes:
-        """An entry of a packed record, given what it became."""
+    def original_entry(self, number: int, index: int, transcoded: bytes) -> bytes:
+        """Return an entry of a packed record as it was sent, given the msgpack that it became."""
         try:
-            entry = self._pack(self._entries[number][index]) if number in self._entries else entry
-            if (self._sent[number] or b" ")[0] in _MSGPACK_FIRST_BYTES:
-                return entry
-            return json.dumps(msgpack.unpackb(entry, unicode_errors="surrogatepass")).encode()
-        except (ValueError, RecursionError):  # nested too deeply to write; the whole record for each would be a flood
-            return b""
+            if number in self._original_entries:
+                transcoded = self._pack(self._original_entries[number][index])
+            return decoder_for(self._originals[number]).from_msgpack(transcoded)
+        except (NotABasket, ValueError, RecursionError):
+            return b""  # it is nested too deeply to write, and the whole record for each such entry would be a flood
 
-    def _converted(self, number: int, value: bytes | None) -> Any:
-        kind = "JSON"
+    def _pack(self, record: Any) -> Any:
         try:
-            if not value:
-                raise NotABasket("the record is a tombstone" if value is None else "the record is empty")
-            if value[0] == 0:
-                raise NotABasket("it starts with byte 0, probably schema-registry framing: send plain JSON or msgpack")
-            if value[0] in _MSGPACK_FIRST_BYTES:
-                kind = "msgpack"
-                record = msgpack.unpackb(value, strict_map_key=False, unicode_errors="surrogateescape")
-            else:
-                record = json.loads(value.decode(json.detect_encoding(value), "surrogateescape"))
-            return self._pack(self._reshaped(number, record, self._fields) if self._fields else record)
-        except NotABasket as bad:
-            cause = str(bad)
-        except (ValueError, TypeError, RecursionError) as error:
-            too_deep = "recursion" in str(error) or isinstance(error, RecursionError | msgpack.StackError)
-            cause = TOO_DEEP if too_deep else f"not valid {kind}: {str(error).split(';')[0]}"
-            if kind == "JSON" and not too_deep:
-                cause = WrongShape(cause)
-        self.problems[number, WHOLE] = cause
-        return _EMPTY_BASKET
+            return self._packer.pack(record)
+        except ValueError:  # the packer accepts every type and all text, so only its limit on nesting is left
+            raise NotABasket(TOO_DEEP) from None
 
-    def _reshaped(self, number: int, record: Any, fields: FieldMap) -> Any:
+    def _reshaped(self, number: int, record: Any, field_map: FieldMap) -> Any:
+        """Return a decoded record in one of our own shapes."""
+
         def basket(index: int, entry: Any) -> Any:
             try:
-                return fields.basket(entry)
-            except NotABasket as bad:
-                self.problems[number, index] = str(bad)
+                return field_map.basket(entry)
+            except NotABasket as error:
+                self.problems[number, index] = error.args[0]
             except NoSale:
                 self.no_sales.append((number, index))
             return []
 
-        if not fields.is_packed(record):
-            return basket(WHOLE, record)
-        self._entries[number] = record["baskets"]
+        if not field_map.is_packed(record):
+            return basket(WHOLE_RECORD, record)
+        self._original_entries[number] = record["baskets"]
         return {"baskets": [basket(index, entry) for index, entry in enumerate(record["baskets"])]}

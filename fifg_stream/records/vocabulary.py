@@ -1,4 +1,7 @@
-"""msgpack values as labels. `7`, `"7"` and `" 7 "` are one label, and null or blank is none."""
+"""Turns msgpack values into labels. `7`, `"7"` and `" 7 "` are one label, and null or blank text is the label "".
+
+The interner spares Python from making an object for each item. `walker.py` says how much time that saves.
+"""
 
 import re
 from typing import Any
@@ -7,64 +10,73 @@ import msgpack
 import numpy as np
 
 from fifg_stream.model.arrays import Bytes, Ids
-from fifg_stream.model.labels import LabelList, Labels
+from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.parsing.tokens import Interner, Tokens
 
-NO_LABEL = -1
-_MOST_VALUES = 200_000  # past either of these it starts again, so that an endless feed of new labels takes no more
+# Past either limit a vocabulary forgets everything, so that an endless feed of new labels cannot fill the memory.
+_MOST_VALUES = 200_000
 _MOST_BYTES = 4 << 20
+
 _LABEL_TYPES = {str, int, type(None)}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Vocabulary:
-    """Remembers the values that it has met, so a feed's catalogue is decoded once and not with every batch."""
+    """The labels of one column. It remembers the values that it has met, so that each is decoded only once.
 
-    def __init__(self, what: str, wrong_type: type[str] = str) -> None:
+    `subject` names a value in a reason, as in "an item". `wrong_type` makes the reason for a value of the wrong type.
+    """
+
+    def __init__(self, subject: str, wrong_type: type[str] = str) -> None:
+        self._subject = subject
         self._wrong_type = wrong_type
-        self._what = what
         self._forget()
 
     def _forget(self) -> None:
-        self._interner = Interner()
-        self._names = LabelList()
-        self._number_of = {"": NO_LABEL}
-        self._numbers: Ids = np.zeros(0, np.int32)  # by value
-        self._reasons: dict[int, str] = {}
+        self._interner = Interner()  # numbers the distinct values
+        self._encoder = LabelEncoder()  # numbers the distinct labels, of which there may be fewer
+        self._label_ids: Ids = np.zeros(0, np.int32)  # by value id
+        self._reasons: dict[int, str] = {}  # by value id
 
     def labels(self, buffer: Bytes, tokens: Tokens) -> tuple[Labels, dict[int, str]]:
-        """Also, by token, why those that cannot be labels are not."""
-        if len(self._numbers) > _MOST_VALUES or self._interner.size > _MOST_BYTES:
+        """Return each token's label, and the reason for each token that cannot be one, by the token's number."""
+        if len(self._label_ids) > _MOST_VALUES or self._interner.size > _MOST_BYTES:
             self._forget()
-        ids, values = new_values(self._interner, buffer, tokens)
-        if values:
-            self._learn(values)
-        bad = np.flatnonzero(np.isin(ids, list(self._reasons))).tolist() if self._reasons else []
-        problems = {at: self._reasons[ids[at]] for at in bad}
-        return Labels(self._names, ids if len(self._names) == len(self._numbers) else self._numbers.take(ids)), problems
+        value_ids, new_values = intern_values(self._interner, buffer, tokens)
+        if new_values:
+            self._learn(new_values)
+        names = self._encoder.labels
+        # As long as no two values have had the same label, the two kinds of id are equal.
+        label_ids = value_ids if len(names) == len(self._label_ids) else self._label_ids.take(value_ids)
+        return Labels(names, label_ids), reasons_by_token(value_ids, self._reasons)
 
     def _learn(self, values: list[Any]) -> None:
-        kinds = set(map(type, values))
-        labels = list(map(str.strip, values if kinds == {str} else ["" if raw is None else str(raw) for raw in values]))
-        if not (kinds <= _LABEL_TYPES and _is_unicode("".join(labels))):
-            for place, raw in enumerate(values):
-                if type(raw) not in _LABEL_TYPES or not _is_unicode(labels[place]):
-                    fault = (
-                        "not valid Unicode" if type(raw) is str else f"text or a whole number, not {type(raw).__name__}"
-                    )
-                    kind = str if type(raw) is str else self._wrong_type
-                    labels[place], self._reasons[len(self._numbers) + place] = "", kind(f"{self._what} is {fault}")
-        new = [label for label in dict.fromkeys(labels) if label not in self._number_of]
-        self._number_of.update(zip(new, range(len(self._names), len(self._names) + len(new)), strict=True))
-        self._names += new
-        self._numbers = np.append(self._numbers, np.fromiter(map(self._number_of.get, labels), np.int32, len(labels)))
+        """Give a label to each new value. A value that cannot be a label gets "" and a reason."""
+        labels = ["" if value is None else str(value).strip() for value in values]
+        if not (set(map(type, values)) <= _LABEL_TYPES and _is_unicode("".join(labels))):
+            for place, value in enumerate(values):
+                if type(value) not in _LABEL_TYPES:
+                    reason = self._wrong_type(f"{self._subject} is text or a whole number, not {type(value).__name__}")
+                elif not _is_unicode(labels[place]):
+                    reason = f"{self._subject} is not valid Unicode"
+                else:
+                    continue
+                labels[place] = ""
+                self._reasons[len(self._label_ids) + place] = reason
+        self._label_ids = np.append(self._label_ids, self._encoder.encode(labels))
 
 
-def new_values(interner: Interner, buffer: Bytes, tokens: Tokens) -> tuple[Ids, list[Any]]:
-    """Each token's id, and the values of those that the interner had not met."""
-    ids, count, spelled = interner.add(buffer, tokens)
-    header = msgpack.Packer(buf_size=8).pack_array_header(count)
-    return ids, msgpack.unpackb(header + spelled, unicode_errors="surrogateescape")
+def intern_values(interner: Interner, buffer: Bytes, tokens: Tokens) -> tuple[Ids, list[Any]]:
+    """Return the id of each msgpack token, and the decoded value of each id that is new to the interner."""
+    ids, n_new, new_tokens = interner.add(buffer, tokens)
+    header = msgpack.Packer(buf_size=8).pack_array_header(n_new)
+    return ids, msgpack.unpackb(header + new_tokens, unicode_errors="surrogateescape")
+
+
+def reasons_by_token(value_ids: Ids, reasons: dict[int, str]) -> dict[int, str]:
+    """Return the reason for each token that has a bad value, given each token's value id and the reasons by id."""
+    bad_tokens = np.flatnonzero(np.isin(value_ids, list(reasons))).tolist() if reasons else []
+    return {token: reasons[value_ids[token]] for token in bad_tokens}
 
 
 def _is_unicode(text: str) -> bool:

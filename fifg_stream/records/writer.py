@@ -1,4 +1,4 @@
-"""Baskets to records of the transaction topic."""
+"""Turns baskets into msgpack records for the transaction topic."""
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
@@ -7,32 +7,30 @@ import msgpack
 import numpy as np
 
 from fifg_stream.errors import InputError
-from fifg_stream.granulation.packer import HEADER_BYTES, NUMBER_BYTES, pack_each, put_header, put_number
-from fifg_stream.model.arrays import Bytes, Ids, Longs
+from fifg_stream.model.arrays import Bools, Ids, Longs, offsets_of
 from fifg_stream.model.baskets import NO_TIME, Baskets
-from fifg_stream.model.byte_strings import SLACK_BYTES, ByteStrings, put_piece
-from fifg_stream.model.columns import SEGMENT
-from fifg_stream.runtime.jit import kernel, signed, unsigned
+from fifg_stream.model.byte_strings import ByteStrings
+from fifg_stream.model.columns import LABEL_COLUMNS, TIME
 
 _MAX_RECORD_BYTES = 1_000_000  # under Kafka's default limit, and above the largest basket
 
 
 def pack_records(batches: Iterable[Baskets], pack: int) -> Iterator[tuple[bytes, int]]:
-    """msgpack records of `pack` baskets, each with its number of baskets.
+    """Yield records of `pack` baskets, each with its number of baskets.
 
-    A record holds fewer when it would be too large, at the end, and on an empty batch, which means a quiet source.
+    A record holds fewer when it would be too large, at the end, and after an empty batch, which means a quiet source.
     """
     packer = msgpack.Packer()
     opening = packer.pack_map_header(1) + packer.pack("baskets")
-    held: list[bytes] = []
-    count = size = 0
+    held = bytearray()  # the entries of the record that is being filled
+    n_held = 0
 
     def flush() -> Iterator[tuple[bytes, int]]:
-        nonlocal count, size
-        if count:
-            yield b"".join([opening, packer.pack_array_header(count), *held]), count
+        nonlocal n_held
+        if n_held:
+            yield opening + packer.pack_array_header(n_held) + held, n_held
         held.clear()
-        count = size = 0
+        n_held = 0
 
     try:
         for batch in batches:
@@ -42,11 +40,13 @@ def pack_records(batches: Iterable[Baskets], pack: int) -> Iterator[tuple[bytes,
                 continue
             first = 0
             while first < len(batch):
-                fitting = int(np.searchsorted(bounds, bounds[first] + _MAX_RECORD_BYTES - size, "right")) - 1
-                last = min(first + pack - count, max(fitting, first + (not count)))
-                held.append(data[bounds[first] : bounds[last]])
-                count, size, first = count + last - first, size + len(held[-1]), last
-                if first < len(batch) or count == pack:
+                fitting = int(np.searchsorted(bounds, bounds[first] + _MAX_RECORD_BYTES - len(held), "right")) - 1
+                least = first if n_held else first + 1  # an empty record takes a basket of any size
+                stop = min(first + pack - n_held, max(fitting, least))
+                held += data[bounds[first] : bounds[stop]]
+                n_held += stop - first
+                first = stop
+                if first < len(batch) or n_held == pack:
                     yield from flush()
             if not batch:
                 yield from flush()
@@ -57,50 +57,39 @@ def pack_records(batches: Iterable[Baskets], pack: int) -> Iterator[tuple[bytes,
 
 
 def _entries(batch: Baskets) -> tuple[bytes, Longs]:
-    """Each basket as a list or, if the batch has times or segments, as a map; and where each starts."""
-    pack, segments, parts = msgpack.Packer().pack, batch.labels(SEGMENT), []
-    if batch.times_ms is not None or any(segments.names):
-        openings = [size + pack("items") for size in (b"\x82", b"\x83")]
-        parts = [*openings, pack("time"), *(pack("segment") + pack(s or None) for s in segments.names)]
-    pieces = ByteStrings.of([*pack_each(batch.items.names), *parts])
-    per_basket = HEADER_BYTES + NUMBER_BYTES + 3 * max(map(len, parts), default=0)
-    room = int(np.diff(pieces.starts).take(batch.items.ids).sum()) + len(batch) * per_basket + SLACK_BYTES
-    out, bounds = np.empty(room, np.uint8), np.zeros(len(batch) + 1, np.int64)
-    times = bounds[:0] if batch.times_ms is None else batch.times_ms
-    _write(
-        batch.offsets,
-        batch.items.ids,
-        times,
-        segments.ids,
-        pieces.data,
-        pieces.starts,
-        len(batch.items.names),
-        out,
-        bounds,
-    )
-    return out[: bounds[-1]].tobytes(), bounds
+    """Return the baskets as msgpack values, end to end, and the bounds of each value.
 
+    A basket is a list of items, or a map if the batch has basket columns. msgpack packs each distinct label and
+    header once, as a piece, and the pieces are then joined in order. That is far faster than packing each basket.
+    """
+    packer = msgpack.Packer()
+    pack = packer.pack
+    pieces = list(map(pack, batch.items.names))
+    places, inserted = [], []
 
-@kernel
-def _write(
-    offsets: Longs,
-    items: Ids,
-    times: Longs,
-    segments: Ids,
-    data: Bytes,
-    starts: Longs,
-    n_labels: int,
-    out: Bytes,
-    bounds: Longs,
-) -> None:
-    """The pieces are the labels and then, for maps: two openings, the time's key, and each segment with its key."""
-    at, as_map = bounds[0], n_labels < len(starts) - 1
-    for b in range(len(offsets) - 1):
-        is_timed = len(times) > 0 and times[b] != NO_TIME
-        at = put_piece(n_labels + is_timed, data, starts, out, at) if as_map else at
-        at = put_header(offsets[b + 1] - offsets[b], out, at)
-        for j in range(unsigned(offsets[b]), unsigned(offsets[b + 1])):
-            at = put_piece(signed(items[j]), data, starts, out, at)
-        if is_timed:
-            at = put_number(times[b], out, put_piece(n_labels + 2, data, starts, out, at))
-        bounds[b + 1] = at = put_piece(n_labels + 3 + segments[b], data, starts, out, at) if as_map else at
+    def insert(place: Longs, choices: Iterable[bytes], chosen: Longs | Ids | Bools) -> None:
+        """Give basket b the piece `choices[chosen[b]]`, just before item number `place[b]` of the batch."""
+        places.append(place)
+        inserted.append(len(pieces) + chosen)
+        pieces.extend(choices)
+
+    starts, stops = batch.offsets[:-1], batch.offsets[1:]
+    columns = {name: batch.labels(name) for name in (*LABEL_COLUMNS, *batch.columns) if name != TIME}
+    as_maps = batch.times_ms is not None or any(any(column.names) for column in columns.values())
+    times = batch.numbers(TIME)
+    is_timed = times != NO_TIME
+    if as_maps:
+        openings = [packer.pack_map_header(len(columns) + n_keys) + pack("items") for n_keys in (1, 2)]
+        insert(starts, openings, is_timed)
+    sizes = stops - starts
+    insert(starts, map(packer.pack_array_header, range(sizes.max(initial=0) + 1)), sizes)
+    if as_maps:
+        insert(stops, [b"", pack(TIME)], is_timed)
+        insert(stops, [b"", *map(pack, times[is_timed].tolist())], np.where(is_timed, is_timed.cumsum(), 0))
+        for name, column in columns.items():
+            insert(stops, [pack(name) + pack(label or None) for label in column.names], column.ids)
+
+    order = np.insert(batch.items.ids, np.column_stack(places).ravel(), np.column_stack(inserted).ravel())
+    first_pieces = batch.offsets + len(places) * np.arange(len(batch) + 1)
+    strings = ByteStrings.of(pieces)
+    return strings.joined(order), offsets_of(np.diff(strings.starts).take(order))[first_pieces]

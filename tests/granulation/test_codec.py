@@ -4,11 +4,12 @@ from dataclasses import replace
 import msgpack
 import numpy as np
 import pytest
+import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fifg_stream.errors import GranuleError, NewerGranule
-from fifg_stream.granulation.codec import decode, encode
+from fifg_stream.granulation.codec import decode, encode, pack_context
 from fifg_stream.granulation.granule import ClosedBy, Granule
 from fifg_stream.model.source import Source
 from tests.support.build import batch, granule, labels, random_baskets
@@ -48,6 +49,17 @@ def test_granules_round_trip(rows, timed, fuzzy_only, reason, name, start):
     assert original.baskets.as_lists() == list(lists)
     original = original.fuzzy_only() if fuzzy_only else original
     assert plain(decode(encode(original))) == plain(original)
+
+
+def test_numbers_and_labels_take_the_fewest_bytes_that_msgpack_allows():
+    steps = [2**power + nudge for power in (5, 7, 8, 15, 16, 31, 32, 40) for nudge in (-1, 0, 1)]
+    times = np.array([time for step in steps for time in (0, step)], np.int64)
+    baskets = replace(batch([["x" * size] for size in (1, 31, 32, 255, 256, 1000)] * 8), columns={"time": times})
+    for data in (
+        encode(Granule.of(baskets, Source("id", "name"), 0, 1 << 40, ClosedBy.END)),
+        zstandard.decompress(pack_context(baskets)),
+    ):
+        assert msgpack.packb(msgpack.unpackb(data)) == data
 
 
 def test_the_fuzzy_set_is_plain_msgpack():

@@ -23,8 +23,10 @@ RETURN = {"lines": [{"sku": "0042", "qty": -2}]}
 both = pytest.mark.parametrize("dump", [lambda v: json.dumps(v).encode(), msgpack.packb], ids=["json", "msgpack"])
 
 
-def live(values, fields=FIELDS, **clock):
-    return RecordReader(TimeFormat(**clock), fields).read([Record(n, NOW, value) for n, value in enumerate(values)])
+def live(values, fields=FIELDS, **time_format):
+    return RecordReader(TimeFormat(**time_format), fields).read(
+        [Record(n, NOW, value) for n, value in enumerate(values)]
+    )
 
 
 @both
@@ -65,6 +67,15 @@ def test_other_fields_leave_the_usual_shapes_alone():
     records = [b'["tea"]', b'{"items": ["jam"], "ts": 1772357399}', b'{"items": "oil"}', b"7"]
     baskets, rejects = live(records, FieldPaths(columns={"time": "ts"}), format="seconds")
     assert (baskets.as_lists(), baskets.times_ms.tolist(), len(rejects)) == ([["tea"], ["jam"]], [NOW, NOW - 1000], 2)
+
+
+@both
+@pytest.mark.parametrize("time", ["31/02/2026", {"$date": 5}, True, 7])
+def test_a_time_that_does_not_fit_the_format_is_quoted_and_costs_only_its_basket(dump, time):
+    entries = [{"items": [1], "time": time}, {"items": [2], "time": "01/03/2026 09:30"}]
+    baskets, (reject,) = live([dump({"baskets": entries})], FieldPaths(), format="dmy")
+    assert (baskets.times_ms.tolist(), reject.original) == ([NOW], dump(entries[0]))
+    assert reject.reason.startswith(f"the time {str(time)!r} does not fit --time-format dmy")
 
 
 @pytest.mark.parametrize("step", [7, 1000])

@@ -109,6 +109,22 @@ def test_text_that_is_not_utf_8_costs_only_its_own_basket(dump):
     assert "not valid Unicode" in reject.reason
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
+def test_json_may_have_a_byte_order_mark_or_be_wide(encoding):
+    assert read(['["thé"]'.encode(encoding)])[0].as_lists() == [["thé"]]
+
+
+def test_a_byte_order_mark_passes_beside_text_that_is_not_utf_8():
+    baskets, (reject,) = read([b'\xef\xbb\xbf{"baskets": [["th\xe9"], ["oil"]]}'])
+    assert (baskets.as_lists(), reject.index) == ([["oil"]], 0)
+
+
+def test_a_reject_says_whether_its_shape_is_wrong():
+    wrong = [b"tea", b"{}", b"[1.5]", b'{"baskets": [7]}']
+    others = [b"", b"\x92", b"[" * 5000, b'["\\ud800"]', b'{"items": [], "segment": 1.5}', b'{"items": [], "time": 1}']
+    assert [reject.is_wrong_shape for reject in read(wrong + others)[1]] == [True] * len(wrong) + [False] * len(others)
+
+
 BAD_RECORDS = [
     (None, "tombstone"),
     (b"", "empty"),

@@ -1,0 +1,79 @@
+"""The formats that a record can have. To add one, write a `Decoder` and list it in `_DECODERS`."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, Protocol
+
+import msgpack
+
+from fifg_stream.records.rejects import TOO_DEEP, NotABasket, WrongShape
+
+
+class Decoder(Protocol):
+    """Reads the records of one format. It knows nothing of baskets or of field paths."""
+
+    @property
+    def first_bytes(self) -> Iterable[int]:
+        """The bytes with which a record of this format can start."""
+
+    def decode(self, value: bytes) -> Any:
+        """Return a record as dicts, lists and scalars. Raise `NotABasket` if it is not valid in this format.
+
+        Bytes that are not UTF-8 should become lone surrogates, so that only the basket that holds them is rejected.
+        """
+
+    def from_msgpack(self, entry: bytes) -> bytes:
+        """Return one entry of a packed record, given as msgpack, in the form in which a reject shows it."""
+
+
+class JsonDecoder:
+    """The decoder for JSON."""
+
+    first_bytes = range(1, 256)
+
+    def decode(self, value: bytes) -> Any:
+        """Return the record's JSON value. A byte-order mark is allowed."""
+        try:
+            try:
+                return json.loads(value)
+            except UnicodeDecodeError:
+                return json.loads(value.decode("utf-8-sig", "surrogateescape"))
+        except ValueError as error:  # after a semicolon, Python gives advice that only a programmer can follow
+            raise NotABasket(WrongShape(f"not valid JSON: {str(error).partition(';')[0]}")) from None
+
+    def from_msgpack(self, entry: bytes) -> bytes:
+        """Return the entry as JSON."""
+        return json.dumps(msgpack.unpackb(entry, unicode_errors="surrogatepass")).encode()
+
+
+class MsgpackDecoder:
+    """The decoder for msgpack."""
+
+    first_bytes = (*range(0x80, 0xA0), *range(0xDC, 0xE0))  # those of maps and arrays
+
+    def decode(self, value: bytes) -> Any:
+        """Return the record's msgpack value."""
+        try:
+            return msgpack.unpackb(value, strict_map_key=False, unicode_errors="surrogateescape")
+        except msgpack.StackError:
+            raise NotABasket(TOO_DEEP) from None
+        except (ValueError, TypeError) as error:
+            raise NotABasket(f"not valid msgpack: {error}") from None
+
+    def from_msgpack(self, entry: bytes) -> bytes:
+        """Return the entry unchanged."""
+        return entry
+
+
+MSGPACK = MsgpackDecoder()
+_DECODERS: list[Decoder] = [JsonDecoder(), MSGPACK]  # where two claim a first byte, the later one gets it
+_BY_FIRST_BYTE = {byte: decoder for decoder in _DECODERS for byte in decoder.first_bytes}
+
+
+def decoder_for(value: bytes | None) -> Decoder:
+    """Return the decoder for a record's value, chosen by its first byte. Raise `NotABasket` if there is none."""
+    if not value:
+        raise NotABasket("the record is a tombstone" if value is None else "the record is empty")
+    if value[0] not in _BY_FIRST_BYTE:
+        raise NotABasket("it starts with byte 0, probably schema-registry framing: send plain JSON or msgpack")
+    return _BY_FIRST_BYTE[value[0]]
