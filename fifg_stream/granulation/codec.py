@@ -1,6 +1,6 @@
 """Encodes a granule as bytes, and decodes it. docs/formats.md describes the format, and `caps` bounds its size.
 
-msgspec writes about twice as fast as the msgpack package, and gives the same bytes. It can also skip unwanted keys.
+msgspec writes faster than the msgpack package, and gives the same bytes. It can also skip unwanted keys.
 """
 
 import operator

@@ -30,10 +30,8 @@ class ColScan:
         distance_sums = self._distance_sums[start : start + most]
         if len(distance_sums) <= rule.lag:
             return None
-        return (
-            _first_stall(distance_sums, float(rule.alpha), self._beta(distance_sums), rule.lag, float(rule.epsilon))
-            or None
-        )
+        size = _first_stall(distance_sums, float(rule.alpha), self._beta(distance_sums), rule.lag, float(rule.epsilon))
+        return size or None
 
     def curves(self, most: int) -> dict[str, Floats]:
         """Return coverage, specificity and Col as the first granule grows to `most` baskets, even if it would close."""

@@ -34,9 +34,10 @@ class LabelList(list[str]):
 
     def take(self, places: Ids) -> list[str]:
         """Return the labels at the given places."""
-        if new := self[len(self._array) :]:
-            self._array = np.append(self._array, np.array(new, object))
-        return cast(list[str], self._array.take(places).tolist())
+        array = self._array  # read only once, because another thread may be extending it too
+        if new := self[len(array) :]:
+            self._array = array = np.append(array, np.array(new, object))
+        return cast(list[str], array.take(places).tolist())
 
 
 class LabelSubset(Sequence[str]):
