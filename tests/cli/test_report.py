@@ -55,7 +55,7 @@ def test_the_demos_report_has_every_part_and_sorts_and_searches(fifg, opened):
 
 
 def test_users_text_stays_text(fifg, fimi, opened):
-    nasty = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</title></svg><b>&amp;"]
+    nasty = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</title></svg><b>&amp;", "a\u202eb"]
     with fifg_stream.open("fifg.db", write=True) as sales:
         sales.add(
             {
@@ -71,6 +71,8 @@ def test_users_text_stays_text(fifg, fimi, opened):
     for part in ("#s0", "#s1", "#s2", "#s3", "#s4"):
         assert nasty[2] in page.locator(part).text_content()
         assert "<u>name</u>" in page.locator(part).text_content()
+    assert r"a\u202eb" in page.locator("#s0").text_content()
+    assert "\u202e" not in page.content()
     assert "<i>../a" in page.locator("header").inner_text()
 
 
@@ -89,6 +91,14 @@ def test_it_does_not_write_over_what_is_not_a_report(fifg, fimi):
     assert fifg("granules", "--plot", "--output", "sizes.png").failed(2, "would be HTML")
     assert fifg("report", "--output", "no/folder.html").failed(2, "cannot write")
     assert fifg.json("status")["baskets"] == 1
+
+
+def test_it_writes_over_a_report_of_this_version_or_an_earlier_one(fifg, fimi):
+    fifg.ok("run", fimi(["tea jam"]), "--store", "fifg.db")
+    Path("fifg-report.html").write_text('<!doctype html>\n<html lang="en" data-made-by="fifg">\n<p>Earlier')
+    fifg.ok("report")
+    fifg.ok("report")
+    assert "Earlier" not in Path("fifg-report.html").read_text()
 
 
 def test_granules_are_plotted_with_the_curves_of_the_rule_that_cut_them(fifg, fimi, opened):

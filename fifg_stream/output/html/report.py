@@ -1,134 +1,114 @@
-"""The page of `fifg report`. Every piece of a user's text is escaped."""
+"""The values for the page of `fifg report`, worked out from the answers to several questions."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from pathlib import Path
+from statistics import median_high
+from typing import Any
 
 from fifg_stream.model.selection import Selection
 from fifg_stream.model.times import iso_time
 from fifg_stream.output import wording
-from fifg_stream.output.html import charts
-from fifg_stream.output.html.charts import safe
-from fifg_stream.output.html.granules import Sizes, sizes_section
-from fifg_stream.output.html.page import figures, lead, note, write_page
+from fifg_stream.output.html.charts import Links, circle_chart, line_chart
+from fifg_stream.output.html.granules import GranuleSizes, sizes_section
+from fifg_stream.output.html.page import write_page
 from fifg_stream.output.result_table import ResultTable
-from fifg_stream.text import counted
 
-_LINKS, _LINKED_PRODUCTS, _LEAST_LIFT, _MOST_CHANCE = 60, 48, 1.5, 0.001
-_RULES = "Confidence is how often a rule holds. A lift of 1 is what chance would give."
-_ITEMSETS = "The sets of items that the most baskets hold. Gsup is the paper's upper bound."
-_NO_TIMES = note("This needs baskets that have times.")
+# The circle shows only pairs that clearly beat chance, and no more of them than can be read.
+_MIN_LIFT = 1.5
+_MAX_P_VALUE = 0.001
+_MAX_LINKS = 60
+_MAX_LINKED_PRODUCTS = 48
 
 
 @dataclass(frozen=True)
 class ReportContents:
+    """The answers that a report shows, with the time zone to show them in."""
+
     itemsets: ResultTable
     rules: ResultTable
-    changes: ResultTable | None
+    changes: ResultTable | None  # None unless the baskets have times
     trends: Sequence[ResultTable]
-    granules: Sizes
-    held_ms: tuple[int, int] | None
+    granules: GranuleSizes
+    held_ms: tuple[int, int] | None  # the period that the selected baskets span, if they have times
     zone: tzinfo
-    made_ms: int
+    made_ms: int  # when the report was made
 
 
 def write_findings(path: Path, contents: ReportContents) -> None:
+    """Write the report as one HTML file."""
     zone = contents.zone
-    sections = {
-        "What goes together": _together(contents.rules),
-        "What changed": _changes(contents.changes, zone),
-        "Trends": _NO_TIMES if contents.changes is None else _trends(contents.trends, zone),
-        "Rules": lead(_RULES) + _table(contents.rules, zone),
-        "Top itemsets": lead(_ITEMSETS) + _table(contents.itemsets, zone),
-        "Granules": sizes_section(contents.granules),
-    }
-    write_page(path, "What sells together", _summary(contents), sections)
-
-
-def _summary(contents: ReportContents) -> str:
-    sheet, (since_ms, until_ms) = contents.itemsets, contents.held_ms or (None, None)
-    selection = replace(sheet.context.selection, since_ms=since_ms, until_ms=until_ms)
-    made = wording.time_text(iso_time(contents.made_ms // 60_000 * 60_000) or "", contents.zone)
-    return (
-        f"{counted(sheet.header['baskets'], 'basket')} {wording.selection_text(selection, contents.zone)}".strip()
-        + f". Counts are exact. Made {made}."
+    since_ms, until_ms = contents.held_ms or (None, None)
+    selection = replace(contents.itemsets.context.selection, since_ms=since_ms, until_ms=until_ms)
+    made_minute_ms = contents.made_ms // 60_000 * 60_000
+    links = _clear_links(contents.rules)
+    write_page(
+        path,
+        "report.html",
+        baskets=contents.itemsets.header["baskets"],
+        selection=wording.selection_text(selection, zone),
+        made=wording.time_text(iso_time(made_minute_ms) or "", zone),
+        circle=circle_chart(links, contents.rules.context.names) if links else None,
+        min_lift=_MIN_LIFT,
+        changes=None if contents.changes is None else _changes_section(contents.changes, zone),
+        trends={
+            wording.items_text(trend.header["items"], trend.context.names): _trend_chart(trend, zone)
+            for trend in contents.trends
+        },
+        rules=_listing(contents.rules, zone),
+        itemsets=_listing(contents.itemsets, zone),
+        sizes=sizes_section(contents.granules),
     )
 
 
-def _table(sheet: ResultTable, zone: tzinfo) -> str:
-    notes = "".join(map(note, sheet.context.notes))
-    if not len(sheet):
-        return notes or note("There are none.")
-    shown = sorted(sheet.shown, key=lambda column: column.style.is_figure)
-    head = "".join(
-        f"<th{' class=n' * style.is_figure}><button>{safe(title.strip())}</button></th>" for title, _, style in shown
-    )
-    rows = []
-    for row in sheet.rows():
-        cells = []
-        for _, column, style in shown:
-            text = safe(wording.cell_text(row[column], style, sheet.context.names, zone))
-            cells.append(
-                f'<td class=n data-value="{min(row[column] or 0, 1e308)}">{text}</td>'
-                if style.is_figure
-                else f"<td>{text}</td>"
+def _listing(table: ResultTable, zone: tzinfo) -> dict[str, Any]:
+    """Return the values for a table that the reader can search and sort. The columns of figures come last.
+
+    A cell is its text and the number to sort it by. That is None if the cell is sorted by its text.
+    """
+    columns = sorted(table.shown, key=lambda column: column.style.is_figure)
+    rows = [
+        [
+            (
+                wording.cell_text(row[key], style, table.context.names, zone),
+                min(row[key] or 0, 1e308) if style.is_figure else None,  # JavaScript cannot read Python's "inf"
             )
-        rows.append(f"<tr>{''.join(cells)}</tr>")
-    search = (
-        f'<input type=search placeholder="Search {counted(len(sheet), "row")}" aria-label="Search the {sheet.key}">'
-    )
-    table = f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
-    return f"<div class=listing>{search}<div class=rows>{table}</div></div>{notes}"
+            for _, key, style in columns
+        ]
+        for row in table.rows()
+    ]
+    return {"name": table.key, "columns": columns, "rows": rows, "notes": table.context.notes}
 
 
-def _together(rules: ResultTable) -> str:
-    links: dict[tuple[str, str], charts.Link] = {}
+def _clear_links(rules: ResultTable) -> Links:
+    """Return the pairs to draw on the circle, taking them from the rules in order until it is full."""
+    links: dict[tuple[str, str], dict[str, Any]] = {}
     for rule in rules.rows():
         pair = tuple(sorted(rule["antecedent"] + rule["consequent"]))
-        is_clear = len(pair) == 2 and rule["lift"] >= _LEAST_LIFT and rule["p_value"] <= _MOST_CHANCE
-        if (
-            is_clear
-            and len(links) < _LINKS
-            and len({*pair, *(item for other in links for item in other)}) <= _LINKED_PRODUCTS
-        ):
-            figures = f"{counted(rule['count'], 'basket')}, lift {rule['lift']:.1f}"
-            tip = f"{wording.items_text(pair, rules.context.names)}: {figures}"
-            links[pair] = charts.Link(pair[0], pair[1], rule["count"], tip)
-    if not links:
-        return note("No two products sell together much more often than chance would have them.")
-    said = f"Pairs that sell together at least {_LEAST_LIFT} times as often as chance. A thicker line is more baskets."
-    return lead(said) + charts.circle(list(links.values()), rules.context.names)
+        is_clear = len(pair) == 2 and rule["lift"] >= _MIN_LIFT and rule["p_value"] <= _MAX_P_VALUE
+        if is_clear and len(links) < _MAX_LINKS and len(set(pair).union(*links)) <= _MAX_LINKED_PRODUCTS:
+            links[pair] = rule
+    return links
 
 
-def _changes(changes: ResultTable | None, zone: tzinfo) -> str:
-    if changes is None:
-        return _NO_TIMES
-    now, then = (
-        wording.selection_text(side or Selection(), zone)
-        for side in (changes.context.selection, changes.context.against)
-    )
-    said = (
-        f"{counted(changes.header['baskets'], 'basket')} {now}, against {changes.header['against_baskets']:,} {then}. "
-        "A link that grew means that the items go together more than they did, and not just that they sell more."
-    )
-    return lead(said) + _table(changes, zone)
+def _changes_section(changes: ResultTable, zone: tzinfo) -> dict[str, Any]:
+    """Return the values for the section that compares two periods."""
+    return {
+        "baskets": changes.header["baskets"],
+        "selection": wording.selection_text(changes.context.selection, zone),
+        "against_baskets": changes.header["against_baskets"],
+        "against_selection": wording.selection_text(changes.context.against or Selection(), zone),
+        "listing": _listing(changes, zone),
+    }
 
 
-def _trends(trends: Sequence[ResultTable], zone: tzinfo) -> str:
-    drawn = {}
-    for trend in trends:
-        rows = list(trend.rows())
-        usual = sorted(row["baskets"] for row in rows if row["baskets"])
-        least = usual[len(usual) // 2] / 10 if usual else math.inf
-        points = [row["support"] if row["baskets"] >= least else None for row in rows]
-        ends = (wording.time_text(rows[0]["since"], zone), wording.time_text(rows[-1]["since"], zone))
-        drawn[wording.items_text(trend.header["items"], trend.context.names)] = charts.lines(
-            {"": points}, ends, wording.share_text
-        )
-    if not drawn:
-        return note("There is no link to follow.")
-    return lead("The share of baskets that hold each pair. Periods with very few baskets are left out.") + figures(
-        drawn
-    )
+def _trend_chart(trend: ResultTable, zone: tzinfo) -> dict[str, Any]:
+    """Return the chart of an itemset's support over time. It skips periods with under a tenth of the usual baskets."""
+    periods = list(trend.rows())
+    sizes = [period["baskets"] for period in periods if period["baskets"]]
+    min_baskets = median_high(sizes) / 10 if sizes else math.inf
+    supports = [period["support"] if period["baskets"] >= min_baskets else None for period in periods]
+    x_labels = (wording.time_text(periods[0]["since"], zone), wording.time_text(periods[-1]["since"], zone))
+    return line_chart({"": supports}, x_labels, wording.share_text)
