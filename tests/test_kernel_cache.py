@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 import fifg_stream
+from fifg_stream.runtime.kernel_cache import _LAYERS
+from tests.test_imports import LAYERS, imported, sources
 
 # A tiny package with the real compiler settings, so that no test here compiles the product's kernels.
 SOURCES = {
@@ -72,6 +74,25 @@ def edit(name, old, new):
 
 def cache_files(folder="."):
     return sorted(Path(folder).rglob("*.nb[ic]"))
+
+
+def faults_in(listed):
+    """Yield what is wrong with a list of the packages that may hold kernels, lowest first."""
+    packages = set().union(*LAYERS)
+    for module, source in sources().items():
+        package = module.split(".")[1]
+        ours = [name for name in imported(source) if name.startswith("fifg_stream.")]
+        if package in listed:
+            # Any import could bring in a kernel or a constant, so every one counts.
+            unwatched = packages - set(listed[: listed.index(package) + 1])
+            yield from (f"{package} needs {other} first" for other in unwatched & {name.split(".")[1] for name in ours})
+        elif any(name.startswith("fifg_stream.runtime.jit") for name in ours):
+            yield f"{package} has kernels"
+
+
+def test_each_package_with_kernels_is_listed_after_all_that_it_imports():
+    assert set(faults_in(_LAYERS)) == set()
+    assert {"model needs runtime first", "mining has kernels"} <= set(faults_in(("model", "runtime")))
 
 
 def test_a_change_to_a_step_or_a_constant_in_another_file_compiles_again_and_leaves_no_old_files():
