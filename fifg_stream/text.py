@@ -1,4 +1,4 @@
-"""Users' text made safe to print, and labels, counts and times as text."""
+"""Small text helpers: making users' text safe to show, turning an item into its label, and writing counts."""
 
 import json
 import math
@@ -8,30 +8,40 @@ from fifg_stream.errors import InputError
 
 
 def quoted(label: str) -> str:
-    """A JSON string that keeps accents readable, and no character that a terminal would act on."""
+    """Return a label as a JSON string. Accents stay readable, unless it has characters that a terminal would act on."""
     return json.dumps(label, ensure_ascii=not label.isprintable())
 
 
 def printable(text: str) -> str:
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    """Return the text with each unprintable character, such as a newline, replaced by its Python escape."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def spreadsheet_text(text: str) -> str:
-    """A CSV cell that a spreadsheet will not run as a formula."""
-    return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(text)
+    """Return printable text for a CSV cell, with an apostrophe in front if a spreadsheet would run it as a formula."""
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@"))
+    return printable(f"'{text}" if is_formula else text)
 
 
 def label_of(item: object) -> str:
-    """Blank for what is missing. One gap in a column of ids makes pandas turn them to floats, so 17.0 is 17."""
+    """Return the label of an item that is given as text or a number. A missing value gives a blank label.
+
+    17.0 gives "17", because pandas turns a whole column of ids into floats if one of them is missing.
+    """
     if isinstance(item, str | Integral) and not isinstance(item, bool):
         return str(item).strip()
     if isinstance(item, Real) and not isinstance(item, bool):
         number = float(item)
-        return "" if math.isnan(number) else str(int(number) if number.is_integer() else number)
-    if item is None or type(item).__name__ == "NAType":
+        if number.is_integer():
+            return str(int(number))
+        return "" if math.isnan(number) else str(number)
+    if item is None or type(item).__name__ == "NAType":  # pandas.NA, recognised without importing pandas
         return ""
     raise InputError(f"an item is text or a number, not {type(item).__name__}")
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 basket" or "2,500 baskets"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,16 +1,18 @@
-"""The made-up chain behind the synthetic feed."""
+"""The made-up retail chain behind the synthetic feed: its shops, its products and the pairs planted in its sales."""
 
 from typing import NamedTuple
 
 
 class Shop(NamedTuple):
+    """One shop of the chain, which is a segment in the feed."""
+
     name: str
     share: float  # of the chain's baskets
-    mean_items: float
+    mean_items: float  # drawn for a basket, before any planted pairs are added
 
 
 class PlantedPair(NamedTuple):
-    """Two products that are put in a basket together, in a share of baskets that moves evenly over the feed."""
+    """Two products that are put in a basket together, in a share of baskets that changes steadily over the feed."""
 
     first: str
     second: str

@@ -1,4 +1,4 @@
-"""Array types, and the offsets that cut a flat array into rows."""
+"""Short names for numpy array types, and the offsets that cut a flat array into rows."""
 
 from typing import Any
 
@@ -8,14 +8,17 @@ from numpy.typing import NDArray
 Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
 Shorts = NDArray[np.uint16]
-Ids = NDArray[np.int32]
+Ids = NDArray[np.int32]  # numbers that stand for items or other labels
 Longs = NDArray[np.int64]
-Words = NDArray[np.uint64]
+Words = NDArray[np.uint64]  # bitsets and hashes
 Floats = NDArray[np.float64]
 
 
 def offsets_of(sizes: NDArray[Any] | list[int]) -> Longs:
-    """Row r of a flat array with rows of these sizes is `flat[offsets[r]:offsets[r + 1]]`."""
+    """Return where each row starts in a flat array whose rows have these sizes, followed by where the last one ends.
+
+    Row r is then `flat[offsets[r]:offsets[r + 1]]`. Sizes of 2, 0 and 3 give the offsets 0, 2, 2 and 5.
+    """
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
     return offsets

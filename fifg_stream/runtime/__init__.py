@@ -1,1 +1,1 @@
-"""What any long-running work needs: compiled kernels, threads, the clock, stopping, progress and metrics."""
+"""Support for long-running work: compiled kernels, threads, the clock, stopping, progress and metrics."""

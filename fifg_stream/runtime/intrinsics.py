@@ -1,6 +1,13 @@
-"""Processor operations that numba does not offer. LLVM builds them from whatever instructions the machine has.
+"""Processor operations for kernels that numba does not offer, such as working on 64 bytes at once.
 
-Like kernels, they do not check their bounds.
+A "line" is 64 bytes, the size of a processor's cache line. A "word" is a 64-bit integer, and a bitset is an array of
+words. LLVM, the compiler under numba, builds each operation from the widest instructions that the machine has.
+
+Only a kernel can call these functions, and it leaves out `typing_context`: `prefetch(array, index)`. An index counts
+the array's own elements. No bounds are checked, so an array must have room for the whole line or word at that index.
+
+Each function runs while numba compiles the calling kernel, so its arguments are types and not values. It returns the
+operation's signature, and a function `generate` that writes the operation's LLVM instructions into the kernel.
 """
 
 import sys
@@ -11,68 +18,84 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-LINE_WORDS = 8  # a bitset is a whole number of lines
-LINE_IDS = 16
+LINE_WORDS = 8  # the 64-bit words in a line; the length of every bitset is a multiple of this
+LINE_IDS = 16  # the 32-bit item ids in a line
 
-_LINE = ir.VectorType(ir.IntType(64), LINE_WORDS)
+_BYTE = ir.IntType(8)
+_WORD = ir.IntType(64)
+_LINE = ir.VectorType(_WORD, LINE_WORDS)
 
 
-def _lines(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), _LINE.as_pointer())
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, place: int, read_as: Any = _LINE) -> Any:
+    """Return the address of an array's element as a pointer to `read_as`.
+
+    The array is the operation's argument number `place`, and the element's index is the next argument.
+    """
+    data = context.make_array(signature.args[place])(context, builder, arguments[place]).data
+    return builder.bitcast(builder.gep(data, [arguments[place + 1]]), read_as.as_pointer())
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def intersect(typing_context: Any, left: Any, a: Any, right: Any, b: Any, into: Any, c: Any, words: Any) -> Any:
-    """AND the bitsets at `left[a]` and `right[b]` into the one at `into[c]`, and count its bits."""
+def intersect(
+    typing_context: Any, left: Any, left_at: Any, right: Any, right_at: Any, out: Any, out_at: Any, words: Any
+) -> Any:
+    """Write the AND of two bitsets to a third, and return how many of its bits are set.
+
+    The bitsets start at `left[left_at]`, `right[right_at]` and `out[out_at]`. Each is `words` long, in whole lines.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first, second, out = (_lines(context, builder, signature.args[i], *arguments[i : i + 2]) for i in (0, 2, 4))
-        ones = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_LINE, [_LINE]), "llvm.ctpop.v8i64")
+        left_lines = _address(context, builder, signature, arguments, 0)
+        right_lines = _address(context, builder, signature, arguments, 2)
+        out_lines = _address(context, builder, signature, arguments, 4)
+        count_bits = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_LINE, [_LINE]), "llvm.ctpop.v8i64")
         add_up = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(_LINE.element, [_LINE]), "llvm.vector.reduce.add.v8i64"
+            builder.module, ir.FunctionType(_WORD, [_LINE]), "llvm.vector.reduce.add.v8i64"
         )
-        total = cgutils.alloca_once_value(builder, ir.Constant(_LINE, None))
-        with cgutils.for_range(builder, builder.udiv(arguments[6], _LINE.element(LINE_WORDS))) as line:
-            both = builder.and_(*(builder.load(builder.gep(row, [line.index]), align=8) for row in (first, second)))
-            builder.store(both, builder.gep(out, [line.index]), align=8)
-            builder.store(builder.add(builder.load(total), builder.call(ones, [both])), total)
-        return builder.call(add_up, [builder.load(total)])
+        counts = cgutils.alloca_once_value(builder, ir.Constant(_LINE, None))  # one for each word of a line, from 0
+        with cgutils.for_range(builder, builder.udiv(arguments[6], _WORD(LINE_WORDS))) as loop:
+            both = builder.and_(
+                builder.load(builder.gep(left_lines, [loop.index]), align=8),
+                builder.load(builder.gep(right_lines, [loop.index]), align=8),
+            )
+            builder.store(both, builder.gep(out_lines, [loop.index]), align=8)
+            builder.store(builder.add(builder.load(counts), builder.call(count_bits, [both])), counts)
+        return builder.call(add_up, [builder.load(counts)])
 
-    return types.int64(left, types.int64, right, types.int64, into, types.int64, types.int64), generate
+    return types.int64(left, types.int64, right, types.int64, out, types.int64, types.int64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def copy_line(typing_context: Any, source: Any, a: Any, into: Any, b: Any) -> Any:
-    """Copy 64 bytes, which is LINE_IDS ids, from `source[a]` to `into[b]`."""
+def copy_line(typing_context: Any, source: Any, source_at: Any, out: Any, out_at: Any) -> Any:
+    """Copy the 64 bytes that start at `source[source_at]` to `out[out_at]` and the elements after it."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        line, out = (_lines(context, builder, signature.args[i], *arguments[i : i + 2]) for i in (0, 2))
-        builder.store(builder.load(line, align=1), out, align=1)
+        source_line = _address(context, builder, signature, arguments, 0)
+        out_line = _address(context, builder, signature, arguments, 2)
+        builder.store(builder.load(source_line, align=1), out_line, align=1)
 
-    return types.void(source, types.int64, into, types.int64), generate
+    return types.void(source, types.int64, out, types.int64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """Start loading `array[index]` into the cache."""
+    """Ask the processor to start loading `array[index]` into its cache, so that a later read does not wait."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_lines(context, builder, signature.args[0], *arguments), ir.IntType(8).as_pointer())
-        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # to read, into every level, as data
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
-        builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), [address, *flags])
+        address = _address(context, builder, signature, arguments, 0, read_as=_BYTE)
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # for reading; into every level of the cache; as data
+        function_type = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=function_type), [address, *flags])
 
     return types.void(array, types.int64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def load_word(typing_context: Any, array: Any, index: Any) -> Any:
-    """The eight bytes from `array[index]` on, the first as the lowest."""
+    """Return the eight bytes that start at `array[index]` as an unsigned integer, with the first byte lowest."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = builder.bitcast(_lines(context, builder, signature.args[0], *arguments), _LINE.element.as_pointer())
-        word = builder.load(address, align=1)
+        word = builder.load(_address(context, builder, signature, arguments, 0, read_as=_WORD), align=1)
         return word if sys.byteorder == "little" else builder.bswap(word)
 
     return types.uint64(array, types.int64), generate
@@ -80,13 +103,16 @@ def load_word(typing_context: Any, array: Any, index: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def take_flags(typing_context: Any, array: Any, index: Any) -> Any:
-    """The 64 bytes from `array[index]` on as the bits of a word. The bytes are then 0."""
+    """Pack the 64 bytes that start at `array[index]` into a word, and then set those bytes to 0.
+
+    The word that is returned has one bit for each byte, which is set if the byte was not 0.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.VectorType(ir.IntType(8), 64)
-        flags = builder.bitcast(_lines(context, builder, signature.args[0], *arguments), kind.as_pointer())
-        are_set = builder.icmp_unsigned("!=", builder.load(flags, align=1), ir.Constant(kind, None))
-        builder.store(ir.Constant(kind, None), flags, align=1)
-        return builder.bitcast(are_set, _LINE.element)
+        zeros = ir.Constant(ir.VectorType(_BYTE, 64), None)
+        flags = _address(context, builder, signature, arguments, 0, read_as=zeros.type)
+        are_set = builder.icmp_unsigned("!=", builder.load(flags, align=1), zeros)
+        builder.store(zeros, flags, align=1)
+        return builder.bitcast(are_set, _WORD)
 
     return types.uint64(array, types.int64), generate

@@ -1,7 +1,7 @@
 """Keeps compiled kernels on disk for as long as the source that went into them is unchanged.
 
-numba's own cache watches only the file that defines a kernel. But the machine code also holds the steps that the kernel
-calls and the constants that it reads, and those may come from any file that its module imports.
+numba's own cache watches only the file that defines a kernel. But the machine code also holds the helpers that the
+kernel calls and the constants that it reads, and those may come from any file that its module imports.
 """
 
 import hashlib
@@ -15,14 +15,16 @@ import numba
 from numba.core import caching, config, sigutils
 
 _PACKAGE = Path(__file__).parents[1]
-# The layers that hold kernels, lowest first. Each imports only from earlier ones and from the top of the package.
+# The packages (layers) that may hold kernels, lowest first. Each imports only from earlier ones and from the modules at
+# the top of fifg_stream. tests/test_kernel_cache.py checks this list against the source.
 _LAYERS = ("runtime", "model", "granulation", "mining", "analysis", "parsing", "records", "readers", "output", "store")
 
 
 def _source_digests() -> dict[str, str]:
     """Return, for each layer, a hash of numba's version and of every source file that the layer may import."""
-    digest, digests = hashlib.sha256(numba.__version__.encode()), {}
-    for layer in ("", *_LAYERS):
+    digest = hashlib.sha256(numba.__version__.encode())
+    digests = {}
+    for layer in ("", *_LAYERS):  # "" stands for the modules at the top
         paths = (_PACKAGE / layer).rglob("*.py") if layer else _PACKAGE.glob("*.py")
         for path in sorted(paths):
             with suppress(FileNotFoundError):  # an editor's lock is a link to nothing, and an upgrade removes files
@@ -40,7 +42,7 @@ def _layer_of(function: Callable[..., Any]) -> str:
     return next((layer for layer in _LAYERS if path.is_relative_to(_PACKAGE / layer)), _LAYERS[-1])
 
 
-class _FileNames(caching.CompileResultCacheImpl):  # type: ignore[misc]
+class _CacheFileNames(caching.CompileResultCacheImpl):  # type: ignore[misc]
     """Puts the hash of the sources into the names of a kernel's cache files.
 
     A hash inside numba's index file would not do. numba writes the index before the code and reuses the code's file
@@ -54,6 +56,7 @@ class _FileNames(caching.CompileResultCacheImpl):  # type: ignore[misc]
         super().__init__(function)
 
     def get_filename_base(self, fullname: str, abiflags: str) -> str:
+        """Return the start of the names of a kernel's cache files. Code that checks bounds gets files of its own."""
         checks = "boundscheck-" if config.BOUNDSCHECK else ""
         return f"{self.current_prefix}{checks}{super().get_filename_base(fullname, abiflags)}"
 
@@ -61,7 +64,7 @@ class _FileNames(caching.CompileResultCacheImpl):  # type: ignore[misc]
 class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     """The cache of one kernel, in the folder that numba chooses. Raises `RuntimeError` if none can be written."""
 
-    _impl_class = _FileNames
+    _impl_class = _CacheFileNames
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         """Return the cached code for these argument types, or None if it must be compiled.

@@ -1,5 +1,6 @@
-"""Sharing work between cores. Kernels, zstd and most of numpy let go of the interpreter's lock, so threads will do."""
+"""Runs work on several cores. Threads are enough, because kernels, zstd and most of numpy release the GIL."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,47 +13,54 @@ from typing import TypeVar
 Part = TypeVar("Part")
 Value = TypeVar("Value")
 
-_MOST_CORES = 8  # past this, memory is the limit
-CORES = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, _MOST_CORES)
+_MOST_CORES = 8  # with more, memory is the bottleneck
+_USABLE_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+CORES = min(_USABLE_CORES or 1, _MOST_CORES)
 
 
 def _pool() -> ThreadPoolExecutor:
-    """Return this process's threads. A forked child needs its own, since it inherits none that run."""
+    """Return this process's thread pool. A forked child needs its own, since threads do not survive a fork."""
     return _pool_of(os.getpid())
 
 
 @lru_cache(1)
 def _pool_of(process_id: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(2 * CORES)  # room for `prefetch_map` to use `parallel_map`
+    """Return a process's pool. It has spare threads, so that work under `prefetch_map` can call `parallel_map`."""
+    return ThreadPoolExecutor(2 * CORES)
 
 
 def parallel_map(work: Callable[[Part], Value], parts: Sequence[Part]) -> list[Value]:
-    """`work` on each part. The calling thread takes its share, so it still notices Ctrl-C."""
-    waiting, done = deque(enumerate(parts)), {}
+    """Return `work(part)` for each part, in order, using every core.
 
-    def take() -> None:
+    The calling thread does its share of the work, so it still notices Ctrl-C.
+    """
+    waiting = deque(enumerate(parts))
+    results = {}
+
+    def work_until_done() -> None:
         try:
             while waiting:
                 try:
                     place, part = waiting.popleft()
-                except IndexError:
+                except IndexError:  # another thread took the last part
                     return
-                done[place] = work(part)
+                results[place] = work(part)
         finally:
-            waiting.clear()  # after a failure, the others stop too
+            waiting.clear()  # after a failure, the other threads stop too
 
-    helpers = [_pool().submit(take) for _ in range(min(CORES, len(parts)) - 1)]
+    helpers = [_pool().submit(work_until_done) for _ in range(min(CORES, len(parts)) - 1)]
     try:
-        take()
+        work_until_done()
     finally:
-        wait(started := [helper for helper in helpers if not helper.cancel()])
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
     for helper in started:
-        helper.result()
-    return [done[place] for place in range(len(parts))]
+        helper.result()  # raises what the helper raised
+    return [results[place] for place in range(len(parts))]
 
 
 def prefetch_map(work: Callable[[Part], Value], parts: Iterable[Part], depth: int = 2) -> Iterator[Value]:
-    """`map`, with the next few worked on in other threads while the caller uses this one."""
+    """Yield `work(part)` for each part, in order, while other threads work up to `depth` parts ahead."""
     pending: deque[Future[Value]] = deque()
     for part in parts:
         pending.append(_pool().submit(work, part))
@@ -64,7 +72,7 @@ def prefetch_map(work: Callable[[Part], Value], parts: Iterable[Part], depth: in
 
 @contextmanager
 def alongside(work: Callable[[], object]) -> Iterator[None]:
-    """`work` runs in another thread during the block, which ends only when both are done."""
+    """Run `work` in another thread during the block. Wait for it at the end, and raise what it raised."""
     future = _pool().submit(work)
     try:
         yield
@@ -73,6 +81,7 @@ def alongside(work: Callable[[], object]) -> Iterator[None]:
 
 
 def split_range(size: int, count: int, multiple: int = 1) -> list[tuple[int, int]]:
-    """`range(size)` cut into at most `count` runs, each starting at a multiple of `multiple`."""
-    step = multiple * max(-(-size // (max(count, 1) * multiple)), 1)
+    """Cut `range(size)` into at most `count` (start, stop) pairs, each starting at a multiple of `multiple`."""
+    multiples_per_part = math.ceil(size / (max(count, 1) * multiple))
+    step = multiple * max(multiples_per_part, 1)
     return list(pairwise([*range(0, size, step), size]))

@@ -1,4 +1,4 @@
-"""How long work says where it is. The library only reports; the command line draws."""
+"""The callback through which long work reports its progress. Only the command line draws a progress bar."""
 
 from collections.abc import Callable
 
@@ -7,4 +7,4 @@ Progress = Callable[[str, int, int | None], None]
 
 
 def silent(stage: str, done: int, total: int | None) -> None:
-    """Report to nobody."""
+    """Ignore a progress report. This is the callback to use when nobody is watching."""

@@ -1,4 +1,4 @@
-"""Asking a loop to finish its step and stop."""
+"""Graceful stopping: a signal sets a flag, and a loop that checks the flag ends when it is safe to."""
 
 import signal
 import time
@@ -10,21 +10,26 @@ from fifg_stream.runtime.progress import Progress
 
 
 class Interrupted(Exception):
-    """Leaves long work early."""
+    """Raised from a progress callback to abandon long work, once a stop has been requested."""
 
 
 class Stop:
-    """A plain flag, since setting a `threading.Event` from a signal handler can deadlock."""
+    """A flag that says whether a stop has been requested.
+
+    It is not a `threading.Event`, because setting one from a signal handler can deadlock.
+    """
 
     requested = False
 
     def wait(self, seconds: float) -> None:
+        """Sleep for some seconds, or until a stop is requested."""
         deadline = time.monotonic() + seconds
-        while not self.requested and (left := deadline - time.monotonic()) > 0:
-            time.sleep(min(left, 0.1))
+        while seconds > 0 and not self.requested:
+            time.sleep(min(seconds, 0.1))
+            seconds = deadline - time.monotonic()
 
     def watching(self, progress: Progress) -> Progress:
-        """Work that reports to this is `Interrupted` once the stop is requested."""
+        """Return a callback that reports to `progress`, but raises `Interrupted` once a stop is requested."""
 
         def report(stage: str, done: int, total: int | None) -> None:
             if self.requested:
@@ -36,7 +41,7 @@ class Stop:
 
 @contextmanager
 def stop_on_signal() -> Iterator[Stop]:
-    """Ctrl-C or SIGTERM requests the stop. A second one does not wait for it."""
+    """Yield a flag that Ctrl-C or SIGTERM sets during the block. A second signal raises `KeyboardInterrupt`."""
     stop = Stop()
 
     def handle(number: int, frame: FrameType | None) -> None:
