@@ -1,1 +1,1 @@
-"""What is worked out from itemsets and their counts: rules, comparisons and suggestions. No I/O and no clock."""
+"""Works out rules, comparisons and suggestions from itemsets and their counts. It does no I/O and reads no clock."""

@@ -1,6 +1,5 @@
-"""Association rules. A rule is four counts, and every measure follows from them."""
+"""Finds association rules. A rule says that baskets which hold its antecedent tend to hold its consequent too."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -9,82 +8,99 @@ import numpy as np
 from fifg_stream.analysis.lattice import Lattice, lattice_of
 from fifg_stream.analysis.queries import COUNT_FLOOR, RuleQuery, Sort
 from fifg_stream.analysis.rule_measures import measures_of
-from fifg_stream.analysis.splitting import Wanted, split
-from fifg_stream.errors import TooManyRules
+from fifg_stream.analysis.splitting import RuleLimits, split_into_rules
 from fifg_stream.mining.chunks import ChunkedMiner
 from fifg_stream.mining.findings import WORKING_ROOM
-from fifg_stream.mining.itemsets import ItemsetArray
-from fifg_stream.mining.miner import exact_result
+from fifg_stream.mining.itemsets import NO_ITEM, ItemsetArray
+from fifg_stream.mining.miner import mine
 from fifg_stream.mining.query import DEFAULT_TOP, Query
 from fifg_stream.mining.result import MiningResult
 from fifg_stream.model.arrays import Floats, Ids, Longs
 from fifg_stream.model.labels import ids_of
-from fifg_stream.runtime.parallel import CORES, parallel_map, split_range
 
-_FIRST_ROOM = 1 << 16
-_REDUNDANT_PER_RULE = 5  # that the budget allows for
-_WIDEST_TOP = 100_000
-_POOL = 5000
-_ROUND_ITEMSETS, _ROUND_LENGTH = 10_000, 6
+_MOST_TOP_ITEMSETS = 100_000  # with no threshold, rules are made from at most this many of the commonest itemsets
+_POOL = 5000  # with no threshold, a top K by any measure but support is chosen from this many best-supported rules
+_ROUND_ITEMSETS, _ROUND_LENGTH = 10_000, 6  # how many itemsets `top_rules` looks at, and the longest that it uses
 
 
 @dataclass(frozen=True, eq=False)
 class Rules:
+    """Some rules. Each is three itemsets of `lattice`, and all of its measures follow from their counts."""
+
     query: RuleQuery
-    source: MiningResult
-    lattice: Lattice  # of ids into `source.labels`
-    rows: Ids  # for each rule, those of its itemset, antecedent and consequent
-    redundant: int  # how many were left out
-    is_floored: bool = False  # there would be more but for the count floor
-    is_cut_short: bool = False  # a top K gave up before it had K
-    pool: int | None = None  # if they are the best of only so many
+    source: MiningResult  # the itemsets that the rules were made from
+    lattice: Lattice  # its items are places in `source.labels`
+    rows: Ids  # for each rule, the lattice rows of its whole itemset, its antecedent and its consequent
+    redundant: int  # how many rules were left out because a simpler one is at least as confident
+    is_floored: bool = False  # a top K has fewer than K because any further rule would be under COUNT_FLOOR
+    is_cut_short: bool = False  # a top K has fewer than K because its search gave up
+    pool: int | None = None  # if a top K was chosen from only the best-supported rules, how many of those there were
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def measures(self) -> dict[str, Floats | Longs]:
+        """Return each count and measure by name, as an array with an entry for each rule."""
         return measures_of(self.rows, self.lattice.counts, self.source.baskets)
 
     def best(self, sort: Sort, k: int | None) -> "Rules":
-        """They come with support falling, which also settles ties under any other order."""
+        """Return the k best rules by one measure, or all of them in that order if k is None.
+
+        Rules are made in order of falling support, which therefore settles ties under any other measure.
+        """
         if sort is Sort.SUPPORT:
             return replace(self, rows=self.rows[:k])
         keys = self.measures()["p_value"] if sort is Sort.P_VALUE else -self.measures()[sort]
         return replace(self, rows=self.rows[np.argsort(keys, kind="stable")[:k]])
 
 
-def mine_rules(miner: ChunkedMiner, query: Query, wanted: RuleQuery) -> Rules:
-    """With a threshold, from all that is frequent. With none, from the best supported, down to the count floor."""
-    containing, shortest = tuple(dict.fromkeys([*query.containing, *wanted.consequent])), max(query.shortest, 2)
+def mine_rules(miner: ChunkedMiner, query: Query, rule_query: RuleQuery) -> Rules:
+    """Return the rules that the two queries ask for, best first. `query` must have the exact measure.
 
-    def rules_among(itemsets: Query) -> Rules:
-        result = exact_result(itemsets, miner, miner.mine(itemsets, int(itemsets.floor(miner.source.n_baskets, 1))))
-        return rules_of(result, result.itemsets, miner.count, wanted, shortest, query.max_results)
-
+    With a threshold, the rules are made from all the frequent itemsets. With none, they are the top K among the
+    best-supported rules.
+    """
+    query = replace(query, containing=tuple(dict.fromkeys([*query.containing, *rule_query.consequent])))
+    sort = rule_query.sort or Sort.SUPPORT
     if query.has_threshold:
-        return rules_among(replace(query, top=None, containing=containing)).best(wanted.sort or Sort.SUPPORT, query.top)
-    top, sort = query.top or DEFAULT_TOP, wanted.sort or Sort.SUPPORT
-    k = width = top if sort is Sort.SUPPORT else max(top, _POOL)
-    floored = replace(query, shortest=shortest, containing=containing, min_count=COUNT_FLOOR)
+        return _mine_and_split(miner, replace(query, top=None), rule_query).best(sort, query.top)
+    top = query.top or DEFAULT_TOP
+    pool = _best_supported(miner, query, rule_query, top if sort is Sort.SUPPORT else max(top, _POOL))
+    return replace(pool, pool=_POOL if top < _POOL == len(pool) else None).best(sort, top)
+
+
+def _best_supported(miner: ChunkedMiner, query: Query, rule_query: RuleQuery, k: int) -> Rules:
+    """Return the k rules with the most support, by mining ever more of the commonest itemsets until they give k."""
+    query = replace(query, shortest=max(query.shortest, 2), min_count=COUNT_FLOOR)
+    n_itemsets = k
     while True:
-        rules = rules_among(replace(floored, top=min(width, query.max_results)))
-        is_exhausted = len(rules.source) < width
-        if len(rules) >= k or is_exhausted or width >= _WIDEST_TOP:
-            is_short = len(rules) < k
-            rules = replace(rules, is_floored=is_short and is_exhausted, is_cut_short=is_short and not is_exhausted)
-            return replace(rules, pool=k if k > top and not is_short else None).best(Sort.SUPPORT, k).best(sort, top)
-        width = min(8 * width, _WIDEST_TOP)
+        rules = _mine_and_split(miner, replace(query, top=min(n_itemsets, query.max_results)), rule_query)
+        if len(rules) >= k:
+            return rules.best(Sort.SUPPORT, k)
+        is_floored = len(rules.source) < n_itemsets
+        if is_floored or n_itemsets >= _MOST_TOP_ITEMSETS:
+            return replace(rules, is_floored=is_floored, is_cut_short=not is_floored)
+        n_itemsets = min(8 * n_itemsets, _MOST_TOP_ITEMSETS)
 
 
-def top_rules(result: MiningResult, count: Callable[[Ids], Floats], wanted: RuleQuery) -> Rules:
-    """The best of those that a result's leading itemsets give, at a cost that does not grow with the result."""
+def _mine_and_split(miner: ChunkedMiner, query: Query, rule_query: RuleQuery) -> Rules:
+    """Mine the itemsets that `query` asks for, and return all the rules that they give."""
+    result = mine(miner, query)
+    return rules_of(result, result.itemsets, miner.count, rule_query, max(query.shortest, 2), query.max_results)
+
+
+def top_rules(result: MiningResult, count: Callable[[Ids], Floats], rule_query: RuleQuery) -> Rules:
+    """Return the best rules that a result's leading itemsets give, at a cost that does not grow with the result.
+
+    `count` is as for `rules_of`.
+    """
     leading = result.itemsets[:_ROUND_ITEMSETS]
-    leading = leading[
+    usable = leading[
         (leading.lengths <= _ROUND_LENGTH) & (result.query.has_threshold | (leading.values >= COUNT_FLOOR))
     ]
-    narrow = ItemsetArray(leading.items[:, :_ROUND_LENGTH], leading.values)
-    rules = rules_of(result, narrow, count, wanted, 2, _ROUND_ITEMSETS << _ROUND_LENGTH)
-    return rules.best(wanted.sort or Sort.LEVERAGE, DEFAULT_TOP)
+    narrow = ItemsetArray(usable.items[:, :_ROUND_LENGTH], usable.values)
+    rules = rules_of(result, narrow, count, rule_query, shortest=2, budget=_ROUND_ITEMSETS * 2**_ROUND_LENGTH)
+    return rules.best(rule_query.sort or Sort.LEVERAGE, DEFAULT_TOP)
 
 
 def rules_of(
@@ -93,12 +109,16 @@ def rules_of(
     count: Callable[[Ids], Floats],
     query: RuleQuery,
     shortest: int,
-    most: int,
+    budget: int,
 ) -> Rules:
-    """From the result's itemsets, or some of them. `count` takes the shelf's own ids, and `most` is the budget."""
-    lattice = lattice_of(itemsets, lambda rows: count(np.append(result.ids, -1)[rows]), most + WORKING_ROOM)
+    """Return the rules of `shortest` or more items that some or all of `result.itemsets` give.
+
+    `count` is asked for the counts of subsets that are not among `itemsets`, with items as places in
+    `result.all_labels`. Raise a `BudgetError` if there are more than `budget` rules, or far too many subsets.
+    """
+    lattice = lattice_of(itemsets, lambda rows: count(np.append(result.ids, NO_ITEM)[rows]), budget + WORKING_ROOM)
     consequent = ids_of(query.consequent, result.labels)
-    wanted = Wanted(
+    limits = RuleLimits(
         float(result.baskets),
         float(query.min_confidence),
         float(query.min_lift),
@@ -106,25 +126,6 @@ def rules_of(
         query.keep_redundant,
         consequent,
     )
-    sources = np.flatnonzero(
-        (lattice.lengths[: len(itemsets)] >= shortest) & (len(consequent) == len(query.consequent))
-    )
-    totals, lock = {"rules": 0, "redundant": 0}, threading.Lock()
-    most_redundant = _REDUNDANT_PER_RULE * (most + WORKING_ROOM)
-
-    def take(span: tuple[int, int]) -> list[Ids]:
-        some, room, blocks = sources[slice(*span)], _FIRST_ROOM, []
-        while len(some):
-            done, n, redundant = split(lattice, some, wanted, block := np.empty((room, 3), np.int32), WORKING_ROOM)
-            blocks.append(block[:n])
-            with lock:
-                totals["rules"] += n
-                totals["redundant"] += redundant
-            if totals["rules"] > most or totals["redundant"] > most_redundant or (room > most and not done):
-                raise TooManyRules(f"there are too many rules to list or weigh within the limit of {most:,}")
-            some, room = some[done:], room if done else 4 * room
-        return blocks
-
-    blocks = parallel_map(take, split_range(len(sources), min(4 * CORES, len(sources) // 2000)))
-    rows = np.concatenate([np.zeros((0, 3), np.int32), *(block for part in blocks for block in part)])
-    return Rules(query, result, lattice, rows, totals["redundant"])
+    is_consequent_found = len(consequent) == len(query.consequent)
+    rows_to_split = np.flatnonzero((lattice.lengths[: len(itemsets)] >= shortest) & is_consequent_found)
+    return Rules(query, result, lattice, *split_into_rules(lattice, rows_to_split, limits, budget))

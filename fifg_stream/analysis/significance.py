@@ -1,4 +1,4 @@
-"""How surprising counts are."""
+"""Statistical tests, which say how likely it is that chance alone would give some counts."""
 
 import math
 
@@ -7,62 +7,77 @@ import numpy as np
 from fifg_stream.model.arrays import Floats, Longs
 from fifg_stream.runtime.jit import kernel, step, unsigned
 
-_NEGLIGIBLE = 1e-10
-_LEAST_LOGARITHM = -700  # of a float that has all its digits
-_REMEMBERED = 1 << 12
+_NEGLIGIBLE = 1e-10  # a tail's sum stops at a term that is this small beside its first
+_LEAST_LOGARITHM = -700  # a float with a smaller logarithm starts to lose digits
+_CACHE_SIZE = 1 << 12
 
 
 @kernel
 def fisher(both: Longs, first: Longs, second: Longs, n: int) -> Floats:
-    """Fisher's exact test, one-sided: the chance that two sets of those sizes, out of n, share that many or more."""
-    chances, known = np.empty(len(both)), np.zeros((_REMEMBERED, 2))
-    for r in range(len(both)):
-        k, a, b = both[r], first[r], second[r]
+    """Return the p-value of Fisher's exact test, one-sided, for each entry of the three arrays of counts.
+
+    That is the chance that two random sets of `first` and `second` things, out of `n`, share `both` or more.
+    """
+    p_values = np.empty(len(both))
+    cache = np.zeros((_CACHE_SIZE, 2))
+    for i in range(len(both)):
+        k, a, b = both[i], first[i], second[i]
         if k <= max(a + b - n, 0):
-            chances[r] = 1
+            p_values[i] = 1
         elif float(k) * n >= float(a) * b:
-            chances[r] = min(_tail(k, a, b, n, known), 1.0)
-        else:  # from the other side, where the terms fall away
-            chances[r] = max(1 - _tail(a - k + 1, a, n - b, n, known), 0.0)
-    return chances
+            p_values[i] = min(_hypergeometric_tail(k, a, b, n, cache), 1.0)
+        else:  # below the mean, the other tail is the one whose terms fall away
+            p_values[i] = max(1 - _hypergeometric_tail(a - k + 1, a, n - b, n, cache), 0.0)
+    return p_values
 
 
-def two_sided(both: Longs, first: Longs, second: Longs, n: int) -> Floats:
-    least: Floats = np.minimum(fisher(both, first, second, n), fisher(first - both, first, n - second, n))
-    return np.minimum(2 * least, 1)
+def fisher_two_sided(both: Longs, first: Longs, second: Longs, n: int) -> Floats:
+    """Return the two-sided p-values for the same counts as `fisher`: twice the smaller tail, and at most 1."""
+    return (2 * np.minimum(fisher(both, first, second, n), fisher(first - both, first, n - second, n))).clip(max=1)
 
 
-def normal_two_sided(z: Floats) -> Floats:
-    return np.array([math.erfc(abs(one) / math.sqrt(2)) for one in z.tolist()])
+def normal_two_sided(z_scores: Floats) -> Floats:
+    """Return the two-sided p-value of each z-score."""
+    return np.array([math.erfc(abs(z) / math.sqrt(2)) for z in z_scores.tolist()])
 
 
-def benjamini_hochberg(chances: Floats) -> Floats:
-    """Corrected so that, of those at or under any level, no more than that share are expected to be false alarms."""
-    order, corrected = np.argsort(-chances), np.empty(len(chances))
-    corrected[order] = np.minimum.accumulate(chances[order] * len(chances) / np.arange(len(chances), 0, -1))
+def benjamini_hochberg(p_values: Floats) -> Floats:
+    """Return the p-values corrected for the false discovery rate.
+
+    Of the corrected values at or under any level, no more than that share are expected to be false alarms.
+    """
+    falling = np.argsort(-p_values)
+    corrected = np.empty(len(p_values))
+    corrected[falling] = np.minimum.accumulate(p_values[falling] * len(p_values) / np.arange(len(p_values), 0, -1))
     return corrected
 
 
 @step
-def _tail(k: int, a: int, b: int, n: int, known: Floats) -> float:
-    logarithm = _log_choose(a, k, known) + _log_choose(n - a, b - k, known) - _log_choose(n, b, known)
-    first = math.exp(logarithm) if logarithm > _LEAST_LOGARITHM else 0.0
-    total = term = 1.0
-    while first and term > _NEGLIGIBLE:
+def _hypergeometric_tail(k: int, a: int, b: int, n: int, cache: Floats) -> float:
+    """Return the chance that random sets of a and b things, out of n, share k or more. k must not be below the mean.
+
+    Each term of the sum is worked out from the one before. `cache` is for `_log_factorial`.
+    """
+    logarithm = _log_choose(a, k, cache) + _log_choose(n - a, b - k, cache) - _log_choose(n, b, cache)
+    first_term = math.exp(logarithm) if logarithm > _LEAST_LOGARITHM else 0.0
+    total = term = 1.0  # in units of the first term
+    while first_term and term > _NEGLIGIBLE:
         term *= float(a - k) * (b - k) / (float(k + 1) * (n - a - b + k + 1))
-        total, k = total + term, k + 1
-    return first * total
+        total += term
+        k += 1
+    return first_term * total
 
 
 @step
-def _log_choose(n: int, k: int, known: Floats) -> float:
-    return _log_factorial(n, known) - _log_factorial(k, known) - _log_factorial(n - k, known)
+def _log_choose(n: int, k: int, cache: Floats) -> float:
+    """Return the logarithm of the number of ways to choose k things out of n. `cache` is for `_log_factorial`."""
+    return _log_factorial(n, cache) - _log_factorial(k, cache) - _log_factorial(n - k, cache)
 
 
 @step
-def _log_factorial(n: int, known: Floats) -> float:
-    """`known` has recent ones, each beside its argument. The same counts come again and again."""
-    slot = unsigned(n & _REMEMBERED - 1)
-    if known[slot, 0] != n:
-        known[slot, 0], known[slot, 1] = n, math.lgamma(n + 1)
-    return float(known[slot, 1])
+def _log_factorial(n: int, cache: Floats) -> float:
+    """Return the logarithm of n factorial. The same counts recur, so each row of `cache` keeps an n and its answer."""
+    slot = unsigned(n & (_CACHE_SIZE - 1))
+    if cache[slot, 0] != n:
+        cache[slot, 0], cache[slot, 1] = n, math.lgamma(n + 1)
+    return float(cache[slot, 1])

@@ -1,105 +1,162 @@
-"""The kernels that split each itemset into an antecedent and a consequent, in every way that makes a rule."""
+"""Splits itemsets into an antecedent and a consequent, in every way that makes a rule."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from fifg_stream.analysis.lattice import Lattice
+from fifg_stream.errors import TooManyRules
+from fifg_stream.mining.findings import WORKING_ROOM
 from fifg_stream.model.arrays import Ids, Longs
 from fifg_stream.runtime.jit import kernel, step
+from fifg_stream.runtime.parallel import CORES, parallel_map, split_range
+
+_FIRST_BLOCK_RULES = 1 << 16
+_REDUNDANT_PER_RULE = 5  # how many redundant rules may be weighed for each rule that the budget lets a search hold
 
 
-class Wanted(NamedTuple):
-    """Floats will do: a quotient of counts that equals a threshold rounds to the same float as it."""
+class RuleLimits(NamedTuple):
+    """Which splits are kept as rules.
+
+    The thresholds can be floats, because a quotient of counts that equals one rounds to the same float as it does.
+    """
 
     n_baskets: float
     min_confidence: float
     min_lift: float
     longest_consequent: int
     keep_redundant: bool
-    consequent: Ids  # items that it must hold
+    consequent: Ids  # the items that every consequent must have
+
+
+def split_into_rules(lattice: Lattice, rows: Longs, limits: RuleLimits, budget: int) -> tuple[Ids, int]:
+    """Return the rules that these rows of the lattice give, and how many more were left out as redundant.
+
+    Each rule is the lattice rows of its whole itemset, its antecedent and its consequent. Raise `TooManyRules` if there
+    are more than `budget` rules, or too many redundant ones to weigh.
+    """
+    rules_by_block: list[int] = []  # all the threads append to these two
+    redundant_by_block: list[int] = []
+
+    def split_part(part: tuple[int, int]) -> list[Ids]:
+        start, stop = part
+        block_size = _FIRST_BLOCK_RULES
+        blocks = []
+        while start < stop:
+            block = np.empty((block_size, 3), np.int32)
+            n_done, n_rules, n_redundant = _split(lattice, rows[start:stop], limits, block, WORKING_ROOM)
+            blocks.append(block[:n_rules])
+            rules_by_block.append(n_rules)
+            redundant_by_block.append(n_redundant)
+            if (
+                sum(rules_by_block) > budget
+                or sum(redundant_by_block) > _REDUNDANT_PER_RULE * (budget + WORKING_ROOM)
+                or (block_size > budget and not n_done)
+            ):
+                raise TooManyRules(f"there are too many rules to list or weigh within the limit of {budget:,}")
+            start += n_done
+            block_size *= 1 if n_done else 4  # a block must hold all the rules of one itemset
+        return blocks
+
+    parts = parallel_map(split_part, split_range(len(rows), min(4 * CORES, len(rows) // 2000)))
+    rules = np.concatenate([np.zeros((0, 3), np.int32), *(block for blocks in parts for block in blocks)])
+    return rules, sum(redundant_by_block)
 
 
 @kernel
-def split(lattice: Lattice, sources: Longs, wanted: Wanted, rules: Ids, most_redundant: int) -> tuple[int, int, int]:
-    """Write each rule as the rows of its itemset, antecedent and consequent, with consequents in text order.
+def _split(lattice: Lattice, rows: Longs, limits: RuleLimits, rules: Ids, most_redundant: int) -> tuple[int, int, int]:
+    """Write the rules of each of these lattice `rows` in turn, with an itemset's consequents in text order.
 
-    Returns how many sources were done before `rules` filled or `most_redundant` was passed, how many rules they gave,
-    and how many more were redundant.
+    A row of `rules` gets the lattice rows of a rule's whole itemset, its antecedent and its consequent. Consequents are
+    tried depth first, by moving one item at a time out of the antecedent.
+
+    Return how many itemsets were finished before `rules` was full or more than `most_redundant` rules were redundant,
+    how many rules those itemsets gave, and how many more were redundant.
     """
     counts, width = lattice.counts, lattice.items.shape[1]
-    moved, antecedents = np.empty((2, width + 1), np.int64)  # places in the itemset, rising; and the row after each
-    places, stack = np.empty(width, np.int64), np.empty((width + 1, 3), np.int64)
-    n = redundant = 0
-    for done in range(len(sources)):
-        z, kept, dropped = sources[done], n, 0
-        size, place, antecedents[0] = 0, 0, z
-        while size or place < lattice.lengths[z]:
-            if place == lattice.lengths[z] or size == min(wanted.longest_consequent, lattice.lengths[z] - 1):
-                if not size:
+    # Two stacks: the place in the itemset of each item moved, and the antecedent's row with that many items moved.
+    moved, antecedents = np.empty((2, width + 1), np.int64)
+    places, stack = np.empty(width, np.int64), np.empty((width + 1, 3), np.int64)  # scratch for the steps below
+    n_rules = n_redundant = 0
+    for n_done in range(len(rows)):
+        whole = antecedents[0] = rows[n_done]
+        end = n_rules  # the itemset's rules count only once all of them fit
+        n_dropped = n_moved = place = 0
+        while n_moved or place < lattice.lengths[whole]:
+            if place == lattice.lengths[whole] or n_moved == min(limits.longest_consequent, lattice.lengths[whole] - 1):
+                if not n_moved:
                     break
-                size, place = size - 1, moved[size - 1] + 1
+                n_moved, place = n_moved - 1, moved[n_moved - 1] + 1  # move the latest item back, and try the next
                 continue
-            x = lattice.without[antecedents[size], place - size]
-            if counts[z] / counts[x] >= wanted.min_confidence:  # moving more items can only lower it
-                moved[size], antecedents[size + 1], size = place, x, size + 1
-                y = _consequent(lattice, z, moved, size, places)
-                lift = counts[z] * wanted.n_baskets / (float(counts[x]) * counts[y])
-                if lift >= wanted.min_lift and _holds(lattice.items, y, size, wanted.consequent):
-                    if not wanted.keep_redundant and _is_redundant(lattice, z, x, places, stack):
-                        dropped += 1
-                    elif kept == len(rules):
-                        return done, n, redundant
+            antecedent = lattice.without[antecedents[n_moved], place - n_moved]
+            if counts[whole] / counts[antecedent] >= limits.min_confidence:  # moving more items can only lower it
+                moved[n_moved], antecedents[n_moved + 1] = place, antecedent
+                n_moved += 1
+                consequent = _consequent_row(lattice, whole, moved, n_moved, places)
+                lift = counts[whole] * limits.n_baskets / (float(counts[antecedent]) * counts[consequent])
+                if lift >= limits.min_lift and _has_all(lattice.items, consequent, n_moved, limits.consequent):
+                    if not limits.keep_redundant and _is_redundant(lattice, whole, antecedent, places, stack):
+                        n_dropped += 1
+                    elif end == len(rules):
+                        return n_done, n_rules, n_redundant
                     else:
-                        rules[kept, 0], rules[kept, 1], rules[kept, 2] = z, x, y
-                        kept += 1
+                        rules[end, 0], rules[end, 1], rules[end, 2] = whole, antecedent, consequent
+                        end += 1
             place += 1
-        n, redundant = kept, redundant + dropped
-        if redundant > most_redundant:
-            return done + 1, n, redundant
-    return len(sources), n, redundant
+        n_rules, n_redundant = end, n_redundant + n_dropped
+        if n_redundant > most_redundant:
+            return n_done + 1, n_rules, n_redundant
+    return len(rows), n_rules, n_redundant
 
 
 @step
-def _consequent(lattice: Lattice, z: int, moved: Longs, size: int, places: Longs) -> int:
-    """Its row. `places` gets those of the antecedent's items in the itemset."""
-    y, left = z, lattice.lengths[z] - size
-    for place in range(lattice.lengths[z] - 1, -1, -1):
-        if size and moved[size - 1] == place:
-            size -= 1
+def _consequent_row(lattice: Lattice, whole: int, moved: Longs, n_moved: int, places: Longs) -> int:
+    """Return the lattice row of the items that are at the rising places `moved[:n_moved]` in the itemset `whole`.
+
+    `places` gets the places of the other items, which are the antecedent.
+    """
+    row = whole
+    n_left = lattice.lengths[whole] - n_moved
+    for place in range(lattice.lengths[whole] - 1, -1, -1):
+        if n_moved and moved[n_moved - 1] == place:
+            n_moved -= 1
         else:
-            y, left = lattice.without[y, place], left - 1
-            places[left] = place
-    return y
+            row, n_left = lattice.without[row, place], n_left - 1
+            places[n_left] = place
+    return row
 
 
 @step
-def _holds(items: Ids, row: int, length: int, wanted: Ids) -> bool:
-    found = 0
-    for item in wanted:
-        for c in range(length):
-            found += items[row, c] == item
-    return found == len(wanted)
+def _has_all(items: Ids, row: int, length: int, required: Ids) -> bool:
+    """Return whether the itemset `items[row, :length]` has all the required items."""
+    n_found = 0
+    for item in required:
+        for column in range(length):
+            n_found += items[row, column] == item
+    return n_found == len(required)
 
 
 @step
-def _is_redundant(lattice: Lattice, z: int, x: int, places: Longs, stack: Longs) -> bool:
-    """Whether some of the antecedent is as sure of the consequent. Items go last first, so that places hold."""
+def _is_redundant(lattice: Lattice, whole: int, antecedent: int, places: Longs, stack: Longs) -> bool:
+    """Return whether a rule from part of the antecedent to the same consequent is at least as confident.
+
+    `whole` and `antecedent` are lattice rows, and `places` has the place of each antecedent item in the whole itemset.
+    Items are removed last first, so that the places of the others stay the same. Each row of `stack` is one simpler
+    rule: the rows of its itemset and of its antecedent, and how many of the antecedent's first items may yet be removed.
+    """
     counts, without = lattice.counts, lattice.without
-    depth, stack[0, 0], stack[0, 1], stack[0, 2] = 0, z, x, lattice.lengths[x]
-    is_new = True
+    stack[0, 0], stack[0, 1], stack[0, 2] = whole, antecedent, lattice.lengths[antecedent]
+    depth, is_first_visit = 0, True
     while depth >= 0:
-        both, part, left = stack[depth, 0], stack[depth, 1], stack[depth, 2]
-        if not left or lattice.lengths[part] == 1:
-            depth, is_new = depth - 1, False
+        itemset, part, n_left = stack[depth, 0], stack[depth, 1], stack[depth, 2]
+        if not n_left or lattice.lengths[part] == 1:
+            depth, is_first_visit = depth - 1, False
             continue
-        for j in range(left if is_new else 0):  # the nearest are the likeliest, so all are tried before going deeper
-            if counts[without[both, places[j]]] * counts[x] >= counts[z] * counts[without[part, j]]:
-                return True
-        stack[depth, 2], depth, is_new = left - 1, depth + 1, True
-        stack[depth, 0], stack[depth, 1], stack[depth, 2] = (
-            without[both, places[left - 1]],
-            without[part, left - 1],
-            left - 1,
-        )
+        if is_first_visit:  # rules with one item fewer are the likeliest, so all are tried before going deeper
+            for j in range(n_left):
+                if counts[without[itemset, places[j]]] * counts[antecedent] >= counts[whole] * counts[without[part, j]]:
+                    return True
+        stack[depth, 2] = j = n_left - 1
+        depth, is_first_visit = depth + 1, True
+        stack[depth, 0], stack[depth, 1], stack[depth, 2] = without[itemset, places[j]], without[part, j], j
     return False

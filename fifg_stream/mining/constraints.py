@@ -1,11 +1,11 @@
-"""`--ignore` and `--containing`, which narrow a search and are not applied to its result."""
+"""Applies a query's `ignore` and `containing` before the search, which is cheaper than filtering its result."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from fifg_stream.mining.itemsets import ItemsetArray
+from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray
 from fifg_stream.mining.query import Query, Target
 from fifg_stream.model.arrays import Bools, Bytes, Ids, Longs
 from fifg_stream.model.granule_set import RaggedIds
@@ -14,47 +14,52 @@ from fifg_stream.runtime.jit import kernel, unsigned
 
 
 def allowed(query: Query, labels: Sequence[str]) -> Bools:
-    """The items that a search may add."""
+    """Return which items a search may add to an itemset: those that the query neither ignores nor requires."""
     is_allowed = np.ones(len(labels), np.bool_)
     is_allowed[ids_of((*query.ignore, *query.containing), labels)] = False
     return is_allowed
 
 
-def overlaps(baskets: RaggedIds, items: Ids, n_items: int) -> Longs:
-    """How many of the items each basket holds."""
-    is_wanted = np.zeros(n_items, np.uint8)
-    is_wanted[items] = 1
-    return _overlaps(baskets.offsets, baskets.ids, is_wanted)
+def baskets_containing(baskets: RaggedIds, required: Ids, n_items: int) -> RaggedIds:
+    """Return the baskets that hold all the required items. Item ids are below `n_items`."""
+    is_required = np.zeros(n_items, np.uint8)
+    is_required[required] = 1
+    return baskets.taken(np.flatnonzero(_count_required(baskets.offsets, baskets.ids, is_required) == len(required)))
 
 
-def holding(baskets: RaggedIds, items: Ids, n_items: int) -> RaggedIds:
-    return baskets.taken(np.flatnonzero(overlaps(baskets, items, n_items) == len(items)))
+def search_containing(
+    query: Query, required: Ids, value: float, search: Callable[[Query], ItemsetArray]
+) -> ItemsetArray:
+    """Return the itemsets that contain the required items, which together are frequent and have this `value`.
 
-
-def around(query: Query, required: Ids, value: float, search: Callable[[Query], ItemsetArray]) -> ItemsetArray:
-    """The itemsets that hold the required items, which are frequent with this value. For a top K there may be one more.
-
-    `search` finds what can be added to them.
+    `search` is given a query for the other items of each itemset, and must find those that are frequent together with
+    the required ones. The required items alone are an itemset too, so for a top K there may be K + 1.
     """
-    size, longest = len(required), query.longest
-    more = ItemsetArray.joined([])
-    if longest is None or longest > size:
-        rest = replace(query, shortest=max(query.shortest - size, 1), longest=longest and longest - size)
-        more = search(replace(rest, containing=()))
-    is_outdone = {Target.ALL: False, Target.CLOSED: value in more.values, Target.MAXIMAL: bool(more)}[query.target]
-    is_listed = query.shortest <= size <= (longest or size) and not is_outdone
-    alone = ItemsetArray(required.reshape(1, -1), np.array([value], np.float64))[: int(is_listed)]
-    return ItemsetArray.joined([alone, ItemsetArray(with_items(required, more.items), more.values)])
+    size = len(required)
+    additions = NO_ITEMSETS
+    if query.longest is None or query.longest > size:
+        longest = query.longest - size if query.longest else None
+        additions = search(replace(query, shortest=max(query.shortest - size, 1), longest=longest, containing=()))
+    has_superset = {Target.ALL: False, Target.CLOSED: value in additions.values, Target.MAXIMAL: bool(additions)}
+    alone = NO_ITEMSETS
+    if query.shortest <= size <= (query.longest or size) and not has_superset[query.target]:
+        alone = ItemsetArray(required.reshape(1, -1), np.array([value], np.float64))
+    return ItemsetArray.joined([alone, ItemsetArray(with_items(required, additions.items), additions.values)])
 
 
 def with_items(required: Ids, rows: Ids) -> Ids:
+    """Return the rows with the required items put in front of each."""
     return np.column_stack([np.broadcast_to(required, (len(rows), len(required))), rows])
 
 
 @kernel
-def _overlaps(offsets: Longs, ids: Ids, is_wanted: Bytes) -> Longs:
-    found = np.zeros(len(offsets) - 1, np.int64)
-    for b in range(len(found)):
-        for j in range(unsigned(offsets[b]), unsigned(offsets[b + 1])):
-            found[b] += is_wanted[unsigned(ids[j])]
-    return found
+def _count_required(offsets: Longs, ids: Ids, is_required: Bytes) -> Longs:
+    """Return how many required items each basket holds.
+
+    Basket b has the items `ids[offsets[b]:offsets[b + 1]]`, and `is_required` has 1 or 0 for each item id.
+    """
+    n_held = np.zeros(len(offsets) - 1, np.int64)
+    for basket in range(len(n_held)):
+        for j in range(unsigned(offsets[basket]), unsigned(offsets[basket + 1])):
+            n_held[basket] += is_required[unsigned(ids[j])]
+    return n_held

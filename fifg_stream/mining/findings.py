@@ -1,61 +1,70 @@
-"""Collecting a query's answer: the best K, or everything frequent within the result budget."""
+"""Collects the itemsets that a search finds: the top K, or all of them within the query's budget."""
 
 import math
 
 from fifg_stream.errors import BudgetError, SearchTooWide, TooManyItemsets
-from fifg_stream.mining.itemsets import ItemsetArray
+from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray
 from fifg_stream.mining.query import Query
 
-# Itemsets that a search may hold beyond the budget: those too short to list, and those not yet ranked out of a top K.
+# How many itemsets a search may hold beyond its budget: those too short to list, and those that a top K has yet to drop.
 WORKING_ROOM = 10_000_000
 
 
 class ItemsetCollector:
+    """The answer to a query so far. For a top K it drops the worst itemsets, and otherwise it enforces the budget."""
+
     def __init__(self, query: Query) -> None:
         self.query = query
-        self.limit = query.best or query.max_results
-        self.count = 0
-        self.bar: ItemsetArray | None = (
-            None  # for a top K: K itemsets rank no later than this one, so no later one matters
-        )
-        self._ranked = ItemsetArray.joined([])
+        self.limit = query.best or query.max_results  # the most itemsets in the answer
+        self.capacity = self.limit + WORKING_ROOM  # the most that a search may hold on the way
+        self.cutoff = NO_ITEMSETS  # for a top K, the K-th best itemset so far; none that ranks after it matters
+        self._ranked = NO_ITEMSETS
         self._added: list[ItemsetArray] = []  # since the last ranking
+        self._n_held = 0
 
     def add(self, itemsets: ItemsetArray) -> None:
-        if self.bar:
-            itemsets = itemsets[itemsets.values >= self.bar.values[0]]
+        """Add some itemsets to the answer. Raise `TooManyItemsets` if that passes the budget."""
+        if self.cutoff:
+            itemsets = itemsets[itemsets.values >= self.cutoff.values[0]]
         self._added.append(itemsets)
-        self.count += len(itemsets)
-        if not self.query.best and self.count > self.limit:
+        self._n_held += len(itemsets)
+        if not self.query.best and self._n_held > self.limit:
             raise self.too_many()
-        if self.query.best and self.count >= (1.5 if self.bar else 1) * self.limit:  # each sort must be worth its cost
+        # Once there is a cutoff, it takes half as many itemsets again to make another sort worth its cost.
+        if self.query.best and self._n_held >= (1.5 if self.cutoff else 1) * self.limit:
             self.ranked()
 
     def ranked(self) -> ItemsetArray:
-        """The answer so far. For a top K, this drops the rest and raises the bar."""
+        """Return the answer so far, in result order. For a top K, this drops all others and raises the cutoff."""
         if self._added:
+            # Rebinding both frees the parts before the sort, which needs memory of its own.
             self._ranked, self._added = ItemsetArray.joined([self._ranked, *self._added]), []
             self._ranked = self._ranked.ranked()[: self.limit]
-            self.count = len(self._ranked)
-            if self.count == self.query.best:
-                self.bar = self._ranked[-1:]
+            self._n_held = len(self._ranked)
+            if self._n_held == self.query.best:
+                self.cutoff = self._ranked[-1:]
         return self._ranked
 
     def unranked(self) -> ItemsetArray:
-        """The answer in any order. For a top K there may be more."""
+        """Return the answer so far, in no particular order. For a top K there may be more than K itemsets."""
         return ItemsetArray.joined([part for part in (self._ranked, *self._added) if part])
 
-    def longest_possible(self) -> int:
-        """The length past which an itemset's subsets alone would fill the answer, under an anti-monotone measure."""
+    def longest_in_budget(self) -> int:
+        """Return the greatest length that an itemset in the answer can have, under an anti-monotone measure.
+
+        All the subsets of an itemset qualify too, and those of a longer one would by themselves pass `limit`.
+        """
         shortest = length = self.query.shortest
         while sum(math.comb(length + 1, k) for k in range(shortest, length + 2)) <= self.limit:
             length += 1
         return length
 
     def too_many(self) -> BudgetError:
+        """Return the error for an answer that has more itemsets than the budget."""
         return TooManyItemsets(f"more than {self.query.max_results:,} itemsets qualify")
 
     def too_wide(self) -> BudgetError:
+        """Return the error for a search that would have to hold too many itemsets on the way to its answer."""
         return SearchTooWide(
             f"the search for itemsets of {self.query.shortest} or more items passes through too many others"
         )

@@ -1,12 +1,15 @@
-"""Gsup, the paper's measure.
+"""Gsup, the paper's measure of support.
 
     cover(g, X) = sum over i in X of min(mu_g(i), lambda) / (lambda * |X|)
     Gsup(X)     = sum over g of n_g * cover(g, X) / N
 
-Swapping the sums shows that Gsup(X) is the mean of Gsup({i}) over X, so one pass over the fuzzy sets serves every X.
+X is an itemset. Granule g has n_g of the N baskets, and mu_g(i) is the share of its baskets that hold item i. Lambda is
+the strictness. Swapping the sums shows that Gsup(X) is the mean of Gsup({i}) over X, so one pass over the fuzzy sets
+serves every X.
 """
 
 import heapq
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 import numpy as np
@@ -16,66 +19,70 @@ from fifg_stream.model.arrays import Floats, Ids, Longs
 from fifg_stream.model.granule_set import GranuleSet
 
 
+@dataclass(frozen=True, eq=False)
 class Gsup:
-    """N * Gsup of itemsets. With lambda = p / q the sums are integers, divided once at the end."""
+    """The sums over some granules from which the Gsup of any itemset follows. `Gsup(strictness)` has no granules yet.
 
-    def __init__(self, strictness: Fraction) -> None:
-        self._strictness = strictness
-        self._p = strictness.numerator
-        self._mass = np.zeros(1, np.int64)  # for each item, and then a 0 for NO_ITEM
-        self.item_counts: Longs = np.zeros(0, np.int64)
+    With lambda = p / q, an item's *mass* is p * N * Gsup({i}). That is an integer, so sums are exact, and are divided
+    only once, at the end.
+    """
 
-    def plus(self, collection: GranuleSet, sign: int = 1) -> "Gsup":
-        """With some granules counted in, or with a sign of -1 out again."""
+    strictness: Fraction
+    masses: Longs = field(default_factory=lambda: np.zeros(0, np.int64))  # by item id
+    item_counts: Longs = field(default_factory=lambda: np.zeros(0, np.int64))  # by item id: the baskets that hold it
 
-        def added(totals: Longs, more: Longs, padding: int) -> Longs:
-            totals = np.append(totals, np.zeros(max(len(more) + padding - len(totals), 0), np.int64))
-            totals[: len(more)] += sign * more
-            return totals
-
-        strictness, counts, other = self._strictness, collection.item_counts, Gsup(self._strictness)
-        mass = counts if strictness == 1 else collection.capped_counts(self._p, strictness.denominator)
-        other._mass, other.item_counts = added(self._mass, mass, 1), added(self.item_counts, counts, 0)
-        return other
+    def plus(self, granules: GranuleSet, sign: int = 1) -> "Gsup":
+        """Return the sums with these granules added, or with a `sign` of -1 taken away."""
+        counts = granules.item_counts
+        masses = counts if self.strictness == 1 else granules.capped_counts(*self.strictness.as_integer_ratio())
+        return Gsup(self.strictness, _added(self.masses, sign * masses), _added(self.item_counts, sign * counts))
 
     def restricted(self, items: Ids) -> "Gsup":
-        """For just these items, numbered in the order given."""
-        other = Gsup(self._strictness)
-        other._mass = np.append(self._mass[items], 0)
-        return other
+        """Return the sums for only these items, which are renumbered from 0 in the order given."""
+        return Gsup(self.strictness, self.masses[items], self.item_counts[items])
 
     @property
     def of_items(self) -> Floats:
-        return self._mass[:-1] / self._p
+        """N times the Gsup of each single item."""
+        return self.masses / self.strictness.numerator
 
     def __call__(self, itemsets: Ids) -> Floats:
-        mass = np.zeros(len(itemsets), np.int64)
-        length = np.zeros(len(itemsets), np.int64)
+        """Return N times the Gsup of each itemset. Each is a row of item ids, padded with NO_ITEM."""
+        masses = np.append(self.masses, 0)  # NO_ITEM picks the 0
+        totals, lengths = np.zeros((2, len(itemsets)), np.int64)
         for column in itemsets.T:
-            mass += self._mass[column]
-            length += column != NO_ITEM
-        return mass / (self._p * length)
+            totals += masses[column]
+            lengths += column != NO_ITEM
+        return np.divide(totals, self.strictness.numerator * lengths, dtype=np.float64)
 
     def best(self, k: int, length: int) -> Ids:
-        """The k best itemsets of one length, in result order, without listing the others.
+        """Return the k best itemsets of one length, in result order, without listing the others.
 
-        With the items in result order, swapping one for the next can only rank an itemset later. Each itemset is
-        reached once, by moving its last item into place, then the one before, and so on.
+        With the items sorted best first, an itemset is a rising tuple of places in that list, and moving one of its
+        items to the next place can only rank it later. So a heap that starts from the first places gives the itemsets
+        in order. Each is reached just once: by moving its last item into place, then the one before, and so on.
         """
-        order: list[int] = np.argsort(-self._mass[:-1], kind="stable").tolist()
-        mass: list[int] = self._mass.tolist()
+        best_first: list[int] = np.argsort(-self.masses, kind="stable").tolist()
+        masses: list[int] = self.masses.tolist()
 
-        def entry(places: tuple[int, ...], moving: int) -> tuple[int, list[int], tuple[int, ...], int]:
-            items = sorted(order[place] for place in places)
-            return -sum(mass[item] for item in items), items, places, moving
+        def heap_entry(places: tuple[int, ...], moving: int) -> tuple[int, list[int], tuple[int, ...], int]:
+            items = sorted(best_first[place] for place in places)
+            return -sum(masses[item] for item in items), items, places, moving
 
-        heap = [entry(tuple(range(length)), length - 1)] if length <= len(order) else []
+        heap = [heap_entry(tuple(range(length)), length - 1)] if length <= len(best_first) else []
         rows: list[list[int]] = []
         while heap and len(rows) < k:
             _, items, places, moving = heapq.heappop(heap)
             rows.append(items)
-            limits = (*places[1:], len(order))
-            for slot in range(max(moving - 1, 0), moving + 1):
-                if places[slot] + 1 < limits[slot]:
-                    heapq.heappush(heap, entry((*places[:slot], places[slot] + 1, *places[slot + 1 :]), slot))
+            next_taken = (*places[1:], len(best_first))
+            for i in range(max(moving - 1, 0), moving + 1):  # move the same item on, or start on the one before it
+                if places[i] + 1 < next_taken[i]:
+                    heapq.heappush(heap, heap_entry((*places[:i], places[i] + 1, *places[i + 1 :]), i))
         return np.array(rows, np.int32).reshape(-1, length)
+
+
+def _added(first: Longs, second: Longs) -> Longs:
+    """Return the sum of two arrays, with the shorter one taken to end in zeros."""
+    totals = np.append(first, np.zeros(max(len(second) - len(first), 0), np.int64))
+    totals[: len(second)] += second
+    return totals

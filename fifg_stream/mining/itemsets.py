@@ -1,27 +1,26 @@
-"""Itemsets with their values, in arrays, and the order that results come in."""
+"""Itemsets and their values, held in arrays, and the order in which results are listed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fifg_stream.model.arrays import Bools, Floats, Ids, Longs
 
-NO_ITEM = -1
+NO_ITEM = -1  # pads a row; as an index it picks the last entry, so lookup tables end with an entry for it
 
 
-def narrowest(ids: Ids) -> Any:
-    """The type for itemsets of these ids. Writing a large result costs more than finding it, so size matters."""
+def narrowest_id_type(ids: Ids) -> Any:
+    """Return the smaller integer type that holds these ids. Writing a large result costs more than finding it."""
     return np.int16 if ids.max(initial=0) < 1 << 15 else np.int32
 
 
 @dataclass(frozen=True, eq=False)
 class ItemsetArray:
-    """Each row of `items` is one itemset, padded with NO_ITEM. Ranking takes ids to rise with the items' text.
+    """Some itemsets, each with a value. Each row of `items` has one itemset's item ids, padded with NO_ITEM.
 
-    A value is the measure times the number of baskets, so under `exact` it is the count.
+    A value is the itemset's support times the number of baskets, so under the exact measure it is the count.
     """
 
     items: Ids
@@ -29,6 +28,7 @@ class ItemsetArray:
 
     @staticmethod
     def joined(parts: Sequence["ItemsetArray"]) -> "ItemsetArray":
+        """Return the itemsets of all the parts, one part after another."""
         if len(parts) == 1:
             return parts[0]
         values = np.concatenate([np.zeros(0), *(part.values for part in parts)])
@@ -47,53 +47,64 @@ class ItemsetArray:
 
     @property
     def lengths(self) -> Longs:
-        lengths: Longs = np.count_nonzero(self.items != NO_ITEM, axis=1)
-        return lengths
+        """The number of items in each itemset."""
+        return np.asarray(np.count_nonzero(self.items != NO_ITEM, axis=1))
 
-    def renumbered(self, number: Ids) -> "ItemsetArray":
-        return ItemsetArray(np.append(number, NO_ITEM).astype(narrowest(number))[self.items], self.values)
+    def renumbered(self, new_ids: Ids) -> "ItemsetArray":
+        """Return the same itemsets with each id i replaced by `new_ids[i]`."""
+        return ItemsetArray(np.append(new_ids, NO_ITEM).astype(narrowest_id_type(new_ids))[self.items], self.values)
 
     def ranked(self) -> "ItemsetArray":
-        """Value falling, then shorter first, then items as text. Each row's ids then rise."""
+        """Return the itemsets in result order: by falling value, then shorter first, then by their ids.
+
+        The ids within each row are sorted too. If ids rise with the items' text, ties are in text order.
+        """
         tidy = self._with_rising_ids()
-        keys: list[NDArray[Any]] = [*tidy._text_keys(), tidy.lengths.astype(np.uint16), -tidy.values]
-        return tidy._in_order(np.lexsort(keys))
+        return tidy._taken(np.lexsort([*tidy._sort_keys(), tidy.lengths.astype(np.uint16), -tidy.values]))
 
     def in_id_order(self) -> "ItemsetArray":
-        """So that rows which begin alike are neighbours."""
+        """Return the itemsets sorted by their ids, so that rows which begin alike are neighbours."""
         tidy = self._with_rising_ids()
-        return tidy._in_order(np.lexsort(tidy._text_keys()))
+        return tidy._taken(np.lexsort(tidy._sort_keys()))
 
     def places_in(self, others: "ItemsetArray") -> Longs:
-        """For each of these, its row in `others`, or -1."""
+        """Return the row that each of these itemsets has in `others`, or -1 if it is not there."""
         places = np.full(len(self), -1)
         if self and others:
             both = ItemsetArray.joined([others, self])._with_rising_ids()
-            order = np.lexsort(both._text_keys())  # stable, so one of these comes straight after its twin
+            order = np.lexsort(both._sort_keys())  # it is stable, so of two equal rows the one from `others` is first
             rows = both.items[order]
-            twins = np.flatnonzero((rows[1:] == rows[:-1]).all(axis=1))
-            places[order[twins + 1] - len(others)] = order[twins]
+            matches = np.flatnonzero((rows[1:] == rows[:-1]).all(axis=1))
+            places[order[matches + 1] - len(others)] = order[matches]
         return places
 
     def of_length(self, length: int) -> Ids:
-        """The rows of one length, in text order."""
-        level = self[self.lengths == length]
-        return np.ascontiguousarray(level.items[np.lexsort(level._text_keys()), :length])
+        """Return the itemsets of one length as sorted rows without padding."""
+        return np.ascontiguousarray(self[self.lengths == length].in_id_order().items[:, :length])
 
-    def _in_order(self, order: Longs) -> "ItemsetArray":
-        return ItemsetArray(self.items.take(order, axis=0), self.values.take(order))
+    def _taken(self, rows: Longs) -> "ItemsetArray":
+        """Return `self[rows]` by way of `take`, which is quicker than indexing."""
+        return ItemsetArray(self.items.take(rows, axis=0), self.values.take(rows))
 
     def _with_rising_ids(self) -> "ItemsetArray":
+        """Return the same itemsets with the ids sorted within each row."""
         unsigned = self.items.view(f"u{self.items.itemsize}")  # so that NO_ITEM stays last
         return ItemsetArray(np.sort(unsigned, axis=1).view(self.items.dtype), self.values)
 
-    def _text_keys(self) -> list[Ids]:
-        # numpy sorts keys of up to 16 bits by radix, several times faster. Padding wraps to the greatest.
+    def _sort_keys(self) -> list[Ids]:
+        """Return the keys with which `np.lexsort` orders the rows by their first id, then their second, and so on.
+
+        The keys are of the narrowest unsigned type, because numpy sorts keys of up to 16 bits by radix, several times
+        faster. NO_ITEM wraps round to the greatest value.
+        """
         return list(self.items.T[::-1].astype(np.min_scalar_type(int(self.items.max(initial=0)) + 1), "C"))
 
 
-def new_prefixes(rows: Ids) -> Bools:
-    """Which rows differ from the one before in more than their last item."""
-    fresh = np.ones(len(rows), np.bool_)
-    fresh[1:] = (rows[1:, :-1] != rows[:-1, :-1]).any(axis=1)
-    return fresh
+NO_ITEMSETS = ItemsetArray.joined([])
+
+
+def starts_new_prefix(rows: Ids) -> Bools:
+    """Return which rows differ from the row before in their prefix, which is all of a row but its last item."""
+    is_new = np.ones(len(rows), np.bool_)
+    is_new[1:] = (rows[1:, :-1] != rows[:-1, :-1]).any(axis=1)
+    return is_new

@@ -1,4 +1,4 @@
-"""Answering a query: choose the items that can matter, then the search that suits the measure."""
+"""Answers a query for itemsets: chooses the items that can matter, and then the search that suits the measure."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,132 +9,132 @@ import numpy as np
 from fifg_stream.errors import BudgetError
 from fifg_stream.mining.apriori import apriori
 from fifg_stream.mining.chunks import ChunkedMiner
-from fifg_stream.mining.constraints import allowed, around, with_items
+from fifg_stream.mining.constraints import allowed, search_containing, with_items
 from fifg_stream.mining.findings import ItemsetCollector
 from fifg_stream.mining.gsup import Gsup
-from fifg_stream.mining.itemsets import ItemsetArray
-from fifg_stream.mining.measures import Product, min_measure
+from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray
+from fifg_stream.mining.measures import min_measure, product_measure
 from fifg_stream.mining.query import Measure, Query
 from fifg_stream.mining.result import MiningResult
 from fifg_stream.model.arrays import Floats, Ids
-from fifg_stream.model.chunks import ChunkSource
-from fifg_stream.model.granule_set import GranuleSet, in_text_order
+from fifg_stream.model.granule_set import in_text_order
 from fifg_stream.model.labels import ids_of
 from fifg_stream.runtime.progress import Progress
 
-_LONGEST_HINT = 3  # past this, finding the hint can cost far more than the query did
+_LONGEST_HINT = 3  # for longer itemsets, finding `best_missed` can cost far more than the query did
 
 
 def mine(miner: ChunkedMiner, query: Query) -> MiningResult:
-    """The passes have the query's strictness."""
-    if query.measure is not Measure.EXACT:
-        return _fuzzy_result(miner, query)
-    return exact_result(query, miner, exact_itemsets(query, miner))
+    """Return the itemsets that the query asks for. The miner must have been made with the query's strictness."""
+    find_itemsets = exact_itemsets if query.measure is Measure.EXACT else _fuzzy_itemsets
+    return exact_result(query, miner, find_itemsets(query, miner))
 
 
 def exact_itemsets(query: Query, miner: ChunkedMiner) -> ItemsetArray:
-    source = miner.source
-    floor = partial(query.floor, source.n_baskets)
+    """Return the itemsets that an exact query asks for, in no particular order and with the source's item ids."""
+    min_value = partial(query.floor, miner.source.n_baskets)
     if not query.gamma:
-        return miner.mine(query, int(floor(1)))
-    # What is dropped then depends on Apriori's pruning, so the order of the search is not free.
-    chosen = in_text_order((miner.gsup.item_counts >= floor(1)) & allowed(query, source.labels), source.labels)
-    findings = ItemsetCollector(query)
-    apriori(_singles(chosen), lambda rows: miner.count(chosen[rows]), floor, findings, miner.progress)
-    return findings.unranked().renumbered(chosen)
+        return miner.mine(query, int(min_value(1)))
+    # Under a dynamic minimum support the answer depends on what Apriori prunes, so no other search will do.
+    labels = miner.source.labels
+    chosen = in_text_order((miner.gsup.item_counts >= min_value(1)) & allowed(query, labels), labels)
+    collector = ItemsetCollector(query)
+    apriori(_singletons(chosen), lambda rows: miner.count(chosen[rows]), min_value, collector, miner.progress)
+    return collector.unranked().renumbered(chosen)
 
 
 def exact_result(query: Query, miner: ChunkedMiner, itemsets: ItemsetArray, gsup: Gsup | None = None) -> MiningResult:
-    """From itemsets of the shelf's own ids, in any order."""
-    source, best_missed = miner.source, None if itemsets else _best_count(query, miner)
-    return _result(query, source, itemsets, gsup or miner.gsup, best_missed)
+    """Return the result for the itemsets that a query found. Raise `TooManyItemsets` if they pass its budget.
+
+    The itemsets are in any order, with the source's item ids. A caller that has `gsup` saves the miner a pass.
+    """
+    if not query.best and len(itemsets) > query.max_results:
+        raise ItemsetCollector(query).too_many()
+    best_missed = _highest_count(query, miner) if query.measure is Measure.EXACT and not itemsets else None
+    source = miner.source
+    return MiningResult(
+        query, source.n_baskets, source.n_granules, source.labels, itemsets, gsup or miner.gsup, best_missed
+    )
 
 
-def _result(
-    query: Query, source: ChunkSource, itemsets: ItemsetArray, gsup: Gsup, best_missed: int | None = None
-) -> MiningResult:
-    if not query.best:
-        ItemsetCollector(query).add(itemsets)  # which checks the budget
-    return MiningResult(query, source.n_baskets, source.n_granules, source.labels, itemsets, gsup, best_missed)
-
-
-def _best_count(query: Query, miner: ChunkedMiner) -> int | None:
-    """A hint for a threshold that nothing met: one that would give a result. It is not worth a refusal."""
+def _highest_count(query: Query, miner: ChunkedMiner) -> int | None:
+    """Return the highest threshold that would give the query a result, as a hint. Return None if that is costly."""
     length = max(query.shortest, len(query.containing))
     if not query.has_threshold or query.gamma or length > min(_LONGEST_HINT, query.longest or length):
         return None
-    with suppress(BudgetError):
-        if best := miner.mine(
-            Query(top=1, shortest=length, longest=length, ignore=query.ignore, containing=query.containing), 1
-        ):
+    top_one = Query(top=1, shortest=length, longest=length, ignore=query.ignore, containing=query.containing)
+    with suppress(BudgetError):  # a hint is not worth refusing the query for
+        if best := miner.mine(top_one, 1):
             return int(best.values.max())
     return None
 
 
-def _fuzzy_result(miner: ChunkedMiner, query: Query) -> MiningResult:
-    source, progress, collection = miner.source, miner.progress, miner.whole()
-    labels, floor, gsup = source.labels, partial(query.floor, source.n_baskets), miner.gsup
-    # At strictness 1 an item's Gsup is its true support, and so are its min and its product.
-    is_frequent = (gsup.of_items if query.measure is Measure.GSUP else collection.item_counts) >= floor(1)
-    others, required = in_text_order(is_frequent & allowed(query, labels), labels), ids_of(query.containing, labels)
+def _fuzzy_itemsets(query: Query, miner: ChunkedMiner) -> ItemsetArray:
+    """Return the itemsets that a fuzzy query asks for, in no particular order and with the source's item ids."""
+    granules = miner.whole()
+    labels = miner.source.labels
+    min_value = partial(query.floor, miner.source.n_baskets)
+    # A single item's min and product are both its true count.
+    is_frequent = (miner.gsup.of_items if query.measure is Measure.GSUP else granules.item_counts) >= min_value(1)
+    required = ids_of(query.containing, labels)
     if not is_frequent.any() or is_frequent[required].sum() < len(query.containing):
-        return _result(query, source, ItemsetArray.joined([]), gsup)
-    chosen = np.concatenate([others, required])
-    places = np.arange(len(others), len(chosen), dtype=np.int32)
-    whole = gsup.restricted(chosen) if query.measure is Measure.GSUP else _measure(collection, chosen, query)
+        return NO_ITEMSETS
 
-    def measure(rows: Ids) -> Floats:
-        return whole(with_items(places, rows) if len(places) else rows)
+    # The search knows an item by its place in `chosen`: the optional items in text order, and then the required ones.
+    optional = in_text_order(is_frequent & allowed(query, labels), labels)
+    chosen = np.concatenate([optional, required])
+    required_places = np.arange(len(optional), len(chosen), dtype=np.int32)
+    measure: Callable[[Ids], Floats]
+    if query.measure is Measure.GSUP:
+        measure = miner.gsup.restricted(chosen)
+    elif query.measure is Measure.MIN:
+        measure = partial(min_measure, granules.restricted(chosen))
+    else:  # under a dynamic minimum support, each level is judged by its own values and not by a bound
+        measure = product_measure(granules.restricted(chosen), 1 if query.gamma else query.shortest)
 
-    def search(rest: Query) -> ItemsetArray:
-        findings = ItemsetCollector(rest)
-        if rest.measure is Measure.GSUP and rest.best:
+    def measure_with_required(rows: Ids) -> Floats:
+        return measure(with_items(required_places, rows) if len(required) else rows)
+
+    def search_optional(query: Query) -> ItemsetArray:
+        collector = ItemsetCollector(query)
+        if query.best and query.measure is Measure.GSUP:
             # A mean of frequent items is frequent, so Apriori would pass every combination of them.
-            for length in range(rest.shortest, (rest.longest or 0) + 1):
-                rows = gsup.restricted(others).best(rest.best, length)
-                findings.add(ItemsetArray(rows, measure(rows)))
-        elif rest.best and not rest.gamma:
-            findings = _best_by_widening(_singles(others), measure, floor(1), rest, progress)
+            for length in range(query.shortest, (query.longest or 0) + 1):
+                rows = miner.gsup.restricted(optional).best(query.best, length)
+                collector.add(ItemsetArray(rows, measure_with_required(rows)))
+        elif query.best and not query.gamma:
+            return _top_by_widening(_singletons(optional), measure_with_required, min_value(1), query, miner.progress)
         else:
-            apriori(_singles(others), measure, floor, findings, progress)
-        return findings.unranked()
+            apriori(_singletons(optional), measure_with_required, min_value, collector, miner.progress)
+        return collector.unranked()
 
     if not len(required):
-        found = search(query)
-    elif (value := whole(places.reshape(1, -1))[0]) >= floor(1):
-        found = around(query, places, value, search)
-    else:
-        found = ItemsetArray.joined([])
-    return _result(query, source, found.renumbered(chosen), gsup)
+        return search_optional(query).renumbered(chosen)
+    required_value = measure(required_places.reshape(1, -1))[0]
+    if required_value < min_value(1):
+        return NO_ITEMSETS
+    return search_containing(query, required_places, required_value, search_optional).renumbered(chosen)
 
 
-def _singles(chosen: Ids) -> Ids:
-    return np.arange(len(chosen), dtype=np.int32).reshape(-1, 1)
+def _singletons(items: Ids) -> Ids:
+    """Return a row for each of the items, which holds only the item's place among them."""
+    return np.arange(len(items), dtype=np.int32).reshape(-1, 1)
 
 
-def _measure(collection: GranuleSet, chosen: Ids, query: Query) -> Callable[[Ids], Floats]:
-    frequent = collection.restricted(chosen)
-    if query.measure is Measure.MIN:
-        return partial(min_measure, frequent)
-    return Product(frequent, 1 if query.gamma else query.shortest)  # under gamma, each level's own value decides
-
-
-def _best_by_widening(
-    items: Ids, measure: Callable[[Ids], Floats], least: float, query: Query, progress: Progress
-) -> ItemsetCollector:
-    """A top K from ever more of the best items, until no itemset with the next item could enter it."""
-    values = measure(items)
-    order = np.argsort(-values, kind="stable")
+def _top_by_widening(
+    singletons: Ids, measure: Callable[[Ids], Floats], min_value: float, query: Query, progress: Progress
+) -> ItemsetArray:
+    """Return a top K by running Apriori on ever more of the best items, until the next item could not enter it."""
+    values = measure(singletons)
+    best_first = np.argsort(-values, kind="stable")
     width = max(8, query.shortest + 2)
     while True:
-        findings = ItemsetCollector(query)
-        apriori(items[np.sort(order[:width])], measure, partial(_constant, least), findings, progress)
-        if len(best := findings.ranked()) == query.best:
-            least = float(best.values[-1])
-        if width >= len(order) or values[order[width]] < least:
-            return findings
+        collector = ItemsetCollector(query)
+        # The lambda is used before `min_value` changes.
+        apriori(singletons[np.sort(best_first[:width])], measure, lambda _: min_value, collector, progress)  # noqa: B023
+        top = collector.ranked()
+        if len(top) == query.best:
+            min_value = float(top.values[-1])
+        if width >= len(singletons) or values[best_first[width]] < min_value:
+            return top
         width += max(1, width // query.shortest)  # so that the number of combinations grows by a steady factor
-
-
-def _constant(value: float, length: int) -> float:
-    return value

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import fifg_stream as fifg
-from fifg_stream.analysis import rules
+from fifg_stream.analysis import splitting
 from fifg_stream.analysis.significance import benjamini_hochberg, fisher
 from tests.support import oracle, reference
 from tests.support.build import random_baskets
@@ -28,7 +28,7 @@ def triples(answer):
 def test_rules_equal_their_definition(baskets, min_count, confidence, keep):
     kept, redundant = oracle.rules(baskets, min_count, confidence, keep)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rules, "_FIRST_ROOM", 4)
+        patch.setattr(splitting, "_FIRST_BLOCK_RULES", 4)
         found = fifg.load(baskets).rules(min_count=min_count, min_confidence=confidence, keep_redundant=keep)
     assert (triples(found), found.sheet.header["redundant"]) == (kept, len(redundant))
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fifg_stream as fifg
-from fifg_stream.mining.search import condensed, dominance
+from fifg_stream.mining.search import dominance, driver
 from fifg_stream.options.mining import query_of
 from tests.support import oracle
 from tests.support.build import random_baskets
@@ -29,7 +29,7 @@ from tests.support.build import random_baskets
 def test_closed_and_maximal_equal_their_definitions(baskets, options, has_twins):
     baskets = [[*basket, *["bag", *["twin"] * ("p2" in basket)] * has_twins] for basket in baskets]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(condensed, "FIRST_ROOM", 16)
+        patch.setattr(driver, "_FIRST_SIZE", 16)
         patch.setattr(dominance, "_PART_ENTRIES", 16)
         assert fifg.mine(baskets, **options).to_list() == oracle.answer(baskets, query_of(options))
 

@@ -9,8 +9,7 @@ from fifg_stream.api.answers import Itemsets
 from fifg_stream.errors import BudgetError
 from fifg_stream.mining import apriori, counting, measures
 from fifg_stream.mining.query import Measure
-from fifg_stream.mining.search import frequent as exact
-from fifg_stream.mining.search import index
+from fifg_stream.mining.search import driver, frequent, index
 from fifg_stream.output.fimi import fimi_text
 from fifg_stream.output.result_table import ResultContext
 from tests.support import oracle
@@ -89,8 +88,8 @@ def test_baskets_with_items_that_always_go_together_in_many_parts_and_little_roo
     ]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(index, "_PART_ENTRIES", 64)
-        patch.setattr(exact, "FIRST_ROOM", 32)
-        patch.setattr(exact, "_FIRST_WIDTH", 2)
+        patch.setattr(driver, "_FIRST_SIZE", 32)
+        patch.setattr(frequent, "_FIRST_WIDTH", 2)
         found = mined([baskets], min_count=min_count, min_length=lengths[0], max_length=lengths[1], top=top)
     assert [(items, row.count) for items, row in found] == expected[:top]
 

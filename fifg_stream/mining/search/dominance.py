@@ -1,4 +1,9 @@
-"""Which of some itemsets have no superset among them: none at all (maximal), or none that is as common (closed)."""
+"""Picks the closed or maximal itemsets out of a list, by removing those that are dominated.
+
+When maximal itemsets are wanted, any superset in the list dominates an itemset. When closed ones are wanted, only a
+superset with the same count does. Every superset shares the itemset's *pivot*, which is its item that is in the fewest
+itemsets of the list, so only the itemsets with that item are looked at.
+"""
 
 import numpy as np
 
@@ -9,107 +14,134 @@ from fifg_stream.model.granule_set import RaggedIds
 from fifg_stream.runtime.jit import kernel, step, unsigned
 from fifg_stream.runtime.parallel import CORES, parallel_map
 
-_PART_ENTRIES = 1 << 15
+_PART_ENTRIES = 1 << 15  # the itemsets must have this many items in all to be worth another thread
 
 
-def as_rows(itemsets: ItemsetArray) -> RaggedIds:
+def unpadded(itemsets: ItemsetArray) -> RaggedIds:
+    """Return the itemsets' items as rows without padding."""
     return RaggedIds.of(itemsets.lengths, itemsets.items[itemsets.items != NO_ITEM].astype(np.int32))
 
 
 def condensed(itemsets: ItemsetArray, target: Target) -> ItemsetArray:
-    """From all the frequent itemsets of some lengths."""
-    return itemsets if target is Target.ALL else itemsets[undominated(as_rows(itemsets), itemsets.values, target)]
+    """Return the itemsets that the target asks for, given all the frequent itemsets in some range of lengths."""
+    return itemsets if target is Target.ALL else itemsets[undominated(unpadded(itemsets), itemsets.values, target)]
 
 
-def undominated(sets: RaggedIds, values: Floats, target: Target) -> Bools:
-    """The sets are distinct. Each is looked for among the holders of its rarest item, which are kept in count order."""
-    if not sets:
-        return np.zeros(0, np.bool_)
+def undominated(itemsets: RaggedIds, values: Floats, target: Target) -> Bools:
+    """Return which of some distinct itemsets, whose counts are `values`, no other one dominates."""
+    is_kept = np.ones(len(itemsets), np.bool_)
+    if not itemsets:
+        return is_kept
     counts = values.astype(np.int64)
-    order = np.argsort((counts - counts.min()).astype(np.min_scalar_type(int(np.ptp(counts)))), kind="stable")
-    starts, holders, keys = _holders(sets.offsets, sets.ids, int(sets.ids.max()) + 1, order)
-    is_kept, parts = np.ones(len(sets), np.bool_), min(CORES, 1 + sets.entries // _PART_ENTRIES)
-    arrays = (sets.offsets, sets.ids, counts, starts, holders, keys, is_kept)
-    parallel_map(lambda part: _strike(*arrays, target is Target.CLOSED, part, parts), range(parts))
+    # numpy sorts narrow integers several times faster.
+    by_count = np.argsort((counts - counts.min()).astype(np.min_scalar_type(int(np.ptp(counts)))), kind="stable")
+    starts, postings, pivots = _inverted_index(itemsets.offsets, itemsets.ids, int(itemsets.ids.max()) + 1, by_count)
+    n_parts = min(CORES, 1 + itemsets.entries // _PART_ENTRIES)
+    arrays = (itemsets.offsets, itemsets.ids, counts, starts, postings, pivots, is_kept)
+    parallel_map(lambda part: _drop_dominated(*arrays, target is Target.CLOSED, part, n_parts), range(n_parts))
     return is_kept
 
 
 @kernel
-def _holders(offsets: Longs, ids: Ids, n_items: int, order: Longs) -> tuple[Longs, Ids, Ids]:
-    """For each item, where its holders start; the holders; and for each set, the item of it that has the fewest."""
-    tally, starts = np.zeros(n_items, np.int64), np.zeros(n_items + 2, np.int64)
+def _inverted_index(offsets: Longs, ids: Ids, n_items: int, order: Longs) -> tuple[Longs, Ids, Ids]:
+    """Return `starts`, `postings` and `pivots` for the itemsets, where itemset x is `ids[offsets[x]:offsets[x + 1]]`.
+
+    `postings[starts[i]:starts[i + 1]]` lists the itemsets that have item i, in the given `order`. `pivots[x]` is the
+    item of itemset x that has the shortest such list.
+    """
+    tally = np.zeros(n_items, np.int64)
     for item in ids:
         tally[unsigned(item)] += 1
+    starts = np.zeros(n_items + 2, np.int64)  # entry i + 1 is item i's cursor, and so ends as the start of item i + 1
     for item in range(n_items):
         starts[item + 2] = starts[item + 1] + tally[item]
-    holders, keys = np.empty(len(ids), np.int32), np.empty(len(order), np.int32)
+    postings, pivots = np.empty(len(ids), np.int32), np.empty(len(order), np.int32)
     for x in order:
-        key = ids[offsets[x]]
+        pivot = ids[offsets[x]]
         for j in range(unsigned(offsets[x]), unsigned(offsets[x + 1])):
             item = unsigned(ids[j])
-            holders[unsigned(starts[item + unsigned(1)])] = x
+            postings[unsigned(starts[item + unsigned(1)])] = x
             starts[item + unsigned(1)] += 1
-            key = ids[j] if tally[item] < tally[unsigned(key)] else key
-        keys[x] = key
-    return starts[:-1], holders, keys
+            pivot = ids[j] if tally[item] < tally[unsigned(pivot)] else pivot
+        pivots[x] = pivot
+    return starts[:-1], postings, pivots
 
 
 @kernel
-def _strike(
+def _drop_dominated(
     offsets: Longs,
     ids: Ids,
     counts: Longs,
     starts: Longs,
-    holders: Ids,
-    keys: Ids,
+    postings: Ids,
+    pivots: Ids,
     is_kept: Bools,
-    is_closed: bool,
+    needs_same_count: bool,
     part: int,
-    parts: int,
+    n_parts: int,
 ) -> None:
-    """An item's holders are taken a run at a time: all of them, or for closed sets those of one count."""
-    slots = np.zeros(len(starts), np.int32)
-    for key in range(part, len(starts) - 1, parts):
-        start = starts[key]
-        while start < starts[key + 1]:
+    """Clear `is_kept` for each dominated itemset whose pivot is in this thread's part of the items.
+
+    Itemset x is `ids[offsets[x]:offsets[x + 1]]`, with the count `counts[x]`. `starts`, `postings` and `pivots` are
+    from `_inverted_index`, in order of count. The itemsets that have an item are compared in groups: all of them
+    together, or with `needs_same_count` those of one count.
+    """
+    columns = np.zeros(len(starts), np.int32)
+    for pivot in range(part, len(starts) - 1, n_parts):
+        start = starts[pivot]
+        while start < starts[pivot + 1]:
             stop = start + 1
-            while stop < starts[key + 1] and (not is_closed or counts[holders[stop]] == counts[holders[start]]):
+            while stop < starts[pivot + 1] and (
+                not needs_same_count or counts[postings[stop]] == counts[postings[start]]
+            ):
                 stop += 1
-            run, start = holders[start:stop], stop
-            n_slots = _number(offsets, ids, run, keys, key, slots, 1) if len(run) > 1 else 0
-            if n_slots:
-                bits = np.zeros(((len(run) + 63) // 64, n_slots + 1), np.uint64)
-                _strike_run(offsets, ids, run, keys, key, slots, bits, is_kept)
-                _number(offsets, ids, run, keys, key, slots, 0)
+            group = postings[start:stop]
+            start = stop
+            n_columns = _assign_columns(offsets, ids, group, pivots, pivot, columns, 1) if len(group) > 1 else 0
+            if n_columns:
+                bits = np.zeros(((len(group) + 63) // 64, n_columns + 1), np.uint64)
+                _drop_subsets_in_group(offsets, ids, group, pivots, pivot, columns, bits, is_kept)
+                _assign_columns(offsets, ids, group, pivots, pivot, columns, 0)
 
 
 @step
-def _number(offsets: Longs, ids: Ids, run: Ids, keys: Ids, key: int, slots: Ids, stride: int) -> int:
-    """Give a slot to each item of the sets that have this key, or with a stride of 0 take them back."""
-    used = 0
-    for x in run:
-        for j in range(offsets[x], offsets[x + 1] if keys[x] == key else 0):
-            if not (stride and slots[ids[j]]):
-                used += stride
-                slots[ids[j]] = used
-    return used
+def _assign_columns(offsets: Longs, ids: Ids, group: Ids, pivots: Ids, pivot: int, columns: Ids, increment: int) -> int:
+    """Number the items of the group's itemsets that have this pivot, and return how many such items there are.
+
+    Itemset x is `ids[offsets[x]:offsets[x + 1]]`, and `group` lists some values of x. With an `increment` of 1,
+    `columns[item]` gets a number from 1 up, and stays 0 for other items. With 0, the same entries are set back to 0.
+    """
+    n_columns = 0
+    for x in group:
+        if pivots[x] == pivot:
+            for j in range(offsets[x], offsets[x + 1]):
+                if not (increment and columns[ids[j]]):
+                    n_columns += increment
+                    columns[ids[j]] = n_columns
+    return n_columns
 
 
 @step
-def _strike_run(
-    offsets: Longs, ids: Ids, run: Ids, keys: Ids, key: int, slots: Ids, bits: Words, is_kept: Bools
+def _drop_subsets_in_group(
+    offsets: Longs, ids: Ids, group: Ids, pivots: Ids, pivot: int, columns: Ids, bits: Words, is_kept: Bools
 ) -> None:
-    """Bit h of a slot's column says whether the run's h-th set holds its item."""
-    for h in range(len(run)):
-        for j in range(unsigned(offsets[run[h]]), unsigned(offsets[run[h] + 1])):
-            bits[h >> 6, unsigned(slots[unsigned(ids[j])])] |= np.uint64(1) << np.uint64(h & 63)
-    for h in range(len(run)):
-        x = run[h]
-        for w in range(len(bits) if keys[x] == key else 0):
-            others, j = ~(np.uint64(w == h >> 6) << np.uint64(h & 63)), offsets[x]
-            while others and j < offsets[x + 1]:
-                others &= bits[w, unsigned(slots[unsigned(ids[unsigned(j)])])]
-                j += 1
-            if others:
-                is_kept[x] = False
-                break
+    """Clear `is_kept` for each itemset of the group that has this pivot and is a subset of another in the group.
+
+    Itemset x is `ids[offsets[x]:offsets[x + 1]]`. `bits` starts as zeros, and bit m of its column `columns[item]` is
+    set if the group's m-th itemset has the item. The AND of an itemset's columns then marks it and its supersets.
+    """
+    for m in range(len(group)):
+        for j in range(unsigned(offsets[group[m]]), unsigned(offsets[group[m] + 1])):
+            bits[m >> 6, unsigned(columns[unsigned(ids[j])])] |= np.uint64(1) << np.uint64(m & 63)
+    for m in range(len(group)):
+        x = group[m]
+        if pivots[x] == pivot:
+            for word in range(len(bits)):
+                supersets = ~(np.uint64(word == m >> 6) << np.uint64(m & 63))  # every bit but the itemset's own
+                j = offsets[x]
+                while supersets and j < offsets[x + 1]:
+                    supersets &= bits[word, unsigned(columns[unsigned(ids[unsigned(j)])])]
+                    j += 1
+                if supersets:
+                    is_kept[x] = False
+                    break

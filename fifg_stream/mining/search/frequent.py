@@ -1,162 +1,146 @@
-"""The true frequent itemsets.
+"""Finds all the frequent itemsets, or the top K of them, with their true counts.
 
-Gsup is an upper bound on support, so Apriori with Gsup and each candidate confirmed by counting returns exactly these.
-That leaves the order of the search free, and depth first never lists the candidates that fail.
+The paper's method is Apriori with Gsup, each candidate being confirmed by counting. Gsup is an upper bound on support,
+so that method returns exactly the frequent itemsets. Any order of search therefore gives the same answer, and a
+depth-first one never lists the candidates that fail.
 """
 
-import threading
+import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from fifg_stream.mining.findings import WORKING_ROOM, ItemsetCollector
-from fifg_stream.mining.itemsets import ItemsetArray, narrowest
+from fifg_stream.mining.findings import ItemsetCollector
+from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray, narrowest_id_type
 from fifg_stream.mining.query import Query
-from fifg_stream.mining.search.depth_first import Goal, Tree, search
-from fifg_stream.mining.search.index import Index
-from fifg_stream.mining.search.roots import FIRST_ROOM, GROWTH, STEPS, new_room, over_roots, ranked_index
-from fifg_stream.model.arrays import Floats, Ids, Longs, offsets_of
+from fifg_stream.mining.search.depth_first import NEVER_CUT, FrequentLimits, PrefixTree, search_frequent, write_rows
+from fifg_stream.mining.search.driver import BATCHES_PER_THREAD, SearchMemory, search_all_roots
+from fifg_stream.mining.search.index import BasketIndex, build_index
+from fifg_stream.model.arrays import Ids, Longs, offsets_of
 from fifg_stream.model.granule_set import RaggedIds, in_text_order
-from fifg_stream.runtime.jit import kernel, unsigned
 from fifg_stream.runtime.parallel import parallel_map
 from fifg_stream.runtime.progress import Progress, silent
 
-_FIRST_WIDTH = 128
-_NO_BAR = np.zeros(0, np.int32)
+_FIRST_WIDTH = 128  # how many of the commonest items a top K is first looked for among
+_NO_CUTOFF = np.zeros(0, np.int32)
 
 
-def mine_baskets(
-    baskets: RaggedIds, counts: Longs, labels: Sequence[str], query: Query, min_count: int, progress: Progress = silent
+def mine_frequent(
+    baskets: RaggedIds,
+    item_counts: Longs,
+    labels: Sequence[str],
+    query: Query,
+    min_count: int,
+    progress: Progress = silent,
 ) -> ItemsetArray:
-    """The itemsets of the query's lengths that at least `min_count` baskets hold, or its top K of them."""
+    """Return the itemsets of the query's lengths that are in at least `min_count` baskets, or the top K of them."""
+    frequent_items = np.flatnonzero(item_counts >= min_count)
+    if not len(frequent_items):
+        return NO_ITEMSETS
     if not query.best:
-        return _search(baskets, counts, np.flatnonzero(counts >= min_count), min_count, query, progress)
+        return _find_all(build_index(baskets, item_counts, frequent_items, min_count), query, min_count, progress)
     # The best K are usually among the few commonest items, which are much quicker to search.
-    falling, width = np.sort(counts[counts >= min_count])[::-1], _FIRST_WIDTH
+    falling_counts = np.sort(item_counts[frequent_items])[::-1]
+    width = _FIRST_WIDTH
     while True:
-        least = int(falling[width]) + 1 if width < len(falling) else min_count
-        chosen = in_text_order(counts >= least, labels)
-        found = _search(baskets, counts, chosen, least, query, progress)
-        if len(found) == query.best or least == min_count:
+        threshold = int(falling_counts[width]) + 1 if width < len(falling_counts) else min_count
+        found = _find_top(baskets, item_counts, labels, query, threshold, progress)
+        if len(found) == query.best or threshold == min_count:
             return found
         width *= 8
 
 
-def _search(
-    baskets: RaggedIds, counts: Longs, chosen: Ids | Longs, min_count: int, query: Query, progress: Progress
+def _find_all(index: BasketIndex, query: Query, min_count: int, progress: Progress) -> ItemsetArray:
+    """Return all the frequent itemsets of the query's lengths, searching on several threads."""
+    collector = ItemsetCollector(query)
+    longest_in_budget = collector.longest_in_budget()
+    # The search goes one item further than that, because one such itemset proves at once that the budget is passed.
+    longest = min(query.longest or longest_in_budget + 1, longest_in_budget + 1)
+    n_listed = Counter[SearchMemory[PrefixTree]]()
+
+    def search(memory: SearchMemory[PrefixTree], roots: Ids) -> int:
+        budget = collector.limit - sum(list(n_listed.values()))  # a copy, because other threads add to the counter
+        limits = FrequentLimits(min_count, query.shortest, longest, longest_in_budget, budget, budget + 1, NEVER_CUT)
+        n_done, n_new = _run_kernel(index, index.items, roots, limits, _NO_CUTOFF, memory, collector)
+        n_listed[memory] += n_new
+        return n_done
+
+    memories = search_all_roots(search, PrefixTree, len(index.items), progress)
+    trees = [memory.stored() for memory in memories]
+    collector.add(_to_rows(trees, [n_listed[memory] for memory in memories], index.items, query.shortest))
+    return collector.unranked()
+
+
+def _find_top(
+    baskets: RaggedIds, item_counts: Longs, labels: Sequence[str], query: Query, min_count: int, progress: Progress
 ) -> ItemsetArray:
-    """For a top K, `chosen` is in text order, and the search knows each item by its place there."""
+    """Return the top K frequent itemsets, searching the commonest roots first and raising the cutoff on the way.
+
+    Ties are settled by the items' text, so the search numbers the items in text order.
+    """
+    chosen = in_text_order(item_counts >= min_count, labels)
     if not len(chosen):
-        return ItemsetArray.joined([])
-    (index, places, items), findings = ranked_index(baskets, counts, chosen, min_count), ItemsetCollector(query)
-    if query.best:
-        _best(index, places, min_count, findings, progress)
-        return findings.ranked().renumbered(chosen.astype(np.int32))
-    _all(index, items, min_count, findings, progress)
-    return findings.unranked()
-
-
-def _all(index: Index, names: Ids, min_count: int, findings: ItemsetCollector, progress: Progress) -> None:
-    query, limit = findings.query, findings.limit
-    possible = findings.longest_possible()  # one itemset longer than this proves at once that the budget is passed
-    longest = min(query.longest or possible + 1, possible + 1)
-    searchers: dict[int, _Searcher] = {}
-
-    def take(roots: Ids) -> None:
-        if (thread := threading.get_ident()) not in searchers:
-            searchers[thread] = _Searcher(index, names, findings)
-        while len(roots):
-            most = limit - sum(searcher.listed for searcher in list(searchers.values()))
-            goal = Goal(min_count, query.shortest, longest, possible, most, most + 1, -1)
-            roots = roots[searchers[thread].search(roots, goal, _NO_BAR) :]
-
-    over_roots(take, len(names), progress)
-    findings.add(_listed(list(searchers.values()), names, query.shortest))
-
-
-def _best(index: Index, names: Ids, min_count: int, findings: ItemsetCollector, progress: Progress) -> None:
-    """Commonest roots first, raising the bar as it goes."""
-    query, searcher = findings.query, _Searcher(index, names, findings)
-    possible = findings.longest_possible()
-    longest = min(query.longest or possible, possible)
-    enough = findings.limit // 2 + 1  # what it takes to make raising the bar worth a sort
-    roots, step = np.arange(len(names), dtype=np.int32), -(-len(names) // STEPS)
+        return NO_ITEMSETS
+    index = build_index(baskets, item_counts, chosen, min_count)
+    collector = ItemsetCollector(query)
+    memory = SearchMemory(PrefixTree, len(chosen))
+    longest_in_budget = collector.longest_in_budget()
+    longest = min(query.longest or longest_in_budget, longest_in_budget)
+    pause_at = collector.limit // 2 + 1  # with fewer new itemsets, raising the cutoff is not worth a sort
+    batch_size = math.ceil(len(chosen) / BATCHES_PER_THREAD)
+    roots = np.arange(len(chosen), dtype=np.int32)
     while len(roots):
-        bar = findings.bar
-        bar_count = int(bar.values[0]) if bar else 0
-        roots = roots[index.counts[roots] >= bar_count]
-        goal = Goal(max(min_count, bar_count), query.shortest, longest, possible, searcher.capacity, enough, bar_count)
-        searcher.nodes = searcher.listed = 0
-        roots = roots[
-            searcher.search(roots[:step], goal, bar.items[0, : bar.lengths[0]].astype(np.int32) if bar else _NO_BAR) :
-        ]
-        findings.add(_listed([searcher], names, query.shortest))
-        progress("Mining", len(names) - len(roots), len(names))
-
-
-class _Searcher:
-    """One thread's tree and working memory. Both start small: clearing large pages can cost more than a search."""
-
-    def __init__(self, index: Index, names: Ids, findings: ItemsetCollector) -> None:
-        self._index = index
-        self._names = names
-        self._findings = findings
-        self.capacity = findings.limit + WORKING_ROOM
-        self.nodes = self.listed = 0
-        self.tree = _new_tree(FIRST_ROOM)
-        self._room = new_room(FIRST_ROOM, len(names))
-
-    def search(self, roots: Ids, goal: Goal, bar: Ids) -> int:
-        """Returns how many of the roots are done."""
-        if goal.most < 0:
-            raise self._findings.too_many()
-        done, self.nodes, listed, is_full = search(
-            self._index, self._names, roots, goal, bar, self._room, self.tree, self.nodes
+        cutoff, cutoff_count = _NO_CUTOFF, 0
+        if last := collector.cutoff:
+            cutoff, cutoff_count = last.items[0, : last.lengths[0]].astype(np.int32), int(last.values[0])
+        roots = roots[index.counts[roots] >= cutoff_count]
+        threshold = max(min_count, cutoff_count)
+        limits = FrequentLimits(
+            threshold, query.shortest, longest, longest_in_budget, collector.capacity, pause_at, cutoff_count
         )
-        self.listed += listed
-        if listed > goal.most:
-            raise self._findings.too_many()
-        if is_full:
-            self._grow_tree()
-        elif done < len(roots) and listed < goal.enough:
-            self._room = new_room(GROWTH * len(self._room.bits), len(self._names))
-        return done
-
-    def _grow_tree(self) -> None:
-        if len(self.tree.items) >= self.capacity:
-            raise self._findings.too_wide()
-        full, self.tree = self.tree, _new_tree(min(GROWTH * len(self.tree.items), self.capacity))
-        for column in range(len(full)):
-            self.tree[column][: self.nodes] = full[column][: self.nodes]
+        n_done, n_listed = _run_kernel(index, index.places, roots[:batch_size], limits, cutoff, memory, collector)
+        collector.add(_to_rows([memory.stored()], [n_listed], index.places, query.shortest))
+        memory.n_stored = 0
+        roots = roots[n_done:]
+        progress("Mining", len(chosen) - len(roots), len(chosen))
+    return collector.ranked().renumbered(chosen)
 
 
-def _new_tree(size: int) -> Tree:
-    return Tree(np.empty(size, np.uint8), *np.empty((2, size), np.int32))
+def _run_kernel(
+    index: BasketIndex,
+    id_by_rank: Ids,
+    roots: Ids,
+    limits: FrequentLimits,
+    cutoff: Ids,
+    memory: SearchMemory[PrefixTree],
+    collector: ItemsetCollector,
+) -> tuple[int, int]:
+    """Run `search_frequent` once, and grow whichever part of the memory was too small.
+
+    Return how many roots were finished, and how many of the new itemsets are long enough to list.
+    """
+    n_done, memory.n_stored, n_listed, is_tree_full = search_frequent(
+        index, id_by_rank, roots, limits, cutoff, memory.workspace, memory.output, memory.n_stored
+    )
+    if n_listed > limits.budget:
+        raise collector.too_many()
+    if is_tree_full:
+        memory.grow_output(collector, max_size=collector.capacity)
+    elif n_done < len(roots) and n_listed < limits.pause_at:
+        memory.grow_workspace()
+    return n_done, n_listed
 
 
-def _listed(searchers: Sequence[_Searcher], names: Ids, shortest: int) -> ItemsetArray:
-    firsts = offsets_of([searcher.listed for searcher in searchers]).tolist()
-    width = max(int(searcher.tree.lengths[: searcher.nodes].max(initial=1)) for searcher in searchers)
-    items, counts = np.empty((firsts[-1], width), narrowest(names)), np.empty(firsts[-1])
+def _to_rows(trees: Sequence[PrefixTree], n_listed: list[int], ids: Ids, shortest: int) -> ItemsetArray:
+    """Return the trees' itemsets of `shortest` or more items. Tree t has `n_listed[t]` of them, made of these `ids`."""
+    offsets = offsets_of(n_listed).tolist()
+    width = max(int(tree.lengths.max(initial=1)) for tree in trees)
+    itemsets = ItemsetArray(np.empty((offsets[-1], width), narrowest_id_type(ids)), np.empty(offsets[-1]))
 
-    def write(number: int) -> None:
-        rows = slice(firsts[number], firsts[number + 1])
-        _write_rows(searchers[number].tree, searchers[number].nodes, shortest, width, items[rows].ravel(), counts[rows])
+    def write_tree(t: int) -> None:
+        rows = itemsets[offsets[t] : offsets[t + 1]]
+        write_rows(trees[t], shortest, width, rows.items.ravel(), rows.values)
 
-    parallel_map(write, range(len(searchers)))
-    return ItemsetArray(items, counts)
-
-
-@kernel
-def _write_rows(tree: Tree, nodes: int, shortest: int, width: int, items: Ids, counts: Floats) -> None:
-    """The tree's itemsets of `shortest` items or more, as rows padded with -1, and their counts."""
-    path = np.empty(width, np.int32)
-    row = 0
-    for node in range(nodes):
-        length = np.int64(tree.lengths[node])
-        path[length - 1] = tree.items[node]
-        if length >= shortest:
-            for c in range(unsigned(width)):
-                items[unsigned(row * width) + c] = path[c] if c < unsigned(length) else -1
-            counts[row] = tree.counts[node]
-            row += 1
+    parallel_map(write_tree, range(len(trees)))
+    return itemsets
