@@ -111,7 +111,7 @@ def _candidates(
 
 
 def _single_items(side: ChunkedMiner, query: Query) -> ItemsetArray:
-    """Return the one-item itemsets that meet the query's constraints and are in enough of the side's baskets to test."""
+    """Return the one-item itemsets that meet the query's constraints and are common enough on this side to test."""
     is_wanted = allowed(query, side.source.labels) & (not query.containing)
     is_wanted[ids_of(query.containing, side.source.labels)] = len(query.containing) == 1
     items = np.flatnonzero(is_wanted & (side.gsup.item_counts >= COUNT_FLOOR)).astype(np.int32)
@@ -182,7 +182,7 @@ def _weakest_link_change(these: _SideCounts, those: _SideCounts, is_item: Bools)
             change[links] -= np.quantile(change[links], 0.5, weights=1 / variance[links], method="inverted_cdf")
     z = is_known * change / np.sqrt(variance)
     lowest, highest = np.where(is_item, z, np.inf).min(axis=1), np.where(is_item, z, -np.inf).max(axis=1)
-    return np.where(lowest > 0, lowest, np.minimum(highest, 0))
+    return np.asarray(np.where(lowest > 0, lowest, np.minimum(highest, 0)))
 
 
 def _link_p_values(link_z: Floats, has_link: Bools, support_changed: Bools, n_tests: int) -> Floats:

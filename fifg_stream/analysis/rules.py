@@ -55,7 +55,7 @@ class Rules:
 
 
 def mine_rules(miner: ChunkedMiner, query: Query, rule_query: RuleQuery) -> Rules:
-    """Return the rules that the two queries ask for, best first. `query` must have the exact measure.
+    """Return the rules that the two queries ask for, best first. `query` must be exact, with no `gamma`.
 
     With a threshold, the rules are made from all the frequent itemsets. With none, they are the top K among the
     best-supported rules.
@@ -95,11 +95,9 @@ def top_rules(result: MiningResult, count: Callable[[Ids], Floats], rule_query: 
     `count` is as for `rules_of`.
     """
     leading = result.itemsets[:_ROUND_ITEMSETS]
-    usable = leading[
-        (leading.lengths <= _ROUND_LENGTH) & (result.query.has_threshold | (leading.values >= COUNT_FLOOR))
-    ]
-    narrow = ItemsetArray(usable.items[:, :_ROUND_LENGTH], usable.values)
-    rules = rules_of(result, narrow, count, rule_query, shortest=2, budget=_ROUND_ITEMSETS * 2**_ROUND_LENGTH)
+    is_usable = (leading.lengths <= _ROUND_LENGTH) & (result.query.has_threshold | (leading.values >= COUNT_FLOOR))
+    usable = ItemsetArray(leading.items[is_usable, :_ROUND_LENGTH], leading.values[is_usable])
+    rules = rules_of(result, usable, count, rule_query, shortest=2, budget=_ROUND_ITEMSETS * 2**_ROUND_LENGTH)
     return rules.best(rule_query.sort or Sort.LEVERAGE, DEFAULT_TOP)
 
 

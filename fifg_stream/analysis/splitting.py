@@ -39,12 +39,12 @@ def split_into_rules(lattice: Lattice, rows: Longs, limits: RuleLimits, budget: 
     redundant_by_block: list[int] = []
 
     def split_part(part: tuple[int, int]) -> list[Ids]:
-        start, stop = part
+        remaining = rows[slice(*part)]
         block_size = _FIRST_BLOCK_RULES
         blocks = []
-        while start < stop:
+        while len(remaining):
             block = np.empty((block_size, 3), np.int32)
-            n_done, n_rules, n_redundant = _split(lattice, rows[start:stop], limits, block, WORKING_ROOM)
+            n_done, n_rules, n_redundant = _split(lattice, remaining, limits, block, WORKING_ROOM)
             blocks.append(block[:n_rules])
             rules_by_block.append(n_rules)
             redundant_by_block.append(n_redundant)
@@ -54,7 +54,7 @@ def split_into_rules(lattice: Lattice, rows: Longs, limits: RuleLimits, budget: 
                 or (block_size > budget and not n_done)
             ):
                 raise TooManyRules(f"there are too many rules to list or weigh within the limit of {budget:,}")
-            start += n_done
+            remaining = remaining[n_done:]
             block_size *= 1 if n_done else 4  # a block must hold all the rules of one itemset
         return blocks
 
@@ -142,7 +142,7 @@ def _is_redundant(lattice: Lattice, whole: int, antecedent: int, places: Longs, 
 
     `whole` and `antecedent` are lattice rows, and `places` has the place of each antecedent item in the whole itemset.
     Items are removed last first, so that the places of the others stay the same. Each row of `stack` is one simpler
-    rule: the rows of its itemset and of its antecedent, and how many of the antecedent's first items may yet be removed.
+    rule: the rows of its itemset and of its antecedent, and how many of the antecedent's first items may still go.
     """
     counts, without = lattice.counts, lattice.without
     stack[0, 0], stack[0, 1], stack[0, 2] = whole, antecedent, lattice.lengths[antecedent]

@@ -6,7 +6,7 @@ from fifg_stream.errors import BudgetError, SearchTooWide, TooManyItemsets
 from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray
 from fifg_stream.mining.query import Query
 
-# How many itemsets a search may hold beyond its budget: those too short to list, and those that a top K has yet to drop.
+# How many itemsets a search may hold beyond its budget: those too short to list, and those a top K has yet to drop.
 WORKING_ROOM = 10_000_000
 
 
@@ -20,18 +20,17 @@ class ItemsetCollector:
         self.cutoff = NO_ITEMSETS  # for a top K, the K-th best itemset so far; none that ranks after it matters
         self._ranked = NO_ITEMSETS
         self._added: list[ItemsetArray] = []  # since the last ranking
-        self._n_held = 0
 
     def add(self, itemsets: ItemsetArray) -> None:
         """Add some itemsets to the answer. Raise `TooManyItemsets` if that passes the budget."""
         if self.cutoff:
             itemsets = itemsets[itemsets.values >= self.cutoff.values[0]]
         self._added.append(itemsets)
-        self._n_held += len(itemsets)
-        if not self.query.best and self._n_held > self.limit:
+        n_held = len(self._ranked) + sum(map(len, self._added))
+        if not self.query.best and n_held > self.limit:
             raise self.too_many()
         # Once there is a cutoff, it takes half as many itemsets again to make another sort worth its cost.
-        if self.query.best and self._n_held >= (1.5 if self.cutoff else 1) * self.limit:
+        if self.query.best and n_held >= (1.5 if self.cutoff else 1) * self.limit:
             self.ranked()
 
     def ranked(self) -> ItemsetArray:
@@ -40,8 +39,7 @@ class ItemsetCollector:
             # Rebinding both frees the parts before the sort, which needs memory of its own.
             self._ranked, self._added = ItemsetArray.joined([self._ranked, *self._added]), []
             self._ranked = self._ranked.ranked()[: self.limit]
-            self._n_held = len(self._ranked)
-            if self._n_held == self.query.best:
+            if len(self._ranked) == self.query.best:
                 self.cutoff = self._ranked[-1:]
         return self._ranked
 

@@ -41,11 +41,6 @@ class Gsup:
         """Return the sums for only these items, which are renumbered from 0 in the order given."""
         return Gsup(self.strictness, self.masses[items], self.item_counts[items])
 
-    @property
-    def of_items(self) -> Floats:
-        """N times the Gsup of each single item."""
-        return self.masses / self.strictness.numerator
-
     def __call__(self, itemsets: Ids) -> Floats:
         """Return N times the Gsup of each itemset. Each is a row of item ids, padded with NO_ITEM."""
         masses = np.append(self.masses, 0)  # NO_ITEM picks the 0

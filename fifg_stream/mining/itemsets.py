@@ -59,13 +59,11 @@ class ItemsetArray:
 
         The ids within each row are sorted too. If ids rise with the items' text, ties are in text order.
         """
-        tidy = self._with_rising_ids()
-        return tidy._taken(np.lexsort([*tidy._sort_keys(), tidy.lengths.astype(np.uint16), -tidy.values]))
+        return self._sorted_by(self.lengths.astype(np.uint16), -self.values)
 
     def in_id_order(self) -> "ItemsetArray":
         """Return the itemsets sorted by their ids, so that rows which begin alike are neighbours."""
-        tidy = self._with_rising_ids()
-        return tidy._taken(np.lexsort(tidy._sort_keys()))
+        return self._sorted_by()
 
     def places_in(self, others: "ItemsetArray") -> Longs:
         """Return the row that each of these itemsets has in `others`, or -1 if it is not there."""
@@ -82,9 +80,11 @@ class ItemsetArray:
         """Return the itemsets of one length as sorted rows without padding."""
         return np.ascontiguousarray(self[self.lengths == length].in_id_order().items[:, :length])
 
-    def _taken(self, rows: Longs) -> "ItemsetArray":
-        """Return `self[rows]` by way of `take`, which is quicker than indexing."""
-        return ItemsetArray(self.items.take(rows, axis=0), self.values.take(rows))
+    def _sorted_by(self, *keys: Any) -> "ItemsetArray":
+        """Return the itemsets sorted by the keys, of which the last counts most, and with ties sorted by their ids."""
+        tidy = self._with_rising_ids()
+        order = np.lexsort([*tidy._sort_keys(), *keys])
+        return ItemsetArray(tidy.items.take(order, axis=0), tidy.values.take(order))  # quicker than `tidy[order]`
 
     def _with_rising_ids(self) -> "ItemsetArray":
         """Return the same itemsets with the ids sorted within each row."""

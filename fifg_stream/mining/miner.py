@@ -26,21 +26,18 @@ _LONGEST_HINT = 3  # for longer itemsets, finding `best_missed` can cost far mor
 
 def mine(miner: ChunkedMiner, query: Query) -> MiningResult:
     """Return the itemsets that the query asks for. The miner must have been made with the query's strictness."""
-    find_itemsets = exact_itemsets if query.measure is Measure.EXACT else _fuzzy_itemsets
-    return exact_result(query, miner, find_itemsets(query, miner))
+    return exact_result(query, miner, exact_itemsets(query, miner))
 
 
 def exact_itemsets(query: Query, miner: ChunkedMiner) -> ItemsetArray:
-    """Return the itemsets that an exact query asks for, in no particular order and with the source's item ids."""
-    min_value = partial(query.floor, miner.source.n_baskets)
-    if not query.gamma:
-        return miner.mine(query, int(min_value(1)))
-    # Under a dynamic minimum support the answer depends on what Apriori prunes, so no other search will do.
-    labels = miner.source.labels
-    chosen = in_text_order((miner.gsup.item_counts >= min_value(1)) & allowed(query, labels), labels)
-    collector = ItemsetCollector(query)
-    apriori(_singletons(chosen), lambda rows: miner.count(chosen[rows]), min_value, collector, miner.progress)
-    return collector.unranked().renumbered(chosen)
+    """Return the itemsets that the query asks for, in no particular order and with the source's item ids.
+
+    True counts with a fixed threshold get the depth-first search. The fuzzy measures need Apriori, and so does a
+    dynamic minimum support, under which the answer depends on what Apriori prunes.
+    """
+    if query.measure is Measure.EXACT and not query.gamma:
+        return miner.mine(query, int(query.floor(miner.source.n_baskets, 1)))
+    return _mine_level_wise(query, miner)
 
 
 def exact_result(query: Query, miner: ChunkedMiner, itemsets: ItemsetArray, gsup: Gsup | None = None) -> MiningResult:
@@ -69,13 +66,14 @@ def _highest_count(query: Query, miner: ChunkedMiner) -> int | None:
     return None
 
 
-def _fuzzy_itemsets(query: Query, miner: ChunkedMiner) -> ItemsetArray:
-    """Return the itemsets that a fuzzy query asks for, in no particular order and with the source's item ids."""
-    granules = miner.whole()
+def _mine_level_wise(query: Query, miner: ChunkedMiner) -> ItemsetArray:
+    """Return the itemsets that the query asks for, found one length at a time under its measure."""
     labels = miner.source.labels
     min_value = partial(query.floor, miner.source.n_baskets)
     # A single item's min and product are both its true count.
-    is_frequent = (miner.gsup.of_items if query.measure is Measure.GSUP else granules.item_counts) >= min_value(1)
+    item_counts = miner.gsup.item_counts if query.measure is Measure.EXACT else miner.whole().item_counts
+    item_values = miner.gsup(_singletons(len(labels))) if query.measure is Measure.GSUP else item_counts
+    is_frequent = item_values >= min_value(1)
     required = ids_of(query.containing, labels)
     if not is_frequent.any() or is_frequent[required].sum() < len(query.containing):
         return NO_ITEMSETS
@@ -84,13 +82,7 @@ def _fuzzy_itemsets(query: Query, miner: ChunkedMiner) -> ItemsetArray:
     optional = in_text_order(is_frequent & allowed(query, labels), labels)
     chosen = np.concatenate([optional, required])
     required_places = np.arange(len(optional), len(chosen), dtype=np.int32)
-    measure: Callable[[Ids], Floats]
-    if query.measure is Measure.GSUP:
-        measure = miner.gsup.restricted(chosen)
-    elif query.measure is Measure.MIN:
-        measure = partial(min_measure, granules.restricted(chosen))
-    else:  # under a dynamic minimum support, each level is judged by its own values and not by a bound
-        measure = product_measure(granules.restricted(chosen), 1 if query.gamma else query.shortest)
+    measure = _measure_of(query, miner, chosen)
 
     def measure_with_required(rows: Ids) -> Floats:
         return measure(with_items(required_places, rows) if len(required) else rows)
@@ -103,9 +95,9 @@ def _fuzzy_itemsets(query: Query, miner: ChunkedMiner) -> ItemsetArray:
                 rows = miner.gsup.restricted(optional).best(query.best, length)
                 collector.add(ItemsetArray(rows, measure_with_required(rows)))
         elif query.best and not query.gamma:
-            return _top_by_widening(_singletons(optional), measure_with_required, min_value(1), query, miner.progress)
+            return _top_by_widening(len(optional), measure_with_required, min_value(1), query, miner.progress)
         else:
-            apriori(_singletons(optional), measure_with_required, min_value, collector, miner.progress)
+            apriori(_singletons(len(optional)), measure_with_required, min_value, collector, miner.progress)
         return collector.unranked()
 
     if not len(required):
@@ -116,25 +108,37 @@ def _fuzzy_itemsets(query: Query, miner: ChunkedMiner) -> ItemsetArray:
     return search_containing(query, required_places, required_value, search_optional).renumbered(chosen)
 
 
-def _singletons(items: Ids) -> Ids:
-    """Return a row for each of the items, which holds only the item's place among them."""
-    return np.arange(len(items), dtype=np.int32).reshape(-1, 1)
+def _measure_of(query: Query, miner: ChunkedMiner, chosen: Ids) -> Callable[[Ids], Floats]:
+    """Return a function that gives the query's measure of each row of a matrix, whose items are places in `chosen`."""
+    if query.measure is Measure.EXACT:
+        return lambda rows: miner.count(chosen[rows])
+    if query.measure is Measure.GSUP:
+        return miner.gsup.restricted(chosen)
+    if query.measure is Measure.MIN:
+        return partial(min_measure, miner.whole().restricted(chosen))
+    # Under a dynamic minimum support, each level is judged by its own values and not by a bound.
+    return product_measure(miner.whole().restricted(chosen), 1 if query.gamma else query.shortest)
+
+
+def _singletons(n_items: int) -> Ids:
+    """Return the one-item itemsets of the items from 0 up to `n_items`, as rows."""
+    return np.arange(n_items, dtype=np.int32).reshape(-1, 1)
 
 
 def _top_by_widening(
-    singletons: Ids, measure: Callable[[Ids], Floats], min_value: float, query: Query, progress: Progress
+    n_items: int, measure: Callable[[Ids], Floats], min_value: float, query: Query, progress: Progress
 ) -> ItemsetArray:
     """Return a top K by running Apriori on ever more of the best items, until the next item could not enter it."""
-    values = measure(singletons)
+    values = measure(_singletons(n_items))
     best_first = np.argsort(-values, kind="stable")
     width = max(8, query.shortest + 2)
     while True:
         collector = ItemsetCollector(query)
-        # The lambda is used before `min_value` changes.
-        apriori(singletons[np.sort(best_first[:width])], measure, lambda _: min_value, collector, progress)  # noqa: B023
+        singletons = _singletons(n_items)[np.sort(best_first[:width])]
+        apriori(singletons, measure, lambda _: min_value, collector, progress)  # noqa: B023 (used before it changes)
         top = collector.ranked()
         if len(top) == query.best:
             min_value = float(top.values[-1])
-        if width >= len(singletons) or values[best_first[width]] < min_value:
+        if width >= n_items or values[best_first[width]] < min_value:
             return top
         width += max(1, width // query.shortest)  # so that the number of combinations grows by a steady factor

@@ -14,7 +14,7 @@ from fifg_stream.model.granule_set import in_text_order
 
 
 def in_result_order(itemsets: ItemsetArray, labels: Sequence[str]) -> tuple[Ids, ItemsetArray]:
-    """Return the ids that the itemsets use, in text order, and the ranked itemsets with items as places in that list."""
+    """Return the ids in use, in text order, and the ranked itemsets with each item as its place in that list."""
     is_used = np.zeros(len(labels) + 1, np.bool_)  # the last entry takes the padding
     is_used[itemsets.items] = True
     ids = in_text_order(is_used[:-1], labels)

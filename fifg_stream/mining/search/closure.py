@@ -25,7 +25,7 @@ class ClosedLimits(NamedTuple):
 
 
 class ItemsetList(NamedTuple):
-    """Itemsets laid end to end. Itemset x has the items `ranks[offsets[x]:offsets[x + 1]]` and the count `counts[x]`."""
+    """Itemsets laid end to end. Itemset x is `ranks[offsets[x]:offsets[x + 1]]`, and its count is `counts[x]`."""
 
     offsets: Longs
     ranks: Ids
@@ -113,7 +113,7 @@ def _search_root(
         ranks[e], extensions[e, ITEM] = extensions[e, ITEM], e
     itemset = np.empty(n_extensions + 1, np.int32)  # its first `length` entries are the current itemset, less the root
     # These stand in for recursion. For the itemset at each depth of the path, they have the next extension to try,
-    # where its part of `extensions`, `bits`, `itemset` and `maximals.supersets` ends, and `n_found` once it was visited.
+    # where its part of `extensions`, `bits`, `itemset` and `maximals.supersets` ends, and `n_found` after its visit.
     cursor, end, bits_end, itemset_end, supersets_end, found_end = np.zeros((6, n_extensions + 2), np.int64)
     mask_words = (n_extensions + 63) // 64
     first_found = n_found

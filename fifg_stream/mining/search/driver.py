@@ -50,8 +50,8 @@ class SearchMemory(Generic[Output]):
         if len(self.output.counts) >= collector.capacity:
             raise collector.too_wide()
         larger = self.output.empty(min(_GROWTH * len(self.output.counts), max_size))
-        for old_array, new_array in zip(self.stored(), larger, strict=True):
-            new_array[: len(old_array)] = old_array
+        for field, array in self.stored()._asdict().items():
+            getattr(larger, field)[: len(array)] = array
         self.output = larger
 
 

@@ -45,8 +45,7 @@ def extend_root(index: BasketIndex, root: int, min_count: int, longest: int, wor
     if len(index.bits):
         n_words = index.bits.shape[1]
         return _extend_root_by_bitsets(index.bits, root, min_count, workspace.extensions, workspace.bits), n_words
-    n_lines = (index.counts[root] + LINE_BITS - 1) // LINE_BITS
-    n_words = n_lines * LINE_WORDS if longest > 2 else 0  # pairs are counted without bitsets
+    n_words = (index.counts[root] + LINE_BITS - 1) // LINE_BITS * LINE_WORDS if longest > 2 else 0  # pairs need none
     occurrences = index.occurrences[index.occurrence_offsets[root] : index.occurrence_offsets[root + 1]]
     return _extend_root_by_baskets(occurrences, index.ranks, root, min_count, n_words, workspace), n_words
 

@@ -67,8 +67,7 @@ def _find_all(index: BasketIndex, query: Query, min_count: int, progress: Progre
         return n_done
 
     memories = search_all_roots(search, PrefixTree, len(index.items), progress)
-    trees = [memory.stored() for memory in memories]
-    collector.add(_to_rows(trees, [n_listed[memory] for memory in memories], index.items, query.shortest))
+    collector.add(_to_rows(memories, [n_listed[memory] for memory in memories], index.items, query.shortest))
     return collector.unranked()
 
 
@@ -80,8 +79,6 @@ def _find_top(
     Ties are settled by the items' text, so the search numbers the items in text order.
     """
     chosen = in_text_order(item_counts >= min_count, labels)
-    if not len(chosen):
-        return NO_ITEMSETS
     index = build_index(baskets, item_counts, chosen, min_count)
     collector = ItemsetCollector(query)
     memory = SearchMemory(PrefixTree, len(chosen))
@@ -100,7 +97,7 @@ def _find_top(
             threshold, query.shortest, longest, longest_in_budget, collector.capacity, pause_at, cutoff_count
         )
         n_done, n_listed = _run_kernel(index, index.places, roots[:batch_size], limits, cutoff, memory, collector)
-        collector.add(_to_rows([memory.stored()], [n_listed], index.places, query.shortest))
+        collector.add(_to_rows([memory], [n_listed], index.places, query.shortest))
         memory.n_stored = 0
         roots = roots[n_done:]
         progress("Mining", len(chosen) - len(roots), len(chosen))
@@ -132,15 +129,15 @@ def _run_kernel(
     return n_done, n_listed
 
 
-def _to_rows(trees: Sequence[PrefixTree], n_listed: list[int], ids: Ids, shortest: int) -> ItemsetArray:
-    """Return the trees' itemsets of `shortest` or more items. Tree t has `n_listed[t]` of them, made of these `ids`."""
+def _to_rows(memories: list[SearchMemory[PrefixTree]], n_listed: list[int], ids: Ids, shortest: int) -> ItemsetArray:
+    """Return the stored itemsets of `shortest` or more items. Thread t has `n_listed[t]`, made of these `ids`."""
     offsets = offsets_of(n_listed).tolist()
-    width = max(int(tree.lengths.max(initial=1)) for tree in trees)
+    width = max(int(memory.stored().lengths.max(initial=1)) for memory in memories)
     itemsets = ItemsetArray(np.empty((offsets[-1], width), narrowest_id_type(ids)), np.empty(offsets[-1]))
 
     def write_tree(t: int) -> None:
         rows = itemsets[offsets[t] : offsets[t + 1]]
-        write_rows(trees[t], shortest, width, rows.items.ravel(), rows.values)
+        write_rows(memories[t].stored(), shortest, width, rows.items.ravel(), rows.values)
 
-    parallel_map(write_tree, range(len(trees)))
+    parallel_map(write_tree, range(len(memories)))
     return itemsets
