@@ -55,7 +55,7 @@ def product_measure(granules: GranuleSet, shortest: int) -> Callable[[Ids], Floa
 
 def _granule_blocks(granules: GranuleSet) -> Iterator[tuple[Shorts, slice]]:
     """Yield the `_count_matrix` of each block of granules, with the slice that says which granules those are."""
-    block_size = max(1, _BLOCK_CELLS // len(granules.labels))
+    block_size = max(1, _BLOCK_CELLS // max(len(granules.labels), 1))
     for start in range(0, len(granules.sizes), block_size):
         offsets = granules.members.offsets[start : start + block_size + 1]
         counts = _count_matrix(offsets, granules.members.ids, granules.counts, len(granules.labels))

@@ -152,6 +152,11 @@ def test_the_budget_refuses_just_the_results_that_pass_it(measure, granules, len
             mined(granules, max_results=len(whole) - 1, **options)
 
 
+@every_measure
+def test_ignoring_every_frequent_item_gives_nothing(measure):
+    assert mined([[["a"], ["a", "b"]]], measure=measure, min_count=2, ignore="a") == []
+
+
 def test_a_level_with_too_many_candidates_is_refused():
     granules = [[[f"{basket}-{item}" for item in range(15_000)] for basket in range(2)]]
     with pytest.raises(BudgetError, match="too many others"):
