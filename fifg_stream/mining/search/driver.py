@@ -4,7 +4,6 @@ A kernel cannot enlarge its arrays. When one is too small, the kernel stops and 
 caller enlarges the array, and the kernel is run again from the first unfinished root.
 """
 
-import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable
@@ -45,11 +44,12 @@ class SearchMemory(Generic[Output]):
         """Replace the workspace with a larger one."""
         self.workspace = Workspace.empty(_GROWTH * len(self.workspace.bits), len(self.workspace.tally))
 
-    def grow_output(self, collector: ItemsetCollector, max_size: int = sys.maxsize) -> None:
+    def grow_output(self, collector: ItemsetCollector, max_size: int | None = None) -> None:
         """Move the stored itemsets to a larger output. Raise `SearchTooWide` if the budget allows no larger one."""
-        if len(self.output.counts) >= collector.capacity:
+        size = len(self.output.counts)
+        if size >= collector.capacity:
             raise collector.too_wide()
-        larger = self.output.empty(min(_GROWTH * len(self.output.counts), max_size))
+        larger = self.output.empty(min(_GROWTH * size, max_size) if max_size else _GROWTH * size)
         for field, array in self.stored()._asdict().items():
             getattr(larger, field)[: len(array)] = array
         self.output = larger
