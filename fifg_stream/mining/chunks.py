@@ -20,7 +20,7 @@ from fifg_stream.errors import BudgetError
 from fifg_stream.mining.counting import count_in
 from fifg_stream.mining.findings import WORKING_ROOM, ItemsetCollector
 from fifg_stream.mining.gsup import Gsup
-from fifg_stream.mining.itemsets import ItemsetArray
+from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray
 from fifg_stream.mining.query import Query, Target
 from fifg_stream.mining.search.dominance import condensed
 from fifg_stream.mining.search.exact import mine_exact
@@ -69,7 +69,7 @@ class _CandidateTotals:
     """The candidates of all the chunks so far, each with its total count in the chunks that have counted it."""
 
     def __init__(self) -> None:
-        self.itemsets = ItemsetArray.joined([])
+        self.itemsets = NO_ITEMSETS
         # For each chunk: how many of the first candidates it was given, the rows of those it found, and its threshold.
         self._chunks: list[tuple[int, Longs, int]] = []
 
@@ -203,7 +203,7 @@ class ChunkedMiner:
                 return self._mine_in_two_passes(chunks, find, query, min_count)
             except _Flooded as flooded:
                 neighbour = chunks[(flooded.chunk + 1) % n]
-            if n * _MOST_GROWTH <= self.source.n_chunks and find(neighbour(), known=ItemsetArray.joined([])) is None:
+            if n * _MOST_GROWTH <= self.source.n_chunks and find(neighbour(), known=NO_ITEMSETS) is None:
                 raise ItemsetCollector(query).too_wide()
             n //= 2
         return mine_exact(self.whole(), query, min_count, self.progress)

@@ -15,7 +15,7 @@ from fifg_stream.errors import BudgetError
 from fifg_stream.mining.chunks import ChunkedMiner
 from fifg_stream.mining.counting import are_single, count_in
 from fifg_stream.mining.gsup import Gsup
-from fifg_stream.mining.itemsets import ItemsetArray
+from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray
 from fifg_stream.mining.miner import exact_itemsets, exact_result
 from fifg_stream.mining.query import Query, Target
 from fifg_stream.mining.result import MiningResult
@@ -111,14 +111,12 @@ class IncrementalMiner:
         if self._query.gamma or not (self._top or self._query.has_threshold):
             return exact_itemsets(self._query, miner)
         top = exact_itemsets(self._query, miner) if self._top else None
-        threshold = self._threshold(top or ItemsetArray.joined([]), miner.source.n_baskets)
+        threshold = self._threshold(top or NO_ITEMSETS, miner.source.n_baskets)
         floors = {math.floor(threshold * (1 - margin)) for margin in _MARGINS}
         for floor in sorted(floor for floor in floors if floor >= _LEAST_FLOOR):
             with suppress(BudgetError):
                 itemsets = miner.mine(self._query.listing(_MOST_TRACKED), floor).in_id_order()
-                self._tracked = _TrackedCounts(
-                    itemsets, floor, miner.gsup, GranuleSet.joined([]), ItemsetArray.joined([])
-                )
+                self._tracked = _TrackedCounts(itemsets, floor, miner.gsup, GranuleSet.joined([]), NO_ITEMSETS)
                 break
         if self._tracked:
             return self._answer_among(self._tracked.itemsets, threshold)

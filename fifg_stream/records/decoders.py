@@ -1,6 +1,7 @@
 """The formats that a record can have. To add one, write a `Decoder` and list it in `_DECODERS`."""
 
 import json
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from typing import Any, Protocol
 
@@ -32,12 +33,9 @@ class JsonDecoder:
     first_bytes = range(1, 256)
 
     def decode(self, value: bytes) -> Any:
-        """Return the record's JSON value. A byte-order mark is allowed."""
+        """Return the record's JSON value. JSON is UTF-8, and may begin with a byte-order mark."""
         try:
-            try:
-                return json.loads(value)
-            except UnicodeDecodeError:
-                return json.loads(value.decode("utf-8-sig", "surrogateescape"))
+            return json.loads(value.removeprefix(BOM_UTF8).decode(errors="surrogateescape"))
         except ValueError as error:  # after a semicolon, Python gives advice that only a programmer can follow
             raise NotABasket(WrongShape(f"not valid JSON: {str(error).partition(';')[0]}")) from None
 
