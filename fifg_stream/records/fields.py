@@ -10,6 +10,10 @@ from fifg_stream.parsing.settings import FieldPaths, TimeFormat
 _MISSING: Any = object()
 
 
+class WrongShape(str):
+    """A reason for a reject that says that the entry does not have the shape of a basket at all."""
+
+
 class NotABasket(Exception):
     """Why not."""
 

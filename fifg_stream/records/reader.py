@@ -17,12 +17,12 @@ from fifg_stream.model.times import DAY_MS, EARLIEST_TIME_MS, LATEST_TIME_MS, is
 from fifg_stream.parsing.settings import FieldPaths, TimeFormat
 from fifg_stream.parsing.tokens import Interner, Tokens, as_buffer
 from fifg_stream.records import walker
-from fifg_stream.records.fields import FieldMap
+from fifg_stream.records.fields import FieldMap, WrongShape
 from fifg_stream.records.transcoding import TOO_DEEP, WHOLE, Transcoded
 from fifg_stream.records.vocabulary import NO_LABEL, Vocabulary, new_values
 
 _FAULTS = {
-    walker.NOT_A_BASKET: 'a basket is a list of items, or a map with such a list under "items"',
+    walker.NOT_A_BASKET: WrongShape('a basket is a list of items, or a map with such a list under "items"'),
     walker.TOO_DEEP: TOO_DEEP,
     walker.NOT_MSGPACK: "not valid msgpack: it is cut short, goes on past its end, or holds a byte that is no value",
     walker.BOTH_SHAPES: 'it has both "items" and "baskets"',
@@ -44,6 +44,7 @@ class Reject:
     index: int | None  # its place in a packed record
     reason: str
     original: bytes  # the record; for an entry of a packed record, that entry alone
+    is_wrong_shape: bool = False  # it is not JSON, is not shaped as a basket, or has an item of the wrong type
 
 
 Problems = dict[int, str]  # by row
@@ -56,7 +57,7 @@ class RecordReader:
         self._timezone = clock.zone
         self._fields = FieldMap(fields, clock) if fields or clock.format else None
         self._stamped = stamped
-        self._items = Vocabulary("an item")
+        self._items = Vocabulary("an item", WrongShape)
         self._segments = Vocabulary("a segment")
 
     def read(self, records: Sequence[Record], start: int = 0) -> tuple[Baskets, list[Reject]]:
@@ -87,10 +88,13 @@ class RecordReader:
 
         def reject(row: int) -> Reject:
             record, index = records[number := int(entries.records[row])], int(entries.indexes[row])
+            reason, is_wrong_shape = str(problems[row]), isinstance(problems[row], WrongShape)
             if index == WHOLE:
-                return Reject(int(ends[row]), record.offset, None, problems[row], record.value or b"")
+                return Reject(int(ends[row]), record.offset, None, reason, record.value or b"", is_wrong_shape)
             entry = buffer[entries.whole.starts[row] : entries.whole.stops[row]].tobytes()
-            return Reject(int(ends[row]), record.offset, index, problems[row], sent.as_sent(number, index, entry))
+            return Reject(
+                int(ends[row]), record.offset, index, reason, sent.as_sent(number, index, entry), is_wrong_shape
+            )
 
         wanted = ends > start
         rejects = [reject(row) for row in sorted(problems) if wanted[row]]

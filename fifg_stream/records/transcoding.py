@@ -6,7 +6,7 @@ from typing import Any
 
 import msgpack
 
-from fifg_stream.records.fields import FieldMap, NoSale, NotABasket
+from fifg_stream.records.fields import FieldMap, NoSale, NotABasket, WrongShape
 from fifg_stream.records.walker import MAX_NESTING
 
 TOO_DEEP = f"it is nested more than {MAX_NESTING} levels deep"
@@ -60,6 +60,8 @@ class Transcoded:
         except (ValueError, TypeError, RecursionError) as error:
             too_deep = "recursion" in str(error) or isinstance(error, RecursionError | msgpack.StackError)
             cause = TOO_DEEP if too_deep else f"not valid {kind}: {str(error).split(';')[0]}"
+            if kind == "JSON" and not too_deep:
+                cause = WrongShape(cause)
         self.problems[number, WHOLE] = cause
         return _EMPTY_BASKET
 

@@ -20,7 +20,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Vocabulary:
     """Remembers the values that it has met, so a feed's catalogue is decoded once and not with every batch."""
 
-    def __init__(self, what: str) -> None:
+    def __init__(self, what: str, wrong_type: type[str] = str) -> None:
+        self._wrong_type = wrong_type
         self._what = what
         self._forget()
 
@@ -51,7 +52,8 @@ class Vocabulary:
                     fault = (
                         "not valid Unicode" if type(raw) is str else f"text or a whole number, not {type(raw).__name__}"
                     )
-                    labels[place], self._reasons[len(self._numbers) + place] = "", f"{self._what} is {fault}"
+                    kind = str if type(raw) is str else self._wrong_type
+                    labels[place], self._reasons[len(self._numbers) + place] = "", kind(f"{self._what} is {fault}")
         new = [label for label in dict.fromkeys(labels) if label not in self._number_of]
         self._number_of.update(zip(new, range(len(self._names), len(self._names) + len(new)), strict=True))
         self._names += new
