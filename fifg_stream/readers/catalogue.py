@@ -1,65 +1,81 @@
-"""A table of product ids and names."""
+"""Reads a catalogue, which is a table of product ids and their names."""
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 from fifg_stream.readers.files import find_inputs
-from fifg_stream.readers.inputs import open_table
+from fifg_stream.readers.inputs import open_input
 from fifg_stream.readers.read_report import ReadReport
-from fifg_stream.readers.settings import ColumnNames, ReadSettings
+from fifg_stream.readers.settings import ColumnNames, InputFormat, ReadSettings
+from fifg_stream.readers.tables import shapes
 from fifg_stream.readers.tables.layout import Plan, find_column
-from fifg_stream.readers.tables.shapes import WORDS_FOR, has_header_words, likely_header, words_in
+from fifg_stream.readers.tables.rows import Table
+
+# Tests of the words in a column's name, from the surest to the loosest.
+_NAME_COLUMN_TESTS: list[Callable[[set[str]], object]] = [
+    lambda words: "name" in words and words <= shapes.ITEM_WORDS | shapes.NAME_WORDS,  # Product Name
+    lambda words: words & shapes.NAME_WORDS and words <= shapes.ITEM_WORDS | shapes.NAME_WORDS,  # Item Description
+    lambda words: words & shapes.NAME_WORDS,  # Short Title
+]
+_ID_COLUMN_TESTS: list[Callable[[set[str]], object]] = [
+    lambda words: words & shapes.ITEM_WORDS and words & shapes.ID_WORDS,  # Product ID
+    lambda words: words & (shapes.ITEM_WORDS - {"product", "item"}),  # SKU
+    lambda words: words <= shapes.ID_WORDS,  # Code
+    lambda words: words & shapes.ITEM_WORDS,  # Product
+]
 
 
-def read_catalogue(path: Path, reading: ReadSettings) -> dict[str, str]:
-    """Its columns are those of --item-column and --name-column if it has them, or else plain from its header."""
-    (found,) = find_inputs([path])
-    report = ReadReport(found.name)
-    table = open_table(found, ReadSettings(encoding=reading.encoding), report)
+def read_catalogue(path: Path, settings: ReadSettings) -> dict[str, str]:
+    """Return the name of each product in a catalogue, by its id.
+
+    The columns are those of --item-column and --name-column, if the catalogue has them. Otherwise its header must make
+    them plain, or it must have just two columns.
+    """
+    (source,) = find_inputs([path])
+    report = ReadReport(source.name)
+    table = cast(Table, open_input(source, ReadSettings(InputFormat.CSV, settings.encoding), report))  # or Parquet
     if not table.head.rows:
         return {}
-    top = 0 if table.head.is_named else likely_header(table.head.rows)
-    header = table.head.rows[top]
-    is_header = table.head.is_named or len(header) > 2 or all(has_header_words([cell]) for cell in header)
-    item, name = _columns(header, reading.columns, report) if is_header or len(header) < 2 else (0, 1)
-    plan = Plan(header, table.head.lines[top] + is_header, cells=[item], name=name)
+    top = 0 if table.head.has_names else shapes.likely_header(table.head.rows)
+    row = table.head.rows[top]
+    is_header = table.head.has_names or len(row) > 2 or all(shapes.has_header_words([cell]) for cell in row)
+    id_column, name_column = (
+        _id_and_name_columns(row, settings.columns, report) if is_header or len(row) < 2 else (0, 1)
+    )
+    plan = Plan(row, table.head.lines[top] + int(is_header), item_columns=[id_column], name=name_column)
     names: dict[str, str] = {}
     for block in table.blocks(plan):
-        for line, label, text in zip(block.lines.tolist(), block.cells, block.columns[name], strict=True):
-            if label and text and names.setdefault(label, text) != text:
-                raise report.refusal(f"{label!r} is named both {names[label]!r} and {text!r}", line)
-    return {label.removesuffix(".0"): text for label, text in names.items()} | names  # as pandas writes whole numbers
+        for line, label, name in zip(block.lines.tolist(), block.cells, block.columns[name_column], strict=True):
+            if label and name and names.setdefault(label, name) != name:
+                raise report.refusal(f"{label!r} is named both {names[label]!r} and {name!r}", line)
+    return {label.removesuffix(".0"): name for label, name in names.items()} | names  # pandas may write 17 as 17.0
 
 
-def _columns(header: list[str], given: ColumnNames, report: ReadReport) -> tuple[int, int]:
-    words = list(map(words_in, header))
-
-    def only(tests: list[Callable[[set[str]], object]], taken: int | None) -> int | None:
-        """The column that the first test to fit any picks, if it picks just one."""
-        for test in tests:
-            if found := [c for c, some in enumerate(words) if c != taken and some and test(some)]:
-                return found[0] if len(found) == 1 else None
-        return None
-
-    products, names, ids = (WORDS_FOR[role] for role in ("item", "name", "id"))
-    name_tests = [
-        lambda w: "name" in w and w <= products | names,
-        lambda w: w & names and w <= products | names,
-        names.__and__,
-    ]
-    name = next(iter(find_column(header, given.name)), only(name_tests, None))
-    id_tests = [
-        lambda w: w & products and w & ids,
-        (products - {"product", "item"}).__and__,
-        ids.__ge__,
-        products.__and__,
-    ]
-    item = next(iter(find_column(header, given.item)), only(id_tests, name))
-    if item is not None and name is not None:
-        return item, name
+def _id_and_name_columns(header: list[str], given: ColumnNames, report: ReadReport) -> tuple[int, int]:
+    name_column = _choose_column(header, given.name, _NAME_COLUMN_TESTS, taken=None)
+    id_column = _choose_column(header, given.item, _ID_COLUMN_TESTS, taken=name_column)
+    if id_column is not None and name_column is not None:
+        return id_column, name_column
     if len(header) == 2:
-        return (1, 0) if item == 1 or name == 0 else (0, 1)
-    found = ", ".join(map(repr, header[:20]))
+        return (1, 0) if id_column == 1 or name_column == 0 else (0, 1)
     raise report.refusal(
-        f"a catalogue needs one column of ids and one of names, such as id and name, and it has {found}"
+        "a catalogue needs one column of ids and one of names, such as id and name, "
+        f"and it has {', '.join(map(repr, header[:20]))}"
     )
+
+
+def _choose_column(
+    header: list[str], given: str | None, tests: list[Callable[[set[str]], object]], taken: int | None
+) -> int | None:
+    """Return the column with the given name, or else the one that passes the first test that any column passes.
+
+    Return None if several columns pass that test, or if no column passes any. The column `taken` is not tested.
+    """
+    if given is not None and find_column(header, given):
+        return find_column(header, given)[0]
+    for test in tests:
+        passing = [c for c, words in enumerate(map(shapes.words_in, header)) if c != taken and words and test(words)]
+        if passing:
+            return passing[0] if len(passing) == 1 else None
+    return None

@@ -1,58 +1,85 @@
-"""gzip and zstd, known by their first bytes, a chunk at a time so that a pipe stays live."""
+"""Decompresses gzip and zstd, which are known by their first bytes. Files may be joined end to end."""
 
+import gzip
+import io
+import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import zstandard
 
-from fifg_stream.errors import InputError
+from fifg_stream.readers.streams import CHUNK_BYTES, peek
 
-CHUNK_BYTES = 1 << 21
-_STEP_BYTES = 1 << 12  # zstd can grow this to 128 MiB
-_FORMATS: dict[str, tuple[tuple[bytes, ...], Callable[[], Any]]] = {
-    "gzip": ((b"\x1f\x8b",), partial(zlib.decompressobj, 16 + zlib.MAX_WBITS)),
-    "zstd": ((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"), lambda: zstandard.ZstdDecompressor().decompressobj()),
-}
+_GZIP_MAGIC = b"\x1f\x8b"
+_ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # of an ordinary frame, and of a skippable one
+_END_TEXT = b"end " * 64
+_END_FRAME = zstandard.compress(_END_TEXT)
 
 
-def peeked(chunks: Iterable[bytes], is_enough: Callable[[bytes], object]) -> tuple[bytes, Iterator[bytes]]:
-    """The beginning, and the chunks again from the first."""
-    rest, start = iter(chunks), b""
-    while not is_enough(start) and (chunk := next(rest, None)) is not None:
-        start += chunk
-    return start, chain([start], rest)
+class DamagedData(Exception):
+    """Compressed data that cannot be read. If it is only cut short, the exception's cause is an `EOFError`."""
 
 
-def unpacked(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
-    """The content. An empty chunk, which is how a pipe says that it is quiet, is passed on."""
-    start, chunks = peeked(chunks, lambda start: len(start) >= 4 or b"\n" in start)
-    for kind, (magic, opener) in _FORMATS.items():
-        if start.startswith(magic):
-            try:
-                yield from _decompressed(chunks, opener)
-            except (zlib.error, zstandard.ZstdError, EOFError) as error:
-                raise InputError(f"{name}: its {kind} data is damaged ({error})") from error
-            return
-    yield from chunks
+def decompressed(chunks: Iterable[bytes], *, is_live: bool = False) -> Iterator[bytes]:
+    """Yield the content of a stream, whether or not the stream is compressed.
+
+    With `is_live`, yield whatever can be decompressed as soon as it arrives, and do not wait for a full chunk.
+    """
+    start, chunks = peek(chunks, lambda start: len(start) >= 4 or b"\n" in start)
+    kind = "gzip" if start.startswith(_GZIP_MAGIC) else "zstd"
+    try:
+        if start.startswith(_GZIP_MAGIC):
+            chunks = _read_gzip(chunks, is_live)
+        elif start.startswith(_ZSTD_MAGICS):
+            chunks = _read_zstd(chunks)
+        yield from chunks
+    except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
+        cause = "it is cut short" if isinstance(error, EOFError) else error
+        raise DamagedData(f"its {kind} data is damaged ({cause})") from error
 
 
-def _decompressed(chunks: Iterable[bytes], opener: Callable[[], Any]) -> Iterator[bytes]:
-    stream = opener()
-    for chunk in chunks:
-        out = bytearray()
-        for at in range(0, len(chunk), _STEP_BYTES):
-            packed = chunk[at : at + _STEP_BYTES]
-            while packed:
-                stream = opener() if stream.eof else stream  # files may be joined end to end
-                out += stream.decompress(packed)
-                packed = stream.unused_data if stream.eof else b""
-            while len(out) >= CHUNK_BYTES:
-                yield bytes(memoryview(out)[:CHUNK_BYTES])
-                del out[:CHUNK_BYTES]
-        if out or not chunk:
-            yield bytes(out)
-    if not stream.eof:
-        raise EOFError("it is cut short")
+def _read_gzip(chunks: Iterable[bytes], is_live: bool) -> Iterator[bytes]:
+    """Return the content of gzip data, in chunks.
+
+    If one read gives `GzipFile` two joined files, it waits for more input before it decompresses the second. So live
+    chunks are cut wherever a file may begin.
+    """
+    if is_live:
+        chunks = (part for chunk in chunks for part in re.split(b"(?=%s)" % _GZIP_MAGIC, chunk))
+    file = gzip.GzipFile(fileobj=cast(Any, _ChunkFile(chunks)), mode="rb")
+    return iter(lambda: file.read1(CHUNK_BYTES) if is_live else file.read(CHUNK_BYTES), b"")
+
+
+def _read_zstd(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the content of zstd data. Raise `EOFError` if the data is cut short.
+
+    zstandard's reader takes data that is cut short for complete. So a small frame of our own is put after the data.
+    That frame comes out as it went in only if the frame before it was whole.
+    """
+    source: Any = _ChunkFile(chain(chunks, [_END_FRAME]))
+    reader = zstandard.ZstdDecompressor().stream_reader(source, CHUNK_BYTES, read_across_frames=True)
+    try:
+        while (piece := reader.read1(CHUNK_BYTES)) and source.chunk is not _END_FRAME:
+            yield piece
+    except zstandard.ZstdError as error:
+        raise EOFError if source.chunk is _END_FRAME else error from None
+    if piece != _END_TEXT:
+        raise EOFError
+
+
+class _ChunkFile:
+    """Chunks of bytes as the file object that the decompressors read. `chunk` is the chunk that is being read."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self.chunk = b""
+        self._unread = io.BytesIO()
+
+    def read(self, size: int) -> bytes:
+        """Return up to `size` bytes, all from one chunk, or no bytes at the end."""
+        if self._unread.tell() == len(self.chunk):
+            self.chunk = next(self._chunks, b"")
+            self._unread = io.BytesIO(self.chunk)
+        return self._unread.read(size)

@@ -1,8 +1,7 @@
-"""FIMI and SPMF text to baskets: one basket a line, its items separated by spaces or tabs."""
+"""Reads FIMI and SPMF text, which has one basket on each line, with spaces or tabs between its items."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,117 +10,107 @@ from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.labels import Labels
 from fifg_stream.model.limits import as_basket_sets
 from fifg_stream.parsing.tokens import Interner, Tokens, as_buffer
-from fifg_stream.readers.lines import NOT_UTF8
 from fifg_stream.readers.read_report import BLANK, ReadReport
+from fifg_stream.readers.settings import ReadSettings
+from fifg_stream.readers.streams import NOT_UTF8, Content
 from fifg_stream.runtime.jit import kernel, unsigned
 from fifg_stream.runtime.parallel import prefetch_map
 
 _TAB, _LF, _SPACE = b"\t\n "
-# Taking these as parts of labels would mine CSV, JSON or binary data without a word. Labels are one a line here.
+# Characters that a label cannot have, since CSV, JSON or binary data would otherwise be mined without a warning.
+# The pattern is applied to a text that has one label on each line.
 _NOT_FIMI = re.compile(r"""[,;\x00\x1a\ufeff]|^[\[{]?"|[^\S\n]""", re.MULTILINE)
-_NOTE_MARKS = (b"#", b"%", b"@")
-_ITEM_NAME = re.compile(r"@ITEM=([^=]+)=(.*)")
+_COMMENT_MARKS = (b"#", b"%", b"@")  # SPMF's headers begin with @
 
 
-class _BadLine(Exception):
-    def __init__(self, line: int, cause: str) -> None:
-        super().__init__(cause)
-        self.line = line
+def read_fimi(content: Content, settings: ReadSettings, report: ReadReport) -> Iterator[Baskets]:
+    """Yield a batch for each chunk of lines.
 
-
-class _Run(NamedTuple):
-    """Its lines are numbered from 0."""
-
-    baskets: Baskets
-    n_lines: int
-    blanks: Longs
-    notes: dict[int, bytes]
-    bad: _BadLine | None = None
-
-
-def read_fimi(runs: Iterable[bytes], report: ReadReport, *, read_ahead: bool = False) -> Iterator[Baskets]:
-    """A batch for each run of lines.
-
-    Every basket before a bad line is given before the error is raised, since a pipe cannot be read again.
+    At a bad line, yield every basket before it and then raise `InputError`, since a pipe cannot be read again.
     """
-    first = 1
-    for run in (prefetch_map if read_ahead else map)(_parse_until_bad, runs):
-        report.skip(BLANK, first + run.blanks)
-        for line, note in run.notes.items():
-            if not note.startswith(b"@ITEM="):
-                report.skip("a comment", [first + line])
-            elif named := _ITEM_NAME.fullmatch(note.decode()):
+    map_chunks = prefetch_map if content.path else map  # reading ahead in a pipe would hold its baskets back
+    first_line = 1
+    for lines, comments, problems in map_chunks(_parse, content.chunks):
+        n_good = min(problems, default=len(lines))
+        is_empty = np.diff(lines.offsets) == 0
+        report.skip(BLANK, first_line + np.setdiff1d(np.flatnonzero(is_empty), list(comments)))
+        for line, comment in comments.items():
+            named = re.fullmatch("@ITEM=([^=]+)=(.*)", comment.decode(errors="replace"))
+            if named and line < n_good:
                 report.names[named[1].strip()] = named[2].strip()
-        yield run.baskets
-        if run.bad:
-            raise report.refusal(str(run.bad), first + run.bad.line)
-        first += run.n_lines
+            elif not comment.startswith(b"@ITEM="):
+                report.skip("a comment", [first_line + line])
+        yield lines.between(0, n_good).where(~is_empty[:n_good])
+        if problems:
+            raise report.refusal(problems[n_good], first_line + n_good)
+        first_line += len(lines)
 
 
-def _parse_until_bad(text: bytes) -> _Run:
+def _parse(text: bytes) -> tuple[Baskets, dict[int, bytes], dict[int, str]]:
+    """Return a basket for each line of the text, the comments by line, and what is wrong by line. Lines count from 0.
+
+    A blank line or a comment gives an empty basket. The first bad line is always among the problems.
+    """
+    text, comments = _without_comments(text)
+    buffer = as_buffer(text)
+    word_offsets, starts, stops = _split_words(buffer, len(text))
+    ids, _, label_bytes = Interner(_LF).add(buffer, Tokens(starts, stops))
+    label_text = label_bytes.decode(errors="replace")  # each distinct label in order of appearance, followed by LF
+    labels = label_text.split("\n")[:-1]
+    offsets, items, problems = as_basket_sets(word_offsets, Labels(labels, ids))
+
+    def first_line_with(item: int) -> int:
+        return int(np.searchsorted(word_offsets, np.argmax(ids == item), side="right")) - 1
+
+    if match := _NOT_FIMI.search(label_text):
+        item = label_text.count("\n", 0, match.start())
+        problems[first_line_with(item)] = (
+            f"found {match[0]!r} in {labels[item][:40]!r}, but FIMI is bare items separated by spaces or tabs "
+            "(for a table, pass --input-format csv)"
+        )
     try:
-        return _parse(text)
-    except _BadLine as bad:
-        run = _parse_until_bad(b"".join(text.splitlines(keepends=True)[: bad.line]))
-        return run._replace(bad=run.bad or bad)
-
-
-def _parse(text: bytes) -> _Run:
-    text, notes = _without_notes(text)
-    offsets, line_of, starts, stops = _split(buffer := as_buffer(text), len(text))
-    ids, _, raw = Interner(_LF).add(buffer, Tokens(starts, stops))
-
-    def refusal(basket: int, cause: str) -> _BadLine:
-        return _BadLine(int(line_of[basket]), cause)
-
-    def first_holder(item: int) -> int:
-        return int(np.searchsorted(offsets, np.argmax(ids == item), side="right")) - 1
-
-    try:
-        joined = raw.decode()
+        label_bytes.decode()
     except UnicodeDecodeError as error:
-        raise refusal(first_holder(raw.count(b"\n", 0, error.start)), NOT_UTF8) from None
-    labels = joined.split("\n")[:-1]
-    if match := _NOT_FIMI.search(joined):
-        item = joined.count("\n", 0, match.start())
-        cause = f"found {match[0]!r} in {labels[item][:40]!r}, but FIMI is bare items separated by spaces or tabs"
-        raise refusal(first_holder(item), f"{cause} (for a table, pass --input-format csv)")
-    offsets, items, problems = as_basket_sets(offsets, Labels(labels, ids))
-    if problems:
-        raise refusal(min(problems), problems[min(problems)])
-    is_blank = np.ones(np.count_nonzero(buffer == _LF), np.bool_)
-    is_blank[line_of] = is_blank[list(notes)] = False
-    return _Run(Baskets.numbered(offsets, items), len(is_blank), np.flatnonzero(is_blank), notes)
+        problems[first_line_with(label_bytes.count(b"\n", 0, error.start))] = NOT_UTF8
+    for line, comment in comments.items():
+        if comment.startswith(b"@") and comment.decode(errors="ignore").encode() != comment:
+            problems[line] = NOT_UTF8
+    return Baskets.numbered(offsets, items), comments, problems
 
 
-def _without_notes(text: bytes) -> tuple[bytes, dict[int, bytes]]:
-    """Comments and SPMF's headers become blank lines, and are returned by their line."""
-    if not any(mark in text for mark in _NOTE_MARKS):
+def _without_comments(text: bytes) -> tuple[bytes, dict[int, bytes]]:
+    """Return the text with comments and SPMF's headers made blank, and each of these lines by its number."""
+    if not any(mark in text for mark in _COMMENT_MARKS):
         return text, {}
     lines = text.split(b"\n")
-    notes = {number: line.strip() for number, line in enumerate(lines) if line.lstrip().startswith(_NOTE_MARKS)}
-    for number, note in notes.items():
-        if note.startswith(b"@") and note.decode(errors="ignore").encode() != note:
-            raise _BadLine(number, NOT_UTF8)
+    comments = {number: line.strip() for number, line in enumerate(lines) if line.lstrip().startswith(_COMMENT_MARKS)}
+    for number in comments:
         lines[number] = b""
-    return b"\n".join(lines), notes
+    return b"\n".join(lines), comments
 
 
 @kernel
-def _split(text: Bytes, size: int) -> tuple[Longs, Ids, Ids, Ids]:
-    """The non-blank lines as offsets into the words, the line number of each, and where each word starts and stops."""
-    gaps, n_gaps = np.empty(size + 1, np.int32), 0
+def _split_words(text: Bytes, size: int) -> tuple[Longs, Ids, Ids]:
+    """Split the first `size` bytes of `text` into lines and words. Return `offsets`, `starts` and `stops`.
+
+    Word w is `text[starts[w]:stops[w]]`. Line n has the words from `offsets[n]` up to `offsets[n + 1]`.
+
+    The lengths of words and lines cannot be predicted, so the loops have no branches. Each step writes an entry, and
+    keeps it by adding a condition (0 or 1) to the count. An entry that is not kept is overwritten by the next step.
+    """
+    gaps = np.empty(size + 1, np.int32)  # the place of each space, tab and LF
+    n_gaps = n_lines = n_words = word_start = 0
     for at in range(unsigned(size)):
         gaps[unsigned(n_gaps)] = at
         n_gaps += (text[at] == _SPACE) | (text[at] == _LF) | (text[at] == _TAB)
-    offsets, line_of = np.empty(n_gaps + 2, np.int64), np.empty(n_gaps + 1, np.int32)
-    starts, stops = np.empty(n_gaps + 1, np.int32), gaps  # each is written after it has been read
-    offsets[0] = n_rows = n_words = row_start = line = start = 0
-    for g in range(n_gaps):
-        stop = gaps[g]
-        starts[unsigned(n_words)], stops[unsigned(n_words)] = start, stop
-        n_words, start, ends_line = n_words + (start < stop), stop + 1, text[unsigned(stop)] == _LF
-        offsets[unsigned(n_rows + 1)], line_of[unsigned(n_rows)] = n_words, line
-        n_rows, line = n_rows + (ends_line & (n_words > row_start)), line + ends_line
-        row_start = n_words if ends_line else row_start
-    return offsets[: n_rows + 1], line_of[:n_rows], starts[:n_words], stops[:n_words]
+    offsets = np.empty(n_gaps + 2, np.int64)
+    offsets[0] = 0
+    starts = np.empty(n_gaps + 1, np.int32)
+    stops = gaps  # the array can be shared, since each entry is read before it is overwritten
+    for word_stop in gaps[:n_gaps]:
+        starts[unsigned(n_words)], stops[unsigned(n_words)] = word_start, word_stop
+        n_words += word_start < word_stop
+        word_start = word_stop + 1
+        offsets[unsigned(n_lines + 1)] = n_words
+        n_lines += text[unsigned(word_stop)] == _LF
+    return offsets[: n_lines + 1], starts[:n_words], stops[:n_words]

@@ -1,6 +1,6 @@
-"""JSON Lines to baskets: each line is a record, as on the transaction topic."""
+"""Reads JSON Lines, in which each line is a record as on the transaction topic."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,32 +8,28 @@ from fifg_stream.model.baskets import NO_TIME, Baskets
 from fifg_stream.model.position import INDEX_BITS, position
 from fifg_stream.readers.read_report import BLANK, ReadReport
 from fifg_stream.readers.settings import ReadSettings
+from fifg_stream.readers.streams import Content
 from fifg_stream.records.reader import Record, RecordReader
 
-_SHAPES = "JSON Lines has one basket on each line; --items-field says where a record of another shape has its items"
+_SHAPE_HINT = "JSON Lines has one basket on each line; --items-field says where a record of another shape has its items"
 
 
-def read_jsonl(runs: Iterable[bytes], reading: ReadSettings, report: ReadReport) -> Iterator[Baskets]:
-    """A batch for each run of lines. Every basket before a bad line is given before the error is raised."""
-    reader, first, timed, timeless = RecordReader(reading.clock, reading.fields, stamped=False), 1, 0, 0
-    for run in runs:
-        lines = list(map(bytes.strip, run.splitlines()))
-        records = [Record(number, NO_TIME, line) for number, line in enumerate(lines, first) if line]
-        baskets, rejects = reader.read(records)
+def read_jsonl(content: Content, settings: ReadSettings, report: ReadReport) -> Iterator[Baskets]:
+    """Yield a batch for each chunk of lines. At a bad line, yield the baskets before it and raise `InputError`."""
+    reader = RecordReader(settings.clock, settings.fields, stamped=False)
+    first_line = 1
+    for chunk in content.chunks:
+        lines = list(map(bytes.strip, chunk.splitlines()))
+        # A line's number serves as its record's offset.
+        baskets, rejects = reader.read([Record(n, NO_TIME, line) for n, line in enumerate(lines, first_line) if line])
         if rejects:
-            yield baskets.between(0, baskets.count_up_to(position(rejects[0].offset)))
-            reason = rejects[0].reason
-            is_of_shape = reason.startswith(("not valid JSON", "a basket is", "an item is text"))
-            raise report.refusal(f"{reason} ({_SHAPES})" if is_of_shape else reason, rejects[0].offset)
+            bad = rejects[0]
+            yield baskets.between(0, baskets.count_up_to(position(bad.offset)))
+            raise report.refusal(f"{bad.reason} ({_SHAPE_HINT})" if bad.is_wrong_shape else bad.reason, bad.offset)
         yield baskets
-        is_blank, is_used = np.fromiter(map(len, lines), np.int64, len(lines)) == 0, np.zeros(len(lines), np.bool_)
-        is_used[(baskets.ends - 1 >> INDEX_BITS) - first] = True
-        report.skip(BLANK, first + np.flatnonzero(is_blank))
-        report.skip("nothing sold", first + np.flatnonzero(~is_blank & ~is_used))
-        first += len(lines)
-        with_times = 0 if baskets.times_ms is None else int(np.count_nonzero(baskets.times_ms != NO_TIME))
-        timed, timeless = timed + with_times, timeless + len(baskets) - with_times
-    if timed and timeless:
-        report.note(f"Only {timed:,} of the baskets have a time, so they cannot be selected by time.")
-    for warning in reader.warnings():
-        report.note(warning)
+        is_filled = np.fromiter(map(bool, lines), np.bool_, len(lines))
+        n_baskets = np.bincount(((baskets.ends - 1) >> INDEX_BITS) - first_line, minlength=len(lines))
+        report.skip(BLANK, first_line + np.flatnonzero(~is_filled))
+        report.skip("nothing sold", first_line + np.flatnonzero(is_filled & (n_baskets == 0)))
+        first_line += len(lines)
+    report.note(*reader.warnings())

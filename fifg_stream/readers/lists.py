@@ -1,7 +1,13 @@
-"""Python lists to arrays, and itemsets to tuples.
+"""Converts Python lists to baskets, and itemsets to Python tuples.
 
-Making and reading Python's objects is most of the time that mining them takes, and numpy would handle each twice. So
-these kernels hold the interpreter's lock and call its stable C interface, with objects known by their `id`.
+Reading and making Python objects is most of the time that `fifg.mine(lists).to_list(ordered=False)` takes. So these
+kernels keep the interpreter's lock and call CPython's stable C API, to which an object is its address, or `id`.
+
+The best library ways make that whole call slower, in the cases of `benchmarks/mining.py` that use public data:
+
+- In place of `from_lists`, pyarrow takes 1.6 times as long (geometric mean; up to 4.1), and plain Python 1.9 times.
+- In place of `to_lists`, numpy's object arrays take 2.1 times as long where there are over 200,000 itemsets (geometric
+  mean; up to 3.3). Small results take the same time either way.
 """
 
 from collections import defaultdict
@@ -10,59 +16,52 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from numba import types
+from numba.types import ExternalFunction, intc, intp, void
 
 from fifg_stream.errors import InputError
 from fifg_stream.mining.itemsets import NO_ITEM, ItemsetArray
 from fifg_stream.model.arrays import Floats, Ids, Longs, offsets_of
 from fifg_stream.model.baskets import Baskets
-from fifg_stream.model.labels import Labels
+from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.model.limits import as_basket_sets
 from fifg_stream.runtime.jit import locked_kernel, unsigned
 from fifg_stream.text import label_of
 
-_RECENT = 1 << 14  # objects remembered by address, since most lists hold the same few again and again
+_CACHE_SLOTS = 1 << 14
 
-
-def _python(name: str, result: Any, arguments: int) -> Any:
-    return types.ExternalFunction(name, result(*[types.intp] * arguments))
-
-
-_list_item = _python("PyList_GetItem", types.intp, 2)
-_look_up = _python("PyObject_GetItem", types.intp, 2)
-_as_int = _python("PyLong_AsSsize_t", types.intp, 1)
-_new_int = _python("PyLong_FromSsize_t", types.intp, 1)
-_joined = _python("PySequence_Concat", types.intp, 2)
-_new_tuple = _python("PyTuple_New", types.intp, 1)
-_put_in_tuple = _python("PyTuple_SetItem", types.intc, 3)
-_put_in_list = _python("PyList_SetItem", types.intc, 3)
-_hold = _python("Py_IncRef", types.void, 1)
-_release = _python("Py_DecRef", types.void, 1)
-_clear_error = _python("PyErr_Clear", types.void, 0)
+# A function that returns an object returns 0 if it fails. The two SetItem functions take over the caller's reference.
+PyList_GetItem = ExternalFunction("PyList_GetItem", intp(intp, intp))
+PyList_SetItem = ExternalFunction("PyList_SetItem", intc(intp, intp, intp))
+PyTuple_New = ExternalFunction("PyTuple_New", intp(intp))
+PyTuple_SetItem = ExternalFunction("PyTuple_SetItem", intc(intp, intp, intp))
+PyObject_GetItem = ExternalFunction("PyObject_GetItem", intp(intp, intp))
+PySequence_Concat = ExternalFunction("PySequence_Concat", intp(intp, intp))
+PyLong_AsSsize_t = ExternalFunction("PyLong_AsSsize_t", intp(intp))
+PyLong_FromSsize_t = ExternalFunction("PyLong_FromSsize_t", intp(intp))
+Py_IncRef = ExternalFunction("Py_IncRef", void(intp))
+Py_DecRef = ExternalFunction("Py_DecRef", void(intp))
+PyErr_Clear = ExternalFunction("PyErr_Clear", void())
 
 
 def from_lists(baskets: Sequence[Iterable[Any]], first: int = 0) -> Baskets:
-    """`first` is the number of the first, for messages."""
+    """Return a batch with a basket for each list of items. Messages number the baskets from `first`."""
     lists: list[Any] = list(baskets)
-    if not (kinds := set(map(type, lists))) <= {list}:
-        for kind in kinds:
-            if issubclass(kind, str | bytes) or not issubclass(kind, Iterable):
-                raise InputError(
-                    f"basket {first + list(map(type, lists)).index(kind)} is {kind.__name__}, not a list of items"
-                )
+    basket_types = set(map(type, lists))
+    for kind in basket_types:
+        if issubclass(kind, str | bytes) or not issubclass(kind, Iterable):
+            raise InputError(
+                f"basket {first + list(map(type, lists)).index(kind)} is {kind.__name__}, not a list of items"
+            )
+    if basket_types != {list}:
         lists = list(map(list, lists))
     offsets = offsets_of(np.fromiter(map(len, lists), np.int64, len(lists)))
-    ids, number = np.empty(offsets[-1], np.int32), defaultdict[Hashable, int](count().__next__)
-    if (failed := _read(id(lists), id(number), offsets, ids)) >= 0:
+    ids = np.empty(offsets[-1], np.int32)
+    item_ids = defaultdict[Hashable, int](count().__next__)  # the kernel needs a bare dict, whose keys need not be text
+    failed = _encode_items(id(lists), id(item_ids), offsets, ids)
+    if failed >= 0:
         raise InputError(f"basket {first + failed} holds something that cannot be an item")
-    kinds = set(map(type, number))
-    label: Any = str if kinds == {int} else str.strip if kinds == {str} else label_of
-    labels = list(map(label, number))
-    if kinds != {int} and len(distinct := dict.fromkeys(["", *labels])) <= len(labels):
-        places = dict(zip(distinct, range(-1, len(distinct) - 1), strict=True))
-        ids, labels = np.array(list(map(places.get, labels)), np.int32)[ids], list(distinct)[1:]
     try:
-        offsets, items, problems = as_basket_sets(offsets, Labels(labels, ids))
+        offsets, items, problems = as_basket_sets(offsets, _as_labels(list(item_ids), ids))
     except UnicodeError:
         raise InputError("an item is not valid Unicode") from None
     if problems:
@@ -71,61 +70,86 @@ def from_lists(baskets: Sequence[Iterable[Any]], first: int = 0) -> Baskets:
 
 
 def to_lists(itemsets: ItemsetArray, items: Sequence[str]) -> list[tuple[tuple[str, ...], int]]:
-    """Each itemset as a tuple of items, with its count."""
+    """Return each itemset as a tuple of labels, paired with its count. `items` has the label of each item id."""
     pairs: list[Any] = [None] * len(itemsets)
     singles = list(zip(items))
     addresses = np.fromiter(map(id, singles), np.int64, len(singles))
-    if not _write(itemsets.items, itemsets.values, addresses, id(()), id(pairs)):
+    if not _make_pairs(itemsets.items, itemsets.values, addresses, id(()), id(pairs)):
         raise MemoryError
     return pairs
 
 
+def _as_labels(items: list[Any], ids: Ids) -> Labels:
+    """Turn distinct Python objects into labels. 7 and "7" become one label, and a missing value gets the id -1."""
+    item_types = set(map(type, items))
+    if item_types == {int}:
+        return Labels(list(map(str, items)), ids)
+    labels = list(map(str.strip if item_types == {str} else label_of, items))
+    if len({"", *labels}) > len(labels):  # none is blank, and no two are the same
+        return Labels(labels, ids)
+    encoder = LabelEncoder()
+    new_ids = encoder.encode(["", *labels])[1:] - 1
+    return Labels(encoder.labels[1:], new_ids[ids])
+
+
 @locked_kernel
-def _read(lists: int, number: int, offsets: Longs, ids: Ids) -> int:
-    """Returns the basket at which Python raised, or -1."""
-    recent = np.zeros((_RECENT, 2), np.int64)
+def _encode_items(lists: int, item_ids: int, offsets: Longs, ids: Ids) -> int:
+    """Fill `ids[offsets[b]:offsets[b + 1]]` with the ids of basket b's items, which are looked up in a dict.
+
+    `lists` is the address of a list of lists, and `item_ids` that of the dict. Returns the basket at which Python
+    raised an exception, or -1. Most lists hold the same few objects again and again, so ids are cached by address.
+    """
+    cache = np.zeros((_CACHE_SLOTS, 2), np.int64)  # each slot has an object's address and its id
     for b in range(len(offsets) - 1):
-        basket = _list_item(lists, b)
+        basket = PyList_GetItem(lists, b)
         for j in range(offsets[b + 1] - offsets[b]):
-            address = _list_item(basket, j)
-            slot = unsigned((address >> 4 ^ address >> 18) & _RECENT - 1)
-            if recent[slot, 0] != address or not address:
-                found = _look_up(number, address) if address else 0
-                if not found:
-                    _clear_error()
+            item = PyList_GetItem(basket, j)
+            slot = unsigned(((item >> 4) ^ (item >> 18)) & (_CACHE_SLOTS - 1))
+            if cache[slot, 0] != item or not item:
+                item_id = PyObject_GetItem(item_ids, item) if item else 0
+                if not item_id:
+                    PyErr_Clear()
                     return b
-                recent[slot, 0], recent[slot, 1] = address, _as_int(found)
-                _release(found)
-            ids[unsigned(offsets[b] + j)] = recent[slot, 1]
+                cache[slot, 0], cache[slot, 1] = item, PyLong_AsSsize_t(item_id)
+                Py_DecRef(item_id)
+            ids[unsigned(offsets[b] + j)] = cache[slot, 1]
     return -1
 
 
 @locked_kernel
-def _write(rows: Ids, values: Floats, singles: Longs, empty: int, pairs: int) -> bool:
-    """A row's tuple is that of its beginning, which is usually at hand, with one more. False if memory ran out."""
-    beginnings = np.zeros(rows.shape[1] + 1, np.int64)  # of the latest row, by length
-    beginnings[0], number, length, is_well = empty, 0, 0, True
-    for x in range(len(rows)):
-        c = 0
-        while c < length and rows[x, c] == rows[x - 1, c]:
-            c += 1
-        while is_well and c < rows.shape[1] and rows[x, c] != NO_ITEM:
-            _release(beginnings[c + 1])
-            beginnings[c + 1] = _joined(beginnings[c], singles[unsigned(rows[x, c])])
-            c, is_well = c + 1, beginnings[c + 1] != 0
-        if x and values[x] == values[x - 1]:
-            _hold(number)
+def _make_pairs(rows: Ids, counts: Floats, singles: Longs, empty_tuple: int, pairs: int) -> bool:
+    """Fill the list at the address `pairs` with a (tuple of labels, count) for each row. Return False if out of memory.
+
+    Each of `rows` is an itemset's ids, padded with `NO_ITEM`. `singles[i]` is the address of a tuple that holds only
+    item i's label. A row usually begins as the row before it does, so its tuple is made by extending a known prefix.
+    """
+    prefixes = np.zeros(rows.shape[1] + 1, np.int64)  # the tuples of the latest row's prefixes, by length
+    prefixes[0] = empty_tuple
+    count_object = last_length = 0
+    has_memory = True
+    for row in range(len(rows)):
+        length = 0
+        while length < last_length and rows[row, length] == rows[row - 1, length]:
+            length += 1
+        while has_memory and length < rows.shape[1] and rows[row, length] != NO_ITEM:
+            Py_DecRef(prefixes[length + 1])
+            prefixes[length + 1] = PySequence_Concat(prefixes[length], singles[unsigned(rows[row, length])])
+            length += 1
+            has_memory = prefixes[length] != 0
+        last_length = length
+        if row and counts[row] == counts[row - 1]:
+            Py_IncRef(count_object)
         else:
-            number = _new_int(int(values[x]))
-        length, pair = c, _new_tuple(2)
-        if not (is_well and number and pair):
-            _clear_error()
-            is_well = False
+            count_object = PyLong_FromSsize_t(int(counts[row]))
+        pair = PyTuple_New(2)
+        if not (has_memory and count_object and pair):
+            PyErr_Clear()
+            has_memory = False
             break
-        _hold(beginnings[length])
-        _put_in_tuple(pair, 0, beginnings[length])
-        _put_in_tuple(pair, 1, number)
-        _put_in_list(pairs, x, pair)
-    for c in range(1, len(beginnings)):
-        _release(beginnings[c])
-    return is_well
+        Py_IncRef(prefixes[length])
+        PyTuple_SetItem(pair, 0, prefixes[length])
+        PyTuple_SetItem(pair, 1, count_object)
+        PyList_SetItem(pairs, row, pair)
+    for prefix in prefixes[1:]:
+        Py_DecRef(prefix)
+    return has_memory

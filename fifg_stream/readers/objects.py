@@ -1,4 +1,4 @@
-"""A Python program's own data to baskets: lists, dicts, and pandas or polars frames."""
+"""Reads a Python program's own data: lists, dicts, and pandas or polars frames."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
@@ -8,46 +8,53 @@ import msgpack
 import numpy as np
 
 from fifg_stream.model.baskets import NO_TIME, Baskets
-from fifg_stream.readers.inputs import numbered
 from fifg_stream.readers.lists import from_lists
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.readers.tables.rows import read_table
 from fifg_stream.records.reader import Record, RecordReader
 
-_BATCH = 200_000
+_BATCH_BASKETS = 200_000
 
 
-def is_frame(data: Any) -> bool:
-    return hasattr(data, "columns") and hasattr(data, "shape")
+def read_objects(data: Any, settings: ReadSettings, report: ReadReport) -> Iterator[Baskets]:
+    """Return the baskets of a frame, or of an iterable of lists or dicts, in batches numbered from the first."""
+    if hasattr(data, "columns") and hasattr(data, "shape"):
+        from fifg_stream.readers.tables.arrow import open_frame
 
-
-def read_objects(data: Any, reading: ReadSettings, report: ReadReport) -> Iterator[Baskets]:
-    if is_frame(data):
-        from fifg_stream.readers.tables.frames import open_frame
-
-        return numbered(read_table(open_frame(data, report), reading, report), report)
-    if reading.is_of_table:
+        return report.numbered(read_table(open_frame(data, report), settings, report))
+    if settings.is_of_table:
         raise report.refusal("the column options are for frames and tables")
-    return numbered(_batches(data, reading, report), report)
+    return report.numbered(_batches(data, settings, report))
 
 
-def _batches(data: Iterable[Any], reading: ReadSettings, report: ReadReport) -> Iterator[Baskets]:
-    rest, first, reader = iter(data), 0, RecordReader(reading.clock, reading.fields, stamped=False)
-    while some := list(islice(rest, _BATCH)):
-        if any(issubclass(kind, Mapping) for kind in set(map(type, some))):
-            pack = msgpack.Packer(default=_plain).pack
-            baskets, rejects = reader.read([Record(n, NO_TIME, pack(one)) for n, one in enumerate(some, first)])
+def are_plain_lists(data: Any) -> bool:
+    """Return whether the data is a list or a tuple of baskets in which no basket is a dict or another mapping."""
+    return isinstance(data, list | tuple) and not any(issubclass(kind, Mapping) for kind in set(map(type, data)))
+
+
+def _batches(data: Iterable[Any], settings: ReadSettings, report: ReadReport) -> Iterator[Baskets]:
+    """Yield the baskets in batches. Dicts are encoded as records, so that they are read just as JSON Lines is."""
+    reader = RecordReader(settings.clock, settings.fields, stamped=False)
+    rest = iter(data)
+    first = 0
+    while batch := list(islice(rest, _BATCH_BASKETS)):
+        if are_plain_lists(batch):
+            yield from_lists(batch, first)
+        else:
+            pack = msgpack.Packer(default=_packable).pack
+            baskets, rejects = reader.read([Record(n, NO_TIME, pack(basket)) for n, basket in enumerate(batch, first)])
             if rejects:
                 raise report.refusal(f"basket {rejects[0].offset}: {rejects[0].reason}")
             yield baskets
-        else:
-            yield from_lists(some, first)
-        first += len(some)
+        first += len(batch)
+    report.note(*reader.warnings())
 
 
-def _plain(value: Any) -> Any:
-    """What msgpack has no form for. A time becomes ISO 8601."""
+def _packable(value: Any) -> Any:
+    """Convert a value that msgpack cannot encode to one that it can. A time becomes ISO 8601 text."""
     if isinstance(value, np.generic | np.ndarray):
         return str(value) if isinstance(value, np.datetime64) else value.tolist()
-    return dict(value) if isinstance(value, Mapping) else list(value) if isinstance(value, Iterable) else str(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    return list(value) if isinstance(value, Iterable) else str(value)

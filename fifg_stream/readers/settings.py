@@ -1,4 +1,4 @@
-"""How to read files and records: what the user has said of them. The rest is worked out, where it is plain."""
+"""What the user has said about how to read an input. The readers work out the rest. This must not import numpy."""
 
 import io
 from collections.abc import Mapping
@@ -12,6 +12,8 @@ from fifg_stream.parsing.settings import FieldPaths, TimeFormat
 
 
 class InputFormat(StrEnum):
+    """The values of --input-format. `FORMATS` in `inputs.py` has the reader of each."""
+
     FIMI = "fimi"
     JSONL = "jsonl"
     CSV = "csv"
@@ -20,20 +22,22 @@ class InputFormat(StrEnum):
 
 
 class Layout(StrEnum):
+    """The ways in which a table can hold baskets."""
+
     BASKET = "basket"  # a row lists a basket's items
     ITEM = "item"  # a row is one line of a receipt
-    ONEHOT = "onehot"  # a row is a basket, and a column an item
+    ONEHOT = "onehot"  # a row is a basket, and a column is an item
 
 
 @dataclass(frozen=True)
 class ColumnNames:
-    """A table's columns, by the names in its header."""
+    """The columns of a table that the user has named, each by its name in the header."""
 
-    basket: tuple[str, ...] = ()
+    basket: tuple[str, ...] = ()  # the key: rows that agree in these columns are one basket
     item: str | None = None
-    basket_columns: Mapping[str, str] = field(default_factory=dict)  # by the name of a basket column
+    basket_columns: Mapping[str, str] = field(default_factory=dict)  # keyed by the names in `model/columns.py`
     quantity: str | None = None
-    name: str | None = None
+    name: str | None = None  # the column of product names
     ignore: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -42,12 +46,15 @@ class ColumnNames:
 
     @property
     def named(self) -> list[str]:
+        """Every column name that was given."""
         given = (*self.basket, self.item, *self.basket_columns.values(), self.quantity, self.name, *self.ignore)
         return [name for name in given if name is not None]
 
 
 @dataclass(frozen=True)
 class ReadSettings:
+    """The options for reading an input. Where one is None, the reader works it out or takes the usual value."""
+
     format: InputFormat | None = None
     encoding: str | None = None
     delimiter: str | None = None
@@ -59,7 +66,7 @@ class ReadSettings:
 
     def __post_init__(self) -> None:
         try:
-            io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
+            io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")  # unlike `codecs.lookup`, this refuses "base64"
         except LookupError:
             raise InputError(f"--encoding must name one, such as cp1252 or utf-16, not {self.encoding!r}") from None
         if self.delimiter is not None and not (
@@ -73,12 +80,17 @@ class ReadSettings:
 
     @property
     def is_of_table(self) -> bool:
+        """Whether any option was given that applies only to tables."""
         return bool(self.columns.named or self.layout or self.delimiter or self.header_line is not None)
 
     @property
     def meaning(self) -> str:
-        """The options that choose between different sets of baskets in one file, as they are typed."""
+        """The options that decide which baskets a file gives, written as on the command line.
+
+        Stores keep this text, and compare it when a file is added again, so its wording and order must not change.
+        """
         columns = self.columns
+        zone_matters = self.clock.zone != UTC and (TIME in columns.basket_columns or self.fields)
         given = [
             *(("basket-column", name) for name in sorted(columns.basket)),
             ("item-column", columns.item),
@@ -92,9 +104,6 @@ class ReadSettings:
             ("layout", None if columns.item else self.layout),
             ("header-line", self.header_line),
             ("time-format", self.clock.format),
-            (
-                "timezone",
-                self.clock.zone if self.clock.zone != UTC and (TIME in columns.basket_columns or self.fields) else None,
-            ),
+            ("timezone", self.clock.zone if zone_matters else None),
         ]
         return " ".join(f"--{option} {value}" for option, value in given if value is not None)

@@ -118,6 +118,23 @@ def test_the_summary_has_each_reason_with_the_lines_of_the_file(read, step):
     ]
 
 
+@pytest.mark.parametrize(
+    ("key", "expected"),
+    [
+        (("order",), [("york", "1"), ("leeds", "3")]),  # only the segment is part of a receipt's key
+        ((), [("york", "1"), ("york", "2"), ("leeds", "3")]),
+    ],
+)
+def test_any_label_column_comes_out_by_its_name(read, key, expected):
+    labels = {"segment": "shop", "till": "desk"}
+    columns = ColumnNames(key, basket_columns=labels, ignore=() if key else ("order",))
+    found = read(
+        "order,shop,desk,item\n7,york,1,tea\n7,york,2,jam\n7,leeds,3,oil\n", columns=columns, layout=Layout.BASKET
+    )
+    (batch,) = found.batches
+    assert list(zip(batch.columns["segment"], batch.columns["till"], strict=True)) == expected
+
+
 def test_likely_slips_are_pointed_out(read):
     text = "order,item,Quantity,day\n1,tea,1,2026-01-01\n1,tea,1,2026-01-08\n2,Tea,1,2026-01-08\n"
     said = read(text, columns=ColumnNames(("order",), "item", {"time": "day"})).said

@@ -1,64 +1,65 @@
-"""Some rows of a table, with just the columns that are wanted."""
+"""The form in which every kind of table gives its rows, and the trimming of the text in them."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 
 from fifg_stream.model.arrays import Bools, Ids, Longs, offsets_of
-from fifg_stream.model.labels import Labels
+from fifg_stream.model.labels import LabelEncoder, Labels
 
-_STRAY = re.compile("[\ufeff\x1a\0]")  # left by joining files, by DOS and by fixed-width exports
+_STRAY_CHARACTERS = "\ufeff\x1a\0"  # left by joining files, by DOS and by fixed-width exports
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """All text is trimmed, and a missing value is blank."""
+    """Some rows of a table, with only the wanted columns. All text is trimmed, and a missing value is blank."""
 
-    lines: Longs
-    columns: dict[int, Labels]
+    lines: Longs  # the line on which each row begins
+    columns: dict[int, Labels]  # the wanted columns that do not hold items, by their number in the table
     offsets: Longs  # row r's cells are `cells[offsets[r]:offsets[r + 1]]`
-    cells: Labels
+    cells: Labels  # the cells of the columns that hold items, row by row
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def where(self, rows: Bools) -> "Block":
+        """Return the rows for which `rows` is true."""
         if rows.all():
             return self
-        sizes, columns = np.diff(self.offsets), {number: column[rows] for number, column in self.columns.items()}
+        sizes = np.diff(self.offsets)
+        columns = {number: column[rows] for number, column in self.columns.items()}
         return Block(self.lines[rows], columns, offsets_of(sizes[rows]), self.cells[np.repeat(rows, sizes)])
 
-    def count_in_rows(self, cells: Bools) -> Longs:
-        return np.diff(offsets_of(cells)[self.offsets])
-
-    def line_of(self, cell: int) -> int:
+    def line_of_cell(self, cell: int) -> int:
+        """Return the line of the row that holds an entry of `cells`."""
         return int(self.lines[np.searchsorted(self.offsets, cell, "right") - 1])
 
 
-def labels_of(texts: Sequence[str]) -> Labels:
-    number = defaultdict[str, int](count().__next__)
-    ids = np.fromiter(map(number.__getitem__, texts), np.int32, len(texts))
-    return trimmed(list(number), ids)
-
-
 def trim(texts: list[str]) -> list[str]:
-    if _STRAY.search("".join(texts)):
-        return [text.strip().strip("\ufeff\x1a\0").strip() for text in texts]
+    """Return the texts without the spaces and the stray control characters around them."""
+    if re.search(f"[{_STRAY_CHARACTERS}]", "".join(texts)):
+        return [text.strip().strip(_STRAY_CHARACTERS).strip() for text in texts]
     return list(map(str.strip, texts))
 
 
-def trimmed(names: list[str], ids: Ids) -> Labels:
-    """Names that differ only in their surrounding spaces become one."""
-    if (bare := trim(names)) == names and names.count("") < 2:
+def column_of(texts: Sequence[str]) -> Labels:
+    """Return a column of the texts, trimmed."""
+    encoder = LabelEncoder()
+    ids = encoder.encode(texts)
+    return trimmed_column(encoder.labels, ids)
+
+
+def trimmed_column(names: list[str], ids: Ids) -> Labels:
+    """Return a column with its labels trimmed. Labels that differ only in the spaces around them become one."""
+    trimmed = trim(names)
+    if trimmed == names and names.count("") < 2:
         return Labels(names, ids)
-    merged = labels_of(bare)
+    merged = column_of(trimmed)
     return Labels(merged.names, merged.ids[ids])
 
 
-def holds(column: Labels, test: Callable[[str], object]) -> Bools:
-    """For each entry. The test sees each distinct text once."""
+def entries_that(test: Callable[[str], object], column: Labels) -> Bools:
+    """Return whether each entry of a column passes a test. The test is run once for each distinct label."""
     return np.fromiter(map(test, column.names), np.bool_, len(column.names))[column.ids]

@@ -1,16 +1,16 @@
-"""Gathering a whole table's rows into baskets, in time order or else in order of first appearance."""
+"""Gathers a whole table's rows into receipts, each of which becomes one basket."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 
 from fifg_stream.model.arrays import Ids, Longs, offsets_of
 from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.columns import SEGMENT, TIME
-from fifg_stream.model.labels import LabelList, Labels
+from fifg_stream.model.granule_set import RaggedIds
+from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.model.limits import as_basket_sets, long_labels
 from fifg_stream.model.times import DAY_MS, LATEST_TIME_MS
 from fifg_stream.parsing.dates import parse_times, settled
@@ -21,109 +21,106 @@ from fifg_stream.readers.tables.layout import Plan
 from fifg_stream.text import counted
 
 _BATCH_ROWS = 1 << 19
-_NEVER = LATEST_TIME_MS + 1
+_BLANK_TIME = LATEST_TIME_MS + 1  # later than any time, so that it is a receipt's earliest only if there is no other
+_CELLS = -1  # stands for a block's cells among its column numbers
 
 
-class _Column:
-    """The blocks' columns end to end, under one list of names."""
+def gather_receipts(
+    blocks: Iterable[Block], plan: Plan, time_format: TimeFormat, report: ReadReport
+) -> Iterator[Baskets]:
+    """Read all the blocks, and then yield a basket for each receipt, in batches.
 
-    def __init__(self) -> None:
-        self._number = defaultdict[str, int](count().__next__)
-        self._parts: list[Ids] = [np.zeros(0, np.int32)]
-
-    def add(self, part: Labels) -> None:
-        self._parts.append(np.fromiter(map(self._number.__getitem__, part.names), np.int32, len(part.names))[part.ids])
-
-    def whole(self) -> Labels:
-        self._parts = [np.concatenate(self._parts)]
-        return Labels(LabelList(self._number), self._parts[0])
-
-
-class Receipts:
-    def __init__(self, plan: Plan, clock: TimeFormat, report: ReadReport) -> None:
-        self._plan = plan
-        self._clock = clock
-        self._report = report
-        self._columns = {number: _Column() for number in (*plan.keys, plan.time, plan.segment) if number is not None}
-        self._items = _Column()
-        self._lines: list[Longs] = []
-        self._sizes: list[Ids] = []
-
-    def add(self, block: Block) -> None:
-        for number, column in self._columns.items():
-            column.add(block.columns[number])
-        self._items.add(block.cells)
-        self._lines.append(block.lines)
-        self._sizes.append(np.diff(block.offsets).astype(np.int32))
-
-    def baskets(self) -> Iterator[Baskets]:
-        if not any(map(len, self._lines)):
-            return
-        plan, columns = self._plan, {number: column.whole() for number, column in self._columns.items()}
-        lines, starts, items = np.concatenate(self._lines), offsets_of(np.concatenate(self._sizes)), self._items.whole()
-        self._lines, self._sizes = [], []
-        keys = [columns[c].ids for c in (*plan.keys, plan.segment) if c is not None] if plan.keys else [lines]
-        rows, bounds = _grouped(keys)
-        first_rows = rows[bounds[:-1]]
-        times = None if plan.time is None else self._times(columns[plan.time], rows, bounds, lines)
-        order = np.argsort(first_rows) if times is None else np.lexsort([first_rows, times])
-        cuts = np.flatnonzero(np.diff(offsets_of(np.diff(bounds)[order])[:-1] // _BATCH_ROWS)) + 1
-        for some in np.split(order, cuts):
-            row_offsets, places = _runs(bounds, some)
-            item_offsets, entries = _runs(starts, rows[places])
-            segments = None if plan.segment is None else columns[plan.segment][first_rows[some]]
-            made = as_baskets(
-                lines[first_rows[some]], item_offsets[row_offsets], items[entries], segments, self._report
-            )
-            yield made if times is None else replace(made, columns={**made.columns, TIME: times[some]})
-
-    def _times(self, column: Labels, rows: Longs, bounds: Longs, lines: Longs) -> Longs:
-        """A basket's time is that of its earliest row."""
-        used = np.flatnonzero(np.bincount(column.ids)).tolist()
-        texts = {number: text for number in used if (text := column.names[number])}
-        clock, moments = settled(texts.values(), self._clock), np.full(len(column.names), _NEVER)
-        moments[list(texts)], problems = parse_times(list(texts.values()), clock)
-        if problems:
-            cause = problems[min(problems)] + f" (other rows are {clock.format})" * (clock != self._clock)
-            raise self._report.refusal(cause, lines[(column.ids == list(texts)[min(problems)]).argmax()])
-        if clock != self._clock:
-            self._report.note(f"Dates were read as {clock.format}, the only order that fits them all.")
-        earliest = np.minimum.reduceat(moments[column.ids[rows]], bounds[:-1])
-        if (timeless := earliest == _NEVER).any():
-            raise self._report.refusal("its basket has no time", lines[rows[bounds[:-1][timeless]].min()])
-        latest = np.maximum.reduceat((moments % _NEVER)[column.ids[rows]], bounds[:-1])
-        if long := int(np.count_nonzero(latest - earliest >= DAY_MS)):
-            self._report.note(
-                f"Rows are a day or more apart in {counted(long, 'basket')}. "
-                "If receipt numbers are used again, add the date or the till as another --basket-column."
-            )
-        return earliest
+    The baskets are in time order if the table has times, and otherwise in the order of their first rows. A basket takes
+    its labels from its first row.
+    """
+    table = _join(blocks, {*plan.keys, *plan.basket_columns.values()})
+    if table is None:
+        return
+    receipts = _group_rows(table, plan)
+    first_rows = receipts.ids[receipts.offsets[:-1]].astype(np.int64)
+    times = _receipt_times(table, plan, receipts, time_format, report) if TIME in plan.basket_columns else None
+    order = np.argsort(first_rows) if times is None else np.lexsort([first_rows, times])
+    rows_before = offsets_of(np.diff(receipts.offsets)[order])[:-1]
+    for batch in np.split(order, np.flatnonzero(np.diff(rows_before // _BATCH_ROWS)) + 1):
+        rows = receipts.taken(batch)
+        items = RaggedIds(table.offsets, table.cells.ids).taken(rows.ids.astype(np.int64))
+        merged = Block(
+            table.lines[first_rows[batch]],
+            {number: table.columns[number][first_rows[batch]] for number in plan.label_columns.values()},
+            items.offsets[rows.offsets],
+            Labels(table.cells.names, items.ids),
+        )
+        baskets = as_baskets(merged, plan, report)
+        yield baskets if times is None else replace(baskets, columns={**baskets.columns, TIME: times[batch]})
 
 
-def as_baskets(lines: Longs, offsets: Longs, items: Labels, segments: Labels | None, report: ReadReport) -> Baskets:
-    """`lines` has where each basket begins."""
-    offsets, items, problems = as_basket_sets(offsets, items)
-    problems |= {} if segments is None else long_labels(SEGMENT, segments)
+def as_baskets(block: Block, plan: Plan, report: ReadReport) -> Baskets:
+    """Return a basket for each row of a block whose cells are items. Raise `InputError` if one is over a limit."""
+    offsets, items, problems = as_basket_sets(block.offsets, block.cells)
+    columns = {name: block.columns[number] for name, number in plan.label_columns.items()}
+    for name, column in columns.items():
+        problems |= long_labels(name, column)
     if problems:
         raise report.refusal(
-            f"the basket that begins here is too large: {problems[min(problems)]}", lines[min(problems)]
+            f"the basket that begins here is too large: {problems[min(problems)]}", block.lines[min(problems)]
         )
-    baskets = Baskets.numbered(offsets, items)
-    return baskets if segments is None else replace(baskets, columns={SEGMENT: segments})
+    return replace(Baskets.numbered(offsets, items), columns=columns)
 
 
-def _grouped(keys: list[Ids] | list[Longs]) -> tuple[Longs, Longs]:
-    """The rows with those of one key together, in their own order; and where each group starts."""
+def _join(blocks: Iterable[Block], numbers: set[int]) -> Block | None:
+    """Return the blocks as one, with only the columns that have the given numbers. Return None if there are no rows."""
+    encoders = {number: LabelEncoder() for number in (*numbers, _CELLS)}
+    ids = defaultdict[int, list[Ids]](list)
+    lines, sizes = [], []
+    for block in blocks:
+        for number, encoder in encoders.items():
+            ids[number].append(encoder.recode(block.cells if number == _CELLS else block.columns[number]))
+        lines.append(block.lines)
+        sizes.append(np.diff(block.offsets).astype(np.int32))
+    if not any(map(len, lines)):
+        return None
+    columns = {number: Labels(encoder.labels, np.concatenate(ids.pop(number))) for number, encoder in encoders.items()}
+    cells = columns.pop(_CELLS)
+    return Block(np.concatenate(lines), columns, offsets_of(np.concatenate(sizes)), cells)
+
+
+def _group_rows(table: Block, plan: Plan) -> RaggedIds:
+    """Return the row numbers of each receipt, in rising order. If the plan has no key, each row is a receipt."""
+    keys: list[Ids | Longs] = [table.columns[number].ids for number in plan.keys] or [table.lines]
+    if SEGMENT in plan.basket_columns:  # each shop numbers its own receipts
+        keys.append(table.columns[plan.basket_columns[SEGMENT]].ids)
     rows = np.lexsort(keys)
-    is_first = np.zeros(len(rows) + 1, np.bool_)
-    is_first[[0, -1]] = True
+    is_boundary = np.zeros(len(rows) + 1, np.bool_)
+    is_boundary[[0, -1]] = True
     for key in keys:
-        is_first[1:-1] |= np.diff(key[rows]) != 0
-    return rows, np.flatnonzero(is_first)
+        is_boundary[1:-1] |= np.diff(key[rows]) != 0
+    return RaggedIds(np.flatnonzero(is_boundary), rows.astype(np.int32))
 
 
-def _runs(offsets: Longs, chosen: Longs) -> tuple[Longs, Longs]:
-    """The chosen rows of a flat array, end to end: their new offsets, and the places that they come from."""
-    sizes = offsets[chosen + 1] - offsets[chosen]
-    new = offsets_of(sizes)
-    return new, np.repeat(offsets[chosen] - new[:-1], sizes) + np.arange(new[-1])
+def _receipt_times(table: Block, plan: Plan, receipts: RaggedIds, given: TimeFormat, report: ReadReport) -> Longs:
+    """Return the time of each receipt, which is that of its earliest row. Raise `InputError` if one has no time."""
+    column = table.columns[plan.basket_columns[TIME]]
+    used_ids = [number for number in np.flatnonzero(np.bincount(column.ids)).tolist() if column.names[number]]
+    texts = [column.names[number] for number in used_ids]
+    time_format = settled(texts, given)
+    times_by_id = np.full(len(column.names), _BLANK_TIME)
+    times_by_id[used_ids], problems = parse_times(texts, time_format)
+    if problems:
+        hint = f" (other rows are {time_format.format})" if time_format != given else ""
+        line = table.lines[np.argmax(column.ids == used_ids[min(problems)])]
+        raise report.refusal(problems[min(problems)] + hint, line)
+    if time_format != given:
+        report.note(f"Dates were read as {time_format.format}, the only order that fits them all.")
+
+    row_times = times_by_id[column.ids[receipts.ids]]
+    starts = receipts.offsets[:-1]
+    earliest = np.minimum.reduceat(row_times, starts)
+    if _BLANK_TIME in earliest:
+        raise report.refusal("its basket has no time", table.lines[receipts.ids[starts[earliest == _BLANK_TIME]].min()])
+    row_times[row_times == _BLANK_TIME] = 0
+    if n_long := int(np.count_nonzero(np.maximum.reduceat(row_times, starts) - earliest >= DAY_MS)):
+        report.note(
+            f"Rows are a day or more apart in {counted(n_long, 'basket')}. "
+            "If receipt numbers are used again, add the date or the till as another --basket-column."
+        )
+    return earliest

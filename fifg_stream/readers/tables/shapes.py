@@ -1,123 +1,160 @@
-"""What the first rows of a table say of its shape. Rows are lists of trimmed cells, and none is blank."""
+"""Rules that guess a table's shape from its first rows. A row is a list of trimmed cells, and no row is blank.
+
+In the examples, a slash separates rows.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
+from statistics import multimode
 
 from fifg_stream.parsing.quantities import NO, YES, is_ticked
 
 Rows = Sequence[Sequence[str]]
 
-MOST_TITLE_ROWS = 50
-WORDS_FOR = {  # in a column's name
-    "basket": {"basket", "baskets", "bill", "invoice", "order", "receipt", "ticket", "tid", "transaction"},
-    "item": {"article", "barcode", "ean", "item", "items", "product", "products", "sku", "stock", "stockcode", "upc"},
-    "quantity": {"qty", "quantity"},
-    "name": {"description", "name", "title"},
-    "id": {"code", "customer", "date", "id", "index", "unnamed"},
-}
-_HEADER_WORDS = set().union(*WORDS_FOR.values())
-_ENOUGH_ROWS = 10
+MAX_TITLE_ROWS = 50
+# Words that show what a column is for, when they are in its name.
+BASKET_WORDS = {"basket", "baskets", "bill", "invoice", "order", "receipt", "ticket", "tid", "transaction"}
+ITEM_WORDS = {"article", "barcode", "ean", "item", "items", "product", "products", "sku", "stock", "stockcode", "upc"}
+QUANTITY_WORDS = {"qty", "quantity"}
+NAME_WORDS = {"description", "name", "title"}
+ID_WORDS = {"code", "customer", "date", "id", "index", "unnamed"}
+_HEADER_WORDS = BASKET_WORDS | ITEM_WORDS | QUANTITY_WORDS | NAME_WORDS | ID_WORDS
+_ENOUGH_ROWS = 10  # this many quantities are unlikely to be all different
 _DIGIT = re.compile(r"\d")
-_NUMBERED = re.compile(r"(\D*)(\d{1,6})")
 
 
 def words_in(name: str) -> set[str]:
+    """Return the words of a column's name in lower case: `InvoiceNo` has "invoice" and "no"."""
     return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
 
 
+def has_header_words(row: Sequence[str]) -> bool:
+    """Return whether any cell has a word that is usual in a header, as `Order No,Shop` does."""
+    return any(words_in(cell) & _HEADER_WORDS for cell in row)
+
+
+def is_id_name(name: str) -> bool:
+    """Return whether a column's name says that it holds ids and not items, as `Invoice` and `Customer ID` do."""
+    return bool(words_in(name) & (BASKET_WORDS | ID_WORDS))
+
+
 def width(row: Sequence[str]) -> int:
-    """Up to its last cell that is not blank."""
-    return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell), 0)
+    """Return the number of cells up to the last that is not blank: `tea,,jam,,` has 3."""
+    return next((place + 1 for place in reversed(range(len(row))) if row[place]), 0)
 
 
 def likely_header(rows: Rows) -> int:
-    """The first row that is as full as rows usually are, but for an unnamed column. A title is not."""
-    filled = [sum(map(bool, row)) for row in rows[: 4 * MOST_TITLE_ROWS]]
-    usual = max(Counter(filled).items(), key=lambda pair: pair[::-1])[0]
-    return next(n for n, count in enumerate(filled) if count >= usual - (usual > 2 and len(rows[n]) >= usual))
+    """Return the index of the first row that has as many filled cells as is usual, which a title does not.
+
+    In `March / order,item / 1,tea` it is 1. A header of three or more columns may leave one unnamed: `,tea,jam`.
+    """
+    filled = [sum(map(bool, row)) for row in rows[: 4 * MAX_TITLE_ROWS]]
+    usual = max(multimode(filled))
+    return next(
+        top
+        for top, count in enumerate(filled)
+        if count >= usual or (count == usual - 1 and len(rows[top]) >= usual > 2)
+    )
 
 
-def is_id(name: str) -> bool:
-    return bool(words_in(name) & (WORDS_FOR["basket"] | WORDS_FOR["id"]))
+def is_index(name: str, values: list[str], *, is_onehot: bool) -> bool:
+    """Return whether a column only tells the rows apart.
 
-
-def is_index(name: str, values: list[str], *, beside_figures: bool) -> bool:
-    """Whether a column only tells the rows apart."""
+    Its values must all differ. Then it is an index if it is named as an id (`TID`) or counts up (4, 5, 6). In a one-hot
+    table it is also an index if its values cannot be quantities (A, B, C), or are too many to differ by chance.
+    """
     if len(set(values)) < len(values):
         return False
-    are_unlike = beside_figures and (len(values) >= _ENOUGH_ROWS or None in map(is_ticked, values))
-    return is_id(name) or are_unlike or _counts_up(values)
+    are_not_quantities = is_onehot and (len(values) >= _ENOUGH_ROWS or None in map(is_ticked, values))
+    return is_id_name(name) or are_not_quantities or _counts_up(values)
 
 
-def has_header(rows: Rows) -> bool:
-    """Whether lines that could be FIMI are plainly a table: of one width, under a row of another kind."""
+def is_table_with_header(rows: Rows) -> bool:
+    """Return whether lines that could be FIMI are plainly a table, as `Bon Artikel / 1 Tee / 1 Brot` is.
+
+    The rows must be of one width, under a row that shares no cell with them. That row must have header words, or must
+    have a cell with no digit over a column of numbers.
+    """
     top = likely_header(rows) if rows else 0
     body = rows[top + 1 :]
-    if top > MOST_TITLE_ROWS or len(body) < 2 or len(rows[top]) < 2 or {len(row) for row in body} != {len(rows[top])}:
+    if top > MAX_TITLE_ROWS or len(body) < 2 or len(rows[top]) < 2 or {len(row) for row in body} != {len(rows[top])}:
         return False
-    pairs = zip(rows[top], zip(*body, strict=True), strict=True)
-    over_numbers = any(not _DIGIT.search(name) and all(map(_DIGIT.search, column)) for name, column in pairs)
-    return _is_alone(rows[top:]) and (over_numbers or has_header_words(rows[top]))
+    names_numbers = any(
+        not _DIGIT.search(name) and _all_have_digits(column) for name, *column in zip(*rows[top:], strict=True)
+    )
+    return _first_row_stands_alone(rows[top:]) and (names_numbers or has_header_words(rows[top]))
 
 
 def are_flags(rows: Rows, columns: Sequence[int]) -> bool:
+    """Return whether some columns hold only true and false, as in `1,0 / 0,1` or `x, / x,x`, and are not all blank."""
     cells = {cell.lower() for cell in {row[c] for row in rows for c in columns if c < len(row)}}
     return cells <= YES | NO and bool(cells - {""})
 
 
 def are_numbered(names: Sequence[str]) -> bool:
-    """As in Item 1, Item 2, or the 0, 1, 2 that pandas writes."""
-    matches = [match for name in names if (match := _NUMBERED.fullmatch(name))]
+    """Return whether column names only count up from 0 or 1, as in `Item 1,Item 2` or pandas's `0,1,2`."""
+    matches = [match for match in (re.fullmatch(r"(\D*)(\d{1,6})", name) for name in names) if match]
     if len(names) < 2 or len(matches) < len(names) or len({match[1] for match in matches}) > 1:
         return False
-    return [int(match[2]) for match in matches] in (list(range(first, first + len(names))) for first in (0, 1))
+    return [int(match[2]) for match in matches] in (list(range(len(names))), list(range(1, len(names) + 1)))
 
 
 def first_row_is_odd(rows: Rows) -> bool:
-    """Whether it may be a header or a title, and not a basket."""
-    if len(rows) < 2 or not _is_alone(rows):
+    """Return whether the first row may be a header or a title, and not a basket.
+
+    It must share no cell with the other rows. It is then odd if most rows do share cells (`Monday / tea,jam / tea`), if
+    it has header words (`order,item / 1,tea`), or if it spans the columns of a grid (`Bon,Artikel / 1,Tee / 2,Brot`).
+    """
+    if len(rows) < 2 or not _first_row_stands_alone(rows):
         return len(rows) == 1 and has_header_words(rows[0])
-    times = Counter(chain.from_iterable(map(set, rows)))
-    alone = sum(all(times[cell] == 1 for cell in row if cell) for row in rows[1:])
-    tops_a_grid = len(set(map(len, rows))) == 1 and width(rows[0]) == len(rows[0]) > 1
-    return 2 * alone < len(rows) or has_header_words(rows[0]) or tops_a_grid or _is_rectangle(rows)
+    rows_with = Counter(chain.from_iterable(map(set, rows)))
+    n_alone = sum(all(rows_with[cell] == 1 for cell in row if cell) for row in rows[1:])
+    spans_a_grid = len(set(map(len, rows))) == 1 and width(rows[0]) == len(rows[0]) > 1
+    return 2 * n_alone < len(rows) or has_header_words(rows[0]) or spans_a_grid or _is_rectangle(rows)
 
 
 def has_columns(rows: Rows) -> bool:
-    """Whether a cell's place in its row may matter, which it does not in a list of items."""
+    """Return whether a cell's place in its row seems to matter, which it does not in a list of items."""
     if len(rows) < 2 or max(map(width, rows)) < 2:
         return False
-    places = {(cell, place) for row in rows for place, cell in enumerate(row) if cell}
-    columns_of = Counter(cell for cell, _ in places)
-    first = {row[0] for row in rows}
-    if all(_DIGIT.search(cell) and columns_of[cell] == 1 for cell in first) and not all(map(_DIGIT.search, columns_of)):
-        return True  # ids, and then names
-    if _counts_up([row[0] for row in rows]):
-        return True
-    is_rectangle, has_holes = _is_rectangle(rows), any("" in row[: width(row)] for row in rows)
-    if (is_rectangle or has_holes) and (len(columns_of) == len(places) or are_flags(rows, range(len(rows[0])))):
-        return True
-    return is_rectangle and any(all(map(_DIGIT.search, column)) for column in zip(*rows, strict=False))
+    placed_cells = {(cell, place) for row in rows for place, cell in enumerate(row) if cell}
+    n_places = Counter(cell for cell, _ in placed_cells)
+    first_column = [row[0] for row in rows]
+    is_rectangle = _is_rectangle(rows)
+    is_grid = is_rectangle or any("" in row[: width(row)] for row in rows)
+    return (
+        # Ids come before names: `1,tea,jam / 7,tea`.
+        (all(_DIGIT.search(cell) and n_places[cell] == 1 for cell in first_column) and not _all_have_digits(n_places))
+        # The rows are numbered: `1,39 / 2,1,48 / 3,2`.
+        or _counts_up(first_column)
+        # In a grid, each value keeps to one column: `leeds,tea / york,tea`.
+        or (is_grid and len(n_places) == len(placed_cells))
+        # A grid holds only flags: `TRUE,FALSE / FALSE,TRUE`.
+        or (is_grid and are_flags(rows, range(len(rows[0]))))
+        # The rows are of one width, and a column holds only numbers: `1,39 / 1,2 / 2,1`.
+        or (is_rectangle and any(map(_all_have_digits, zip(*rows, strict=False))))
+    )
 
 
-def _counts_up(numbers: list[str]) -> bool:
-    if len(numbers) < 3 or not all(number.isdecimal() and len(number) < 20 for number in numbers):
+def _all_have_digits(cells: Iterable[str]) -> bool:
+    return all(map(_DIGIT.search, cells))
+
+
+def _counts_up(cells: list[str]) -> bool:
+    """Return whether the cells are three or more whole numbers that rise by one, as 4, 5, 6 do."""
+    if len(cells) < 3 or not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
         return False
-    return [int(number) - int(numbers[0]) for number in numbers] == list(range(len(numbers)))
+    return [int(cell) - int(cells[0]) for cell in cells] == list(range(len(cells)))
 
 
-def _is_alone(rows: Rows) -> bool:
-    """Whether nothing in the first row comes again, other than in a repeat of that row."""
-    first = set(rows[0]) - {""}
-    others = rows[1:] if not has_header_words(rows[0]) else [row for row in rows[1:] if row != rows[0]]
-    return first.isdisjoint(chain.from_iterable(others))
+def _first_row_stands_alone(rows: Rows) -> bool:
+    """Return whether no cell of the first row is in another row. A header may come again where files were joined."""
+    others = [row for row in rows[1:] if row != rows[0]] if has_header_words(rows[0]) else rows[1:]
+    return (set(rows[0]) - {""}).isdisjoint(chain.from_iterable(others))
 
 
 def _is_rectangle(rows: Rows) -> bool:
-    return len(widths := set(map(width, rows))) == 1 and widths != {1}
-
-
-def has_header_words(row: Sequence[str]) -> bool:
-    return any(words_in(cell) & _HEADER_WORDS for cell in row)
+    """Return whether the rows all have the same width, of more than one cell."""
+    return len(set(map(width, rows))) == 1 and width(rows[0]) != 1
