@@ -72,8 +72,9 @@ def _choose_column(
 
     Return None if several columns pass that test, or if no column passes any. The column `taken` is not tested.
     """
-    if given is not None and find_column(header, given):
-        return find_column(header, given)[0]
+    named = [] if given is None else find_column(header, given)
+    if named:
+        return named[0]
     for test in tests:
         passing = [c for c, words in enumerate(map(shapes.words_in, header)) if c != taken and words and test(words)]
         if passing:

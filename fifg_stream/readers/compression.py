@@ -47,7 +47,7 @@ def _read_gzip(chunks: Iterable[bytes], is_live: bool) -> Iterator[bytes]:
     chunks are cut wherever a file may begin.
     """
     if is_live:
-        chunks = (part for chunk in chunks for part in re.split(b"(?=%s)" % _GZIP_MAGIC, chunk))
+        chunks = (part for chunk in chunks for part in re.split(b"(%s)" % _GZIP_MAGIC, chunk))
     file = gzip.GzipFile(fileobj=cast(Any, _ChunkFile(chunks)), mode="rb")
     return iter(lambda: file.read1(CHUNK_BYTES) if is_live else file.read(CHUNK_BYTES), b"")
 

@@ -30,26 +30,28 @@ def read_fimi(content: Content, settings: ReadSettings, report: ReadReport) -> I
     """
     map_chunks = prefetch_map if content.path else map  # reading ahead in a pipe would hold its baskets back
     first_line = 1
-    for lines, comments, problems in map_chunks(_parse, content.chunks):
-        n_good = min(problems, default=len(lines))
-        is_empty = np.diff(lines.offsets) == 0
-        report.skip(BLANK, first_line + np.setdiff1d(np.flatnonzero(is_empty), list(comments)))
+    for line_offsets, items, comments, problems in map_chunks(_parse, content.chunks):
+        is_filled = np.diff(line_offsets) > 0
+        n_good = min(problems, default=len(is_filled))  # the lines before the first bad one
+        report.skip(BLANK, first_line + np.setdiff1d(np.flatnonzero(~is_filled), list(comments), assume_unique=True))
         for line, comment in comments.items():
             named = re.fullmatch("@ITEM=([^=]+)=(.*)", comment.decode(errors="replace"))
             if named and line < n_good:
                 report.names[named[1].strip()] = named[2].strip()
             elif not comment.startswith(b"@ITEM="):
                 report.skip("a comment", [first_line + line])
-        yield lines.between(0, n_good).where(~is_empty[:n_good])
+        offsets = np.append(0, line_offsets[1 : n_good + 1][is_filled[:n_good]])
+        yield Baskets.numbered(offsets, items[: offsets[-1]])
         if problems:
             raise report.refusal(problems[n_good], first_line + n_good)
-        first_line += len(lines)
+        first_line += n_good
 
 
-def _parse(text: bytes) -> tuple[Baskets, dict[int, bytes], dict[int, str]]:
-    """Return a basket for each line of the text, the comments by line, and what is wrong by line. Lines count from 0.
+def _parse(text: bytes) -> tuple[Longs, Labels, dict[int, bytes], dict[int, str]]:
+    """Parse whole lines, which are numbered from 0. Return `offsets`, `items`, `comments` and `problems`.
 
-    A blank line or a comment gives an empty basket. The first bad line is always among the problems.
+    Line n has `items[offsets[n]:offsets[n + 1]]`, and a blank line or a comment has none. `comments` and `problems` are
+    keyed by line. `problems` may leave out some bad lines, but never the first.
     """
     text, comments = _without_comments(text)
     buffer = as_buffer(text)
@@ -75,7 +77,7 @@ def _parse(text: bytes) -> tuple[Baskets, dict[int, bytes], dict[int, str]]:
     for line, comment in comments.items():
         if comment.startswith(b"@") and comment.decode(errors="ignore").encode() != comment:
             problems[line] = NOT_UTF8
-    return Baskets.numbered(offsets, items), comments, problems
+    return offsets, items, comments, problems
 
 
 def _without_comments(text: bytes) -> tuple[bytes, dict[int, bytes]]:
@@ -107,7 +109,8 @@ def _split_words(text: Bytes, size: int) -> tuple[Longs, Ids, Ids]:
     offsets[0] = 0
     starts = np.empty(n_gaps + 1, np.int32)
     stops = gaps  # the array can be shared, since each entry is read before it is overwritten
-    for word_stop in gaps[:n_gaps]:
+    for gap in range(n_gaps):
+        word_stop = gaps[gap]
         starts[unsigned(n_words)], stops[unsigned(n_words)] = word_start, word_stop
         n_words += word_start < word_stop
         word_start = word_stop + 1

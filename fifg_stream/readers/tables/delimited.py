@@ -85,11 +85,11 @@ class DelimitedText:
         Return the rows, the line on which each begins, and the lines of a last row that is still within quotes.
         """
         try:
-            texts = io.StringIO(chunk.decode()).readlines()
+            text = io.StringIO(chunk.decode())
         except UnicodeDecodeError as error:
             raise self._report.refusal(NOT_UTF8, first_line + chunk.count(b"\n", 0, error.start)) from None
         # An error that comes after the extra, empty line can only be that the text ends within quotes.
-        reader = csv.reader([*texts, ""], delimiter=self._delimiter, skipinitialspace=True, strict=True)
+        reader = csv.reader(chain(text, [""]), delimiter=self._delimiter, skipinitialspace=True, strict=True)
         rows, lines = [], []
         lines_done = 0
         try:
@@ -98,17 +98,16 @@ class DelimitedText:
                 lines.append(first_line + lines_done)
                 lines_done = reader.line_num
         except csv.Error:
-            if reader.line_num > len(texts):
-                return rows, lines, "".join(texts[lines_done:]).encode()
-            raise self._report.refusal(
-                self._fault_in(texts[lines_done : reader.line_num]), first_line + lines_done
-            ) from None
+            row_lines = chunk.splitlines(keepends=True)[lines_done : reader.line_num]
+            if reader.line_num > chunk.count(b"\n"):
+                return rows, lines, b"".join(row_lines)
+            raise self._report.refusal(self._fault_in(row_lines), first_line + lines_done) from None
         return rows[:-1], lines[:-1], b""
 
-    def _fault_in(self, row_lines: list[str]) -> str:
+    def _fault_in(self, row_lines: list[bytes]) -> str:
         """Return why a row cannot be parsed. A reader that is not strict about quotes fails only on too long a cell."""
         try:
-            list(csv.reader(row_lines, delimiter=self._delimiter, skipinitialspace=True))
+            list(csv.reader(map(bytes.decode, row_lines), delimiter=self._delimiter, skipinitialspace=True))
         except csv.Error:
             return f"a cell is over the limit of {csv.field_size_limit():,} characters, or {_BAD_QUOTES}"
         return _BAD_QUOTES

@@ -206,8 +206,7 @@ def _plan_for_item_column(plan: Plan, head: Head, report: ReadReport) -> Plan:
 def _plan_for_basket_rows(plan: Plan, body: shapes.Rows, given: Layout | None) -> Plan | None:
     """Return a plan with one basket in each row, or None unless the columns or the given layout plainly say so.
 
-    Flags under names are one-hot: `tea,jam / 1,0`. Anything else under numbered names is lists: `0,1 / tea,jam`. A
-    given layout is trusted, unless the first column is named as an id and repeats a value: `order,tea / 7,1 / 7,0`.
+    A given layout is trusted, unless the first column is named as an id and repeats a value: `order,tea / 7,1 / 7,0`.
     """
     header = plan.header
     named = [c for c in plan.item_columns if header[c]]
@@ -218,13 +217,10 @@ def _plan_for_basket_rows(plan: Plan, body: shapes.Rows, given: Layout | None) -
         index = first if _begins_with_index(plan, body, layout) else None
         columns = [c for c in named if c != index]
         is_trusted = given and (index is not None or not shapes.is_id_name(header[first]))
-        if layout is Layout.ONEHOT:
-            if is_trusted or (
-                len(columns) > 1 and shapes.are_flags(body, columns) and not shapes.are_flags([header], columns)
-            ):
-                writes_false = any(row[c].lower() in NO - {""} for row in body[:9] for c in columns if c < len(row))
-                return replace(plan, layout=layout, item_columns=columns, index=index, writes_false=writes_false)
-        elif is_trusted or (shapes.are_numbered([header[c] for c in columns]) and not shapes.are_flags(body, columns)):
+        if layout is Layout.ONEHOT and (is_trusted or shapes.is_onehot(header, body, columns)):
+            writes_false = any(row[c].lower() in NO - {""} for row in body[:9] for c in columns if c < len(row))
+            return replace(plan, layout=layout, item_columns=columns, index=index, writes_false=writes_false)
+        if layout is Layout.BASKET and (is_trusted or shapes.is_numbered_lists(header, body, columns)):
             return replace(plan, layout=layout, item_columns=[c for c in plan.item_columns if c != index], index=index)
     return None
 
@@ -237,7 +233,7 @@ def _begins_with_index(plan: Plan, body: shapes.Rows, layout: Layout) -> bool:
     first = plan.item_columns[0]
     values = [row[first] for row in body if first < len(row)]
     return not plan.header[first] or (
-        shapes.is_index(plan.header[first], values, is_onehot=layout is Layout.ONEHOT)
+        shapes.is_index(plan.header[first], values, in_onehot=layout is Layout.ONEHOT)
         and not shapes.are_numbered([plan.header[c] for c in plan.item_columns if plan.header[c]])
     )
 

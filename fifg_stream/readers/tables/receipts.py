@@ -1,6 +1,5 @@
 """Gathers a whole table's rows into receipts, each of which becomes one basket."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -34,7 +33,7 @@ def gather_receipts(
     its labels from its first row.
     """
     table = _join(blocks, {*plan.keys, *plan.basket_columns.values()})
-    if table is None:
+    if not table:
         return
     receipts = _group_rows(table, plan)
     first_rows = receipts.ids[receipts.offsets[:-1]].astype(np.int64)
@@ -67,18 +66,16 @@ def as_baskets(block: Block, plan: Plan, report: ReadReport) -> Baskets:
     return replace(Baskets.numbered(offsets, items), columns=columns)
 
 
-def _join(blocks: Iterable[Block], numbers: set[int]) -> Block | None:
-    """Return the blocks as one, with only the columns that have the given numbers. Return None if there are no rows."""
+def _join(blocks: Iterable[Block], numbers: set[int]) -> Block:
+    """Return the blocks as one, with only the given columns. Each block's own labels are let go as it is read."""
     encoders = {number: LabelEncoder() for number in (*numbers, _CELLS)}
-    ids = defaultdict[int, list[Ids]](list)
-    lines, sizes = [], []
+    ids = {number: [np.zeros(0, np.int32)] for number in encoders}
+    lines, sizes = [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
     for block in blocks:
         for number, encoder in encoders.items():
             ids[number].append(encoder.recode(block.cells if number == _CELLS else block.columns[number]))
         lines.append(block.lines)
         sizes.append(np.diff(block.offsets).astype(np.int32))
-    if not any(map(len, lines)):
-        return None
     columns = {number: Labels(encoder.labels, np.concatenate(ids.pop(number))) for number, encoder in encoders.items()}
     cells = columns.pop(_CELLS)
     return Block(np.concatenate(lines), columns, offsets_of(np.concatenate(sizes)), cells)

@@ -12,7 +12,7 @@ import numpy as np
 from fifg_stream.model.arrays import Bools, offsets_of
 from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.columns import TIME
-from fifg_stream.model.labels import Labels, ids_of
+from fifg_stream.model.labels import LabelEncoder, Labels, ids_of
 from fifg_stream.parsing.quantities import is_sale, is_ticked
 from fifg_stream.readers.read_report import BLANK, ReadReport
 from fifg_stream.readers.settings import Layout, ReadSettings
@@ -53,20 +53,20 @@ def read_table(table: Table, settings: ReadSettings, report: ReadReport) -> Iter
 def _read_sales(table: Table, plan: Plan, report: ReadReport) -> Iterator[Block]:
     """Yield the rows that are sales, with items as their cells. Report product names, and labels that look alike."""
     name_counts = Counter[tuple[str, str]]()
-    distinct: list[dict[str, None]] = [{} for _ in range(1 + len(plan.label_columns))]  # items, then each label column
+    encoders = [LabelEncoder() for _ in range(1 + len(plan.label_columns))]  # for the items, then each label column
     try:
         for block in table.blocks(plan):
             block = _sale_rows(_data_rows(block, plan, report), plan, report)
             block = _with_items_as_cells(block, plan, report)
             columns = [block.cells, *(block.columns[number] for number in plan.label_columns.values())]
-            for labels, column in zip(distinct, columns, strict=True):
-                labels |= dict.fromkeys(column.names)
+            for encoder, column in zip(encoders, columns, strict=True):
+                encoder.encode(column.names)
             if plan.name is not None:
                 name_counts.update(_count_names(block.cells, block.columns[plan.name]))
             yield block
     finally:  # a pipe that is interrupted still gets its summary
-        for labels in distinct:
-            _note_look_alikes(labels, report)
+        for encoder in encoders:
+            _note_look_alikes(encoder.labels, report)
     # A product's commonest name comes last, and so replaces its others.
     report.names |= {label: name for (label, name), _ in reversed(name_counts.most_common())}
 
@@ -171,5 +171,5 @@ def _count_names(items: Labels, names: Labels) -> dict[tuple[str, str], int]:
     """Return how many rows have each pair of an item's label and a product name that is not blank."""
     pairs, counts = np.unique(items.ids.astype(np.int64) * len(names.names) + names.ids, return_counts=True)
     item_ids, name_ids = np.divmod(pairs, max(len(names.names), 1))
-    found = zip(Labels(items.names, item_ids), Labels(names.names, name_ids), counts.tolist(), strict=True)
-    return {(label, name): count for label, name, count in found if name}
+    found = zip(item_ids.tolist(), name_ids.tolist(), counts.tolist(), strict=True)
+    return {(items.names[item], names.names[name]): count for item, name, count in found if names.names[name]}

@@ -59,7 +59,7 @@ def likely_header(rows: Rows) -> int:
     )
 
 
-def is_index(name: str, values: list[str], *, is_onehot: bool) -> bool:
+def is_index(name: str, values: list[str], *, in_onehot: bool) -> bool:
     """Return whether a column only tells the rows apart.
 
     Its values must all differ. Then it is an index if it is named as an id (`TID`) or counts up (4, 5, 6). In a one-hot
@@ -67,7 +67,7 @@ def is_index(name: str, values: list[str], *, is_onehot: bool) -> bool:
     """
     if len(set(values)) < len(values):
         return False
-    are_not_quantities = is_onehot and (len(values) >= _ENOUGH_ROWS or None in map(is_ticked, values))
+    are_not_quantities = in_onehot and (len(values) >= _ENOUGH_ROWS or None in map(is_ticked, values))
     return is_id_name(name) or are_not_quantities or _counts_up(values)
 
 
@@ -99,6 +99,16 @@ def are_numbered(names: Sequence[str]) -> bool:
     if len(names) < 2 or len(matches) < len(names) or len({match[1] for match in matches}) > 1:
         return False
     return [int(match[2]) for match in matches] in (list(range(len(names))), list(range(1, len(names) + 1)))
+
+
+def is_onehot(header: Sequence[str], body: Rows, columns: Sequence[int]) -> bool:
+    """Return whether two or more columns hold flags under names that are not flags, as in `tea,jam / 1,0`."""
+    return len(columns) > 1 and are_flags(body, columns) and not are_flags([header], columns)
+
+
+def is_numbered_lists(header: Sequence[str], body: Rows, columns: Sequence[int]) -> bool:
+    """Return whether some columns hold items, and not flags, under numbered names, as in `Item 1,Item 2 / tea,jam`."""
+    return are_numbered([header[c] for c in columns]) and not are_flags(body, columns)
 
 
 def first_row_is_odd(rows: Rows) -> bool:
