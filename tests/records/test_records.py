@@ -109,9 +109,10 @@ def test_text_that_is_not_utf_8_costs_only_its_own_basket(dump):
     assert "not valid Unicode" in reject.reason
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
-def test_json_may_have_a_byte_order_mark_or_be_wide(encoding):
-    assert read(['["thé"]'.encode(encoding)])[0].as_lists() == [["thé"]]
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-32"])
+def test_json_that_is_not_utf_8_is_rejected(encoding):
+    baskets, (reject,) = read(['["thé"]'.encode(encoding), '["thé"]'.encode("utf-8-sig")])
+    assert (baskets.as_lists(), reject.reason[:14]) == ([["thé"]], "not valid JSON")
 
 
 def test_a_byte_order_mark_passes_beside_text_that_is_not_utf_8():
