@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from fifg_stream.broker.provisioning import topic_problems
 from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings
-from fifg_stream.broker.topics import Topic, Topics, open_topics
+from fifg_stream.broker.topics import Topic, TopicAdmin, open_topics
 from fifg_stream.errors import FifgError
 from fifg_stream.model.position import offset_and_index
 from fifg_stream.model.source import NOT_COVERED, Gap, GapError, Source, check_readable
@@ -27,7 +27,7 @@ class PartitionLag:
 
 
 @dataclass(frozen=True)
-class Lag:
+class LagReport:
     topic: str  # the first of `topics`
     topics: list[str]
     group: str
@@ -38,12 +38,12 @@ class Lag:
     problems: list[str]
 
 
-def measure_lag(kafka: KafkaSettings, store: StorePosition | None) -> Lag:
+def measure_lag(kafka: KafkaSettings, store: StorePosition | None) -> LagReport:
     """Creates and changes nothing."""
     with open_topics(kafka) as topics:
         inputs = [_existing(kafka, topics, name) for name in kafka.topics]
         positions = [topics.group.positions(topic.name) for topic in inputs]
-        offsets = [topics.held_offsets(topic) for topic in inputs]
+        offsets = [topics.offset_ranges(topic) for topic in inputs]
         worker_lag, problems = _worker_lag(kafka, topics, store) if store else (None, [])
         granulators = topics.group.members()
         unsafe = topic_problems(kafka, topics)
@@ -58,10 +58,10 @@ def measure_lag(kafka: KafkaSettings, store: StorePosition | None) -> Lag:
                 problems += _problems(topic.source(number), held[number], granulated, counted, granulators > 0)
     total = sum(partition.granulator_lag or 0 for partition in partitions)
     names = list(kafka.topics)
-    return Lag(names[0], names, kafka.group, granulators, total, worker_lag, partitions, problems + unsafe)
+    return LagReport(names[0], names, kafka.group, granulators, total, worker_lag, partitions, problems + unsafe)
 
 
-def _existing(kafka: KafkaSettings, topics: Topics, name: str) -> Topic:
+def _existing(kafka: KafkaSettings, topics: TopicAdmin, name: str) -> Topic:
     if (topic := topics.find(name)) is None:
         raise FifgError(f"there is no topic {name} at {','.join(kafka.servers)}")
     return topic
@@ -79,7 +79,7 @@ def _partition(
     return PartitionLag(topic.name, number, first, end, granulated, max(end - read, 0), stored, unstored)
 
 
-def _worker_lag(kafka: KafkaSettings, topics: Topics, store: StorePosition) -> tuple[int | None, list[str]]:
+def _worker_lag(kafka: KafkaSettings, topics: TopicAdmin, store: StorePosition) -> tuple[int | None, list[str]]:
     topic = topics.find(kafka.granule_topic)
     cursor = next((known.next_offset for known in store.cursors if topic and known.topic_id == topic.id), None)
     problems = []
@@ -88,7 +88,7 @@ def _worker_lag(kafka: KafkaSettings, topics: Topics, store: StorePosition) -> t
         problems.append(f"the store last followed a topic {followed} that is not this cluster's {kafka.granule_topic}")
     if topic is None:
         return 0, problems
-    if (held := topics.held_offsets(topic).get(GRANULE_PARTITION)) is None:
+    if (held := topics.offset_ranges(topic).get(GRANULE_PARTITION)) is None:
         return None, problems
     return max(held.stop - (held.start if cursor is None else cursor), 0), problems
 

@@ -4,18 +4,17 @@ import logging
 from dataclasses import dataclass
 from functools import partial
 
-from fifg_stream.broker.batches import Hole
-from fifg_stream.broker.committer import Closed, Committer, Committers
-from fifg_stream.broker.faults import CannotReadOn
-from fifg_stream.broker.member import Assignment, Member, Membership, Polled, open_member
+from fifg_stream.broker.committer import Committer, CommitterFactory, EncodedGranule
+from fifg_stream.broker.group_member import Assignment, GroupMember, MemberIdentity, PolledRecords, open_group_member
+from fifg_stream.broker.kafka_errors import UnreadableRecordError
+from fifg_stream.broker.partition_reader import CorruptBatchError
+from fifg_stream.broker.record_batches import CompactedRange
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
-from fifg_stream.broker.topics import Topic, Topics, open_topics
-from fifg_stream.broker.unreadable import Unparsed
-from fifg_stream.consumers.granulator.assigned import AssignedPartitions, Offsets
-from fifg_stream.consumers.granulator.checks import TopicChecks
-from fifg_stream.consumers.granulator.partition import check_undamaged
+from fifg_stream.broker.topics import Topic, TopicAdmin, open_topics
+from fifg_stream.consumers.granulator.partitions import AssignedPartitions, Offsets, check_undamaged
+from fifg_stream.consumers.granulator.topic_checks import TopicChecks
 from fifg_stream.consumers.metrics import GranulatorMetrics
-from fifg_stream.consumers.pacing import Every, keep_trying
+from fifg_stream.consumers.service_loop import IntervalTimer, run_with_retries
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.model.position import position
 from fifg_stream.records.reader import RecordReader
@@ -30,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Totals:
+class CommittedTotals:
     """What this process has committed."""
 
     baskets: int = 0
@@ -39,12 +38,12 @@ class Totals:
 
 
 @dataclass(frozen=True)
-class _Clients:
+class _KafkaClients:
     """Built together, and thrown away together after any fault."""
 
-    topics: Topics
+    topics: TopicAdmin
     committer: Committer
-    member: Member
+    member: GroupMember
 
 
 class GranulatorService:
@@ -66,17 +65,17 @@ class GranulatorService:
         self._metrics = metrics
         self._reader = reader
         self._progress = progress
-        self._committers = Committers(kafka)
-        self._membership = Membership()
-        self._pulse = Every(kafka.timeouts.check_s)
-        self._totals = Totals()
+        self._committers = CommitterFactory(kafka)
+        self._identity = MemberIdentity()
+        self._check_timer = IntervalTimer(kafka.timeouts.check_s)
+        self._totals = CommittedTotals()
         with open_topics(kafka) as topics:
             self._checks = TopicChecks(kafka, topics)
             self._drain_to = _end_offsets(topics, self._checks.inputs, skip_offline=False) if drain else None
 
-    def run(self) -> Totals:
+    def run(self) -> CommittedTotals:
         """Granulate until stopped or, in a drain, up to the end offsets seen at the start."""
-        keep_trying(self._run_with_new_clients, self._stop, self._metrics)
+        run_with_retries(self._run_with_new_clients, self._stop, self._metrics)
         return self._totals
 
     def _run_with_new_clients(self) -> None:
@@ -85,24 +84,24 @@ class GranulatorService:
             self._committers.open(topics.admin) as committer,  # first, to abort the last one's work
         ):
             self._checks.refresh(topics)  # before the member starts, which would wait for a topic that was deleted
-            with open_member(self._kafka, self._membership) as member:
-                self._serve_assignments(_Clients(topics, committer, member))
+            with open_group_member(self._kafka, self._identity) as member:
+                self._serve_assignments(_KafkaClients(topics, committer, member))
 
-    def _serve_assignments(self, clients: _Clients) -> None:
+    def _serve_assignments(self, clients: _KafkaClients) -> None:
         member = clients.member
         while not self._stop.requested:
             if member.assignment is None:
-                if self._pulse.is_due():
+                if self._check_timer.is_due():
                     self._checks.refresh(clients.topics)
                 member.poll()
             elif self._serve(member.assignment, clients):
                 return
 
-    def _serve(self, assignment: Assignment, clients: _Clients) -> bool:
+    def _serve(self, assignment: Assignment, clients: _KafkaClients) -> bool:
         """Granulate one assignment. False if the group rebalances first: what is not committed is then read again."""
         held = self._take_up(assignment, clients)
-        closed: list[Closed] = []
-        commit = Every(_COMMIT_EVERY_S)
+        closed: list[EncodedGranule] = []
+        commit = IntervalTimer(_COMMIT_EVERY_S)
         while not self._stop.requested and not held.is_drained:
             polled = self._poll(held, closed, clients)
             if clients.member.assignment is not assignment:
@@ -113,13 +112,13 @@ class GranulatorService:
                     closed = held.granulate(polled)
             else:
                 closed += held.granulate(polled)
-            if self._pulse.is_due():
+            if self._check_timer.is_due():
                 self._check(held, clients)
             self._report_progress(assignment, clients.member)
         self._commit(closed + held.finish_all(), assignment, clients)
         return True
 
-    def _take_up(self, assignment: Assignment, clients: _Clients) -> AssignedPartitions:
+    def _take_up(self, assignment: Assignment, clients: _KafkaClients) -> AssignedPartitions:
         held = AssignedPartitions(assignment, clients.member, self._settings, self._reader, self._drain_to)
         self._metrics.lag.clear()
         self._check(held, clients)
@@ -130,22 +129,22 @@ class GranulatorService:
             log.info("Granulating %s, partitions %s%s", topic.name, numbers, elsewhere)
         return held
 
-    def _poll(self, held: AssignedPartitions, closed: list[Closed], clients: _Clients) -> Polled:
+    def _poll(self, held: AssignedPartitions, closed: list[EncodedGranule], clients: _KafkaClients) -> PolledRecords:
         try:
             polled = clients.member.poll()
-        except CannotReadOn as error:  # what was read may be gone from the broker too: this is its last chance
-            suspects = list(held.reading) if isinstance(error, Unparsed) else []
+        except UnreadableRecordError as error:  # what was read may be gone from the broker too: this is its last chance
+            suspects = list(held.reading) if isinstance(error, CorruptBatchError) else []
             self._commit(closed + held.finish_all(), held.assignment, clients)
             for name in suspects:
                 start = position(clients.member.next_offset(name))
                 check_undamaged(self._kafka, self._checks.input(name.topic), name.number, start)
             raise
         for name, records in polled.items():
-            if Hole in map(type, records):
+            if CompactedRange in map(type, records):
                 self._checks.allow_holes(clients.topics, name)
         return polled
 
-    def _commit(self, closed: list[Closed], assignment: Assignment, clients: _Clients) -> None:
+    def _commit(self, closed: list[EncodedGranule], assignment: Assignment, clients: _KafkaClients) -> None:
         if not closed:
             return
         self._checks.refresh(clients.topics)
@@ -161,7 +160,7 @@ class GranulatorService:
         if rejects:
             log.warning("Rejected %d: the reasons are on topic %s", rejects, self._kafka.rejected_topic)
 
-    def _check(self, held: AssignedPartitions, clients: _Clients) -> None:
+    def _check(self, held: AssignedPartitions, clients: _KafkaClients) -> None:
         """Check the topics, start the partitions that can be started, and update the lag and the health."""
         topics = clients.topics
         self._checks.refresh(topics)
@@ -175,9 +174,9 @@ class GranulatorService:
             self._metrics.lag.labels(*name).set(max(ends[name] - clients.member.next_offset(name), 0))
         offline = [name for name in held.assignment.partitions if name not in ends]
         no_leader = f"{offline[0]} has no leader, so its baskets must wait" if offline else None
-        self._metrics.turning(self._checks.hanging_transaction(topics) or no_leader)
+        self._metrics.mark_alive(self._checks.hanging_transaction(topics) or no_leader)
 
-    def _report_progress(self, assignment: Assignment, member: Member) -> None:
+    def _report_progress(self, assignment: Assignment, member: GroupMember) -> None:
         if self._drain_to is None:
             self._progress("Baskets granulated", self._totals.baskets, None)
         else:
@@ -186,7 +185,7 @@ class GranulatorService:
             self._progress("Granulating", done, sum(ends.values()))
 
 
-def _end_offsets(topics: Topics, inputs: list[Topic], *, skip_offline: bool) -> Offsets:
+def _end_offsets(topics: TopicAdmin, inputs: list[Topic], *, skip_offline: bool) -> Offsets:
     return {
         PartitionName(topic.name, number): end
         for topic in inputs

@@ -22,17 +22,17 @@ from fifg_stream.store.sqlite.snapshot import SqliteStore
 
 
 @dataclass(frozen=True)
-class Mined:
+class RoundResult:
     records: dict[str | None, str]  # by segment, and last under None that of the whole selection
     mined_ms: int
     itemsets: int
     baskets: int
 
     @staticmethod
-    def of(rounds: dict[str | None, Round]) -> "Mined":
+    def of(rounds: dict[str | None, Round]) -> "RoundResult":
         mined_ms, whole = now_ms(), rounds[None].itemsets
         records = {segment: result_record(one.itemsets, one.rules, mined_ms) for segment, one in rounds.items()}
-        return Mined(records, mined_ms, len(whole), whole.header["baskets"])
+        return RoundResult(records, mined_ms, len(whole), whole.header["baskets"])
 
 
 class MiningProcess:
@@ -63,14 +63,14 @@ class MiningProcess:
         with suppress(BrokenPipeError):  # `finished` reports it
             os.write(self._process.stdin.fileno(), pickle.dumps((*self._job, at_ms, before_ms)))
 
-    def finished(self) -> Mined | None:
+    def finished(self) -> RoundResult | None:
         """The round's outcome once it has one, without waiting. Raises the cause if it was refused or failed."""
         process = self._process
         if not (process and process.stdout and self._started_s and select.select([process.stdout], [], [], 0)[0]):
             return None
         self.last_round_s, self._started_s = time.monotonic() - self._started_s, None
         try:
-            outcome: Mined | FifgError = pickle.load(process.stdout)
+            outcome: RoundResult | FifgError = pickle.load(process.stdout)
         except (EOFError, pickle.UnpicklingError):
             raise FifgError(f"the mining process {_ending(process.wait())}") from None
         if isinstance(outcome, FifgError):
@@ -101,7 +101,7 @@ def serve() -> None:
         finally:  # the worker is gone, however it ended, so leave even in mid-round
             os._exit(0)
 
-    def answer(outcome: Mined | FifgError) -> None:
+    def answer(outcome: RoundResult | FifgError) -> None:
         pickle.dump(outcome, sys.stdout.buffer)
         sys.stdout.buffer.flush()
 
@@ -112,7 +112,7 @@ def serve() -> None:
             with open_store(store) as db:
                 rounds = Rounds(SqliteStore(db), job)
                 while True:
-                    answer(Mined.of(rounds.mine(at_ms, before_ms)))
+                    answer(RoundResult.of(rounds.mine(at_ms, before_ms)))
                     _, _, at_ms, before_ms = requests.get()
         except FifgError as error:
             answer(error)

@@ -13,10 +13,10 @@ from fifg_stream.broker.provisioning import ensure_topic
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import open_topics
 from fifg_stream.consumers.metrics import WorkerMetrics
-from fifg_stream.consumers.pacing import Every, keep_trying
-from fifg_stream.consumers.worker.intake import Intake, open_intake
-from fifg_stream.consumers.worker.mining_process import Mined, MiningProcess
-from fifg_stream.consumers.worker.results import ResultPublisher
+from fifg_stream.consumers.service_loop import IntervalTimer, run_with_retries
+from fifg_stream.consumers.worker.ingester import GranuleIngester, open_ingester
+from fifg_stream.consumers.worker.mining_process import MiningProcess, RoundResult
+from fifg_stream.consumers.worker.result_publisher import ResultPublisher
 from fifg_stream.errors import FifgError, InputError, NewerGranule, TransientError
 from fifg_stream.model.source import GapError
 from fifg_stream.model.times import iso_time
@@ -70,7 +70,7 @@ class Worker:
         self._metrics = metrics
         self._report = stop.watching(progress)
         self._inode = settings.store.stat().st_ino
-        self._pulse = Every(kafka.timeouts.check_s)
+        self._check_timer = IntervalTimer(kafka.timeouts.check_s)
         self._names = names
         self._unpublished: str | None = None  # why Kafka refused the last result
 
@@ -82,21 +82,21 @@ class Worker:
         """Catch up with the granule topic, then mine once. None if stopped first."""
         return self._start(self._mine_once)
 
-    def _start(self, then: Callable[[Intake, ResultPublisher], _Rounds | None]) -> _Rounds | None:
+    def _start(self, then: Callable[[GranuleIngester, ResultPublisher], _Rounds | None]) -> _Rounds | None:
         def with_new_clients() -> _Rounds | None:
             with (
                 open_topics(self._kafka) as topics,
-                open_intake(self._kafka, self._db, topics) as intake,
+                open_ingester(self._kafka, self._db, topics) as ingester,
                 closing(ResultPublisher(self._kafka)) as publisher,
             ):
-                intake.catch_up(partial(self._catching_up, intake))
+                ingester.catch_up(partial(self._catching_up, ingester))
                 self._wait_for_names()
                 self._prune(self._expired_ms())
                 ensure_topic(self._kafka, topics, self._kafka.itemset_topic)
-                return then(intake, publisher)
+                return then(ingester, publisher)
 
         try:
-            return keep_trying(with_new_clients, self._stop, self._metrics)
+            return run_with_retries(with_new_clients, self._stop, self._metrics)
         except Interrupted:
             return None
         except (GapError, NewerGranule) as error:
@@ -104,14 +104,14 @@ class Worker:
                 set_stop(self._db, Stopped(now_ms(), self._kafka.granule_topic, str(error)))
             raise
 
-    def _mine_once(self, intake: Intake, publisher: ResultPublisher) -> _Rounds:
+    def _mine_once(self, ingester: GranuleIngester, publisher: ResultPublisher) -> _Rounds:
         rounds = Rounds(SqliteStore(self._db), self._settings.job, self._report, once=True).mine(now_ms())
-        self._publish(Mined.of(rounds), publisher)
+        self._publish(RoundResult.of(rounds), publisher)
         return rounds
 
-    def _follow(self, intake: Intake, publisher: ResultPublisher) -> None:
+    def _follow(self, ingester: GranuleIngester, publisher: ResultPublisher) -> None:
         log.info("Following %s", self._kafka.granule_topic)
-        self._metrics.turning()
+        self._metrics.mark_alive()
         mined: tuple[object, ...] | None = None
         due_s, before_ms = 0.0, None
         with closing(MiningProcess(self._settings.store, self._settings.job)) as miner:
@@ -127,8 +127,8 @@ class Worker:
                     if (version := self._version(at_ms, before_ms)) != mined:
                         mined = version
                         miner.start(at_ms, before_ms)
-                intake.store_next()
-                self._take_pulse(intake)
+                ingester.store_next()
+                self._take_pulse(ingester)
 
     def _version(self, at_ms: int, before_ms: int | None) -> tuple[object, ...] | None:
         """Return a value that differs from the last one if a round now might give another result."""
@@ -165,24 +165,24 @@ class Worker:
         self._metrics.failed_rounds.inc()
         set_failed_round(self._db, now_ms(), str(error))
 
-    def _publish(self, mined: Mined, publisher: ResultPublisher) -> None:
+    def _publish(self, mined: RoundResult, publisher: ResultPublisher) -> None:
         publisher.publish(mined)
         set_result(self._db, mined.mined_ms, mined.records[None])
         self._metrics.rounds.inc()
 
-    def _catching_up(self, intake: Intake, stage: str, done: int, total: int | None) -> None:
-        if self._take_pulse(intake):
+    def _catching_up(self, ingester: GranuleIngester, stage: str, done: int, total: int | None) -> None:
+        if self._take_pulse(ingester):
             self._prune(self._expired_ms())  # so that a rebuild needs no more disk than the store did
         self._report(stage, done, total)
 
-    def _take_pulse(self, intake: Intake) -> bool:
-        if is_due := self._pulse.is_due():
+    def _take_pulse(self, ingester: GranuleIngester) -> bool:
+        if is_due := self._check_timer.is_due():
             store = self._settings.store
             if not store.exists() or store.stat().st_ino != self._inode:
                 raise FifgError(f"{store} was deleted or replaced while in use: start the worker again to rebuild it")
-            self._metrics.lag.set(intake.lag())
-            if not intake.is_held_up:
-                self._metrics.turning(self._unpublished)
+            self._metrics.lag.set(ingester.lag())
+            if not ingester.is_held_up:
+                self._metrics.mark_alive(self._unpublished)
             set_names(self._db, self._names.news())
         return is_due
 

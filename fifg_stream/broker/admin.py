@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.faults import Action, within
+from fifg_stream.broker.kafka_errors import Action, call_with_timeout
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import TransientError
 
@@ -16,7 +16,7 @@ _PAUSE_S = 0.1
 _TRIES_TO_REACH_A_BROKER = 5
 
 
-class Admin:
+class RetryingAdmin:
     def __init__(self, client: Any, settings: KafkaSettings) -> None:
         self._client = client
         self._timeouts = settings.timeouts
@@ -26,7 +26,7 @@ class Admin:
         deadline_s = time.monotonic() + self._timeouts.failover_s
         while True:
             try:
-                return within(self._timeouts.failover_s, action, lambda: call(self._client))
+                return call_with_timeout(self._timeouts.failover_s, action, lambda: call(self._client))
             except TransientError:
                 if time.monotonic() > deadline_s or not self._relearn_cluster():
                     raise
@@ -48,7 +48,7 @@ class Admin:
         for _ in range(_TRIES_TO_REACH_A_BROKER):
             time.sleep(_PAUSE_S)
             with suppress(TransientError):
-                within(self._timeouts.connect_s, Action("listing the brokers"), self._refresh_metadata)
+                call_with_timeout(self._timeouts.connect_s, Action("listing the brokers"), self._refresh_metadata)
                 return True
         return False
 
@@ -58,6 +58,6 @@ class Admin:
 
 
 @contextmanager
-def open_admin(settings: KafkaSettings) -> Iterator[Admin]:
+def open_admin(settings: KafkaSettings) -> Iterator[RetryingAdmin]:
     with clients.admin(settings) as client:
-        yield Admin(client, settings)
+        yield RetryingAdmin(client, settings)

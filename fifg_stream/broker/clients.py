@@ -7,10 +7,9 @@ from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
-from fifg_stream.broker.batches import FetchedRecords
-from fifg_stream.broker.connecting import connecting, first_to_answer
-from fifg_stream.broker.faults import Action, within
-from fifg_stream.broker.network import RETRY_MS, Network
+from fifg_stream.broker.connections import RETRY_MS, NetworkClient, connecting, first_to_answer
+from fifg_stream.broker.kafka_errors import Action, call_with_timeout
+from fifg_stream.broker.record_batches import FetchedRecords
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import FifgError
 
@@ -24,7 +23,7 @@ def admin(settings: KafkaSettings) -> AbstractContextManager[Any]:
 
 @contextmanager
 def consumer(settings: KafkaSettings, **config: Any) -> Iterator[Any]:
-    """Its polls return the `Record` and `Hole` objects of `batches.py`."""
+    """Its polls return the `Record` and `CompactedRange` objects of `batches.py`."""
     with _open(
         KafkaConsumer,
         settings,
@@ -79,7 +78,7 @@ def _open(kind: Any, settings: KafkaSettings, close: Callable[[Any], None], **co
 
     def close_quietly(client: Any) -> None:
         with suppress(FifgError):
-            within(_CLOSE_TIMEOUT_S, Action("closing"), lambda: close(client))
+            call_with_timeout(_CLOSE_TIMEOUT_S, Action("closing"), lambda: close(client))
 
     with connecting(settings):
         client = first_to_answer(settings, partial(_connect, kind, settings, config), close_quietly)
@@ -93,7 +92,7 @@ def _connect(kind: Any, settings: KafkaSettings, config: dict[str, Any], server:
     networks = []
 
     def new_network(**arguments: Any) -> Any:
-        networks.append(Network(settings, **arguments))
+        networks.append(NetworkClient(settings, **arguments))
         return networks[-1]
 
     timeouts = settings.timeouts

@@ -4,8 +4,8 @@ from typing import Any
 
 from kafka import OffsetAndMetadata, errors
 
-from fifg_stream.broker.admin import Admin
-from fifg_stream.broker.faults import Action
+from fifg_stream.broker.admin import RetryingAdmin
+from fifg_stream.broker.kafka_errors import Action
 from fifg_stream.model.position import MAX_RECORD_BASKETS, offset_and_index, position
 
 
@@ -22,8 +22,8 @@ def as_position(committed: Any) -> int:
     return position(committed.offset, int(index) if usable else 0)
 
 
-class Group:
-    def __init__(self, admin: Admin, name: str) -> None:
+class GroupAdmin:
+    def __init__(self, admin: RetryingAdmin, name: str) -> None:
         self._admin = admin
         self._name = name
         self._asking = Action(f"asking about group {name}", group=name)

@@ -7,11 +7,11 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from fifg_stream.broker.follower import open_follower
+from fifg_stream.broker.partition_reader import open_partition_reader
 from fifg_stream.broker.provisioning import ensure_topic
 from fifg_stream.broker.publisher import open_publisher
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.broker.topics import Topic, Topics, open_topics
+from fifg_stream.broker.topics import Topic, TopicAdmin, open_topics
 from fifg_stream.errors import FifgError, NotAllowed
 from fifg_stream.records.reader import Record
 
@@ -64,7 +64,7 @@ class NameFeed:
                 self.has_looked.set()
             self.is_closed.wait(self._kafka.timeouts.check_s)
 
-    def _look_at_all(self, topics: Topics) -> bool:
+    def _look_at_all(self, topics: TopicAdmin) -> bool:
         """Read what is new on each topic. Return False after a failure, which new clients may not meet."""
         is_well = True
         for name in self._kafka.name_topics:
@@ -77,7 +77,7 @@ class NameFeed:
                 is_well = False
         return is_well
 
-    def _find(self, topics: Topics, name: str) -> Topic | None:
+    def _find(self, topics: TopicAdmin, name: str) -> Topic | None:
         try:
             topic = topics.find(name)
         except NotAllowed:  # Kafka says so whether or not it exists, and most feeds have none
@@ -87,8 +87,8 @@ class NameFeed:
             self._found[name] = topic.id
         return topic
 
-    def _look_at(self, topics: Topics, topic: Topic) -> None:
-        held = topics.held_offsets(topic)
+    def _look_at(self, topics: TopicAdmin, topic: Topic) -> None:
+        held = topics.offset_ranges(topic)
         for partition, offsets in held.items():
             start = max(self._read_up_to.get((topic.id, partition), 0), offsets.start)
             if start < offsets.stop:
@@ -97,14 +97,14 @@ class NameFeed:
             raise FifgError("a partition has no leader")
 
     def _read(self, topic: Topic, partition: int, start: int, end: int) -> None:
-        with open_follower(self._kafka, topic.name, partition) as follower:
-            follower.seek(start)
+        with open_partition_reader(self._kafka, topic.name, partition) as reader:
+            reader.seek(start)
             heard_s = time.monotonic()
-            while follower.next_offset < end and time.monotonic() - heard_s < _LONGEST_WAIT_S:
-                if records := follower.poll():
+            while reader.next_offset < end and time.monotonic() - heard_s < _LONGEST_WAIT_S:
+                if records := reader.poll():
                     self._news.append(dict(map(_label_and_name, records)))
                     heard_s = time.monotonic()
-                self._read_up_to[topic.id, partition] = follower.next_offset
+                self._read_up_to[topic.id, partition] = reader.next_offset
 
     def _warn(self, name: str, error: FifgError) -> None:
         """Warn once. The worker itself reports an outage, so later ones matter only for a topic that exists."""

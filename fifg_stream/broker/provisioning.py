@@ -8,9 +8,9 @@ from typing import Any
 from kafka import errors
 from kafka.admin import ConfigResource
 
-from fifg_stream.broker.faults import Action
+from fifg_stream.broker.kafka_errors import Action
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.broker.topics import Configs, Topic, Topics
+from fifg_stream.broker.topics import Topic, TopicAdmin, TopicConfigs
 from fifg_stream.errors import FifgError, InputError, NotAllowed
 from fifg_stream.text import counted
 
@@ -21,7 +21,7 @@ _FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1"}
 log = logging.getLogger(__name__)
 
 
-class Role(StrEnum):
+class TopicRole(StrEnum):
     TRANSACTIONS = "transactions"
     GRANULES = "granules"
     REJECTED = "rejected"
@@ -29,29 +29,29 @@ class Role(StrEnum):
     NAMES = "names"
 
 
-_KEPT_FOR_EVER = (Role.GRANULES, Role.REJECTED, Role.NAMES)
-_NEVER_COMPACTED = (Role.TRANSACTIONS, Role.GRANULES, Role.REJECTED)
-_LAYOUTS: dict[Role, dict[str, Any]] = {
-    Role.TRANSACTIONS: {"configs": _DELETE},
-    Role.GRANULES: {"num_partitions": 1, "configs": _DELETE | _FOR_EVER},  # one partition keeps the order
-    Role.REJECTED: {"num_partitions": 1, "configs": _DELETE | _FOR_EVER},
-    Role.ITEMSETS: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
-    Role.NAMES: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
+_KEPT_FOR_EVER = (TopicRole.GRANULES, TopicRole.REJECTED, TopicRole.NAMES)
+_NEVER_COMPACTED = (TopicRole.TRANSACTIONS, TopicRole.GRANULES, TopicRole.REJECTED)
+_LAYOUTS: dict[TopicRole, dict[str, Any]] = {
+    TopicRole.TRANSACTIONS: {"configs": _DELETE},
+    TopicRole.GRANULES: {"num_partitions": 1, "configs": _DELETE | _FOR_EVER},  # one partition keeps the order
+    TopicRole.REJECTED: {"num_partitions": 1, "configs": _DELETE | _FOR_EVER},
+    TopicRole.ITEMSETS: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
+    TopicRole.NAMES: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
 }
 
 
-def topic_roles(kafka: KafkaSettings) -> dict[str, Role]:
+def topic_roles(kafka: KafkaSettings) -> dict[str, TopicRole]:
     return {
-        **dict.fromkeys(kafka.topics, Role.TRANSACTIONS),
-        kafka.granule_topic: Role.GRANULES,
-        kafka.rejected_topic: Role.REJECTED,
-        kafka.itemset_topic: Role.ITEMSETS,
-        **dict.fromkeys(kafka.name_topics, Role.NAMES),
+        **dict.fromkeys(kafka.topics, TopicRole.TRANSACTIONS),
+        kafka.granule_topic: TopicRole.GRANULES,
+        kafka.rejected_topic: TopicRole.REJECTED,
+        kafka.itemset_topic: TopicRole.ITEMSETS,
+        **dict.fromkeys(kafka.name_topics, TopicRole.NAMES),
     }
 
 
 def ensure_topic(
-    kafka: KafkaSettings, topics: Topics, name: str, *, partitions: int | None = None, replicas: int | None = None
+    kafka: KafkaSettings, topics: TopicAdmin, name: str, *, partitions: int | None = None, replicas: int | None = None
 ) -> Topic:
     """Return the topic, after creating it if it is missing and growing it to `partitions`. Refuse an unsafe one."""
     role = topic_roles(kafka)[name]
@@ -72,12 +72,12 @@ def ensure_topic(
     return topic if partitions is None else _grow(topics, topic, partitions)
 
 
-def refuse_compacted(name: str, configs: Configs) -> None:
+def refuse_compacted(name: str, configs: TopicConfigs) -> None:
     if configs.is_compacted:
         raise FifgError(_compaction_problem(name, configs))
 
 
-def topic_problems(kafka: KafkaSettings, topics: Topics) -> list[str]:
+def topic_problems(kafka: KafkaSettings, topics: TopicAdmin) -> list[str]:
     """Describe each setting that may lose records. Topics that the access rules hide are passed over."""
     problems = []
     least_replicas = max(_replicas_in_use(kafka, topics), min(topics.admin.count_brokers(), 2))
@@ -98,7 +98,7 @@ def topic_problems(kafka: KafkaSettings, topics: Topics) -> list[str]:
     return problems
 
 
-def check_transactions_possible(topics: Topics) -> None:
+def check_transactions_possible(topics: TopicAdmin) -> None:
     """Kafka makes its internal topics when they are first needed. With too few brokers it only ever says "not yet"."""
 
     def broker_configs(client: Any) -> Any:
@@ -120,14 +120,14 @@ def check_transactions_possible(topics: Topics) -> None:
                     )
 
 
-def _compaction_problem(name: str, configs: Configs) -> str:
+def _compaction_problem(name: str, configs: TopicConfigs) -> str:
     return (
         f"topic {name} has cleanup.policy={configs.values['cleanup.policy']}, so Kafka keeps only the last record of "
         "each key and removes the others. Set cleanup.policy=delete on it"
     )
 
 
-def _unchosen_limits(role: Role, configs: Configs) -> list[str]:
+def _unchosen_limits(role: TopicRole, configs: TopicConfigs) -> list[str]:
     """Return the retention settings that expire a topic which should keep its records, though nobody chose them.
 
     Any client that asks for a missing topic can make the broker create it, with the default retention of a week.
@@ -137,7 +137,7 @@ def _unchosen_limits(role: Role, configs: Configs) -> list[str]:
     return [key for key, no_limit in _FOR_EVER.items() if configs.values[key] != no_limit and key not in configs.chosen]
 
 
-def _lift_limits(topics: Topics, name: str, limits: list[str]) -> None:
+def _lift_limits(topics: TopicAdmin, name: str, limits: list[str]) -> None:
     def alter(client: Any) -> Any:
         change = ConfigResource("topic", name, {key: _FOR_EVER[key] for key in limits})
         return client.alter_configs([change], raise_on_unknown=False)["topic"][name]
@@ -151,20 +151,20 @@ def _remedy(limits: list[str]) -> str:
     return " and ".join(f"{key}={_FOR_EVER[key]}" for key in limits)
 
 
-def _visible(topics: Topics, name: str) -> Topic | None:
+def _visible(topics: TopicAdmin, name: str) -> Topic | None:
     try:
         return topics.find(name)
     except NotAllowed:
         return None
 
 
-def _replicas_in_use(kafka: KafkaSettings, topics: Topics) -> int:
+def _replicas_in_use(kafka: KafkaSettings, topics: TopicAdmin) -> int:
     """Return the most replicas that a transaction topic or the granule topic has, or 0 if there is none yet."""
     found = [_visible(topics, name) for name in (*kafka.topics, kafka.granule_topic)]
     return max((topic.replicas for topic in found if topic), default=0)
 
 
-def _create(topics: Topics, name: str, layout: dict[str, Any]) -> None:
+def _create(topics: TopicAdmin, name: str, layout: dict[str, Any]) -> None:
     def create(client: Any) -> None:
         (created,) = client.create_topics({name: layout}, raise_errors=False)["topics"]
         if created["error_code"] not in (0, errors.TopicAlreadyExistsError.errno):
@@ -173,7 +173,7 @@ def _create(topics: Topics, name: str, layout: dict[str, Any]) -> None:
     topics.admin.ask(Action(f"creating topic {name}", "Create", name), create)
 
 
-def _grow(topics: Topics, topic: Topic, partitions: int) -> Topic:
+def _grow(topics: TopicAdmin, topic: Topic, partitions: int) -> Topic:
     if partitions < len(topic.partitions):
         raise InputError(f"{topic.name} has {len(topic.partitions)} partitions, and Kafka cannot take any away")
     if partitions > len(topic.partitions):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.faults import Action, faults
+from fifg_stream.broker.kafka_errors import Action, translate_errors
 from fifg_stream.broker.settings import KafkaSettings
 
 _MAX_UNSENT_BYTES = 8 << 20  # kafka-python's producer has no cap of its own
@@ -25,13 +25,13 @@ class Publisher:
 
     def send(self, value: bytes, partition: int | None, *, key: bytes | None = None, weight: int = 1) -> None:
         size = len(value) + _RECORD_OVERHEAD_BYTES
-        with faults(self._publishing):
+        with translate_errors(self._publishing):
             self._unsent.append((self._producer.send(self._topic, value, key, partition=partition), size, weight))
             self._unsent_bytes += size
             self._settle(_MAX_UNSENT_BYTES)
 
     def flush(self) -> None:
-        with faults(self._publishing):
+        with translate_errors(self._publishing):
             self._settle(0)
 
     def _settle(self, most_bytes: int) -> None:

@@ -31,7 +31,7 @@ _SPELLINGS = {spelling: name for name, others in _NAMES.items() for spelling in 
 _JAAS_FIELD = re.compile(r"""\b(username|password)\s*=\s*(["'])(.*?)\2(?=\s|;|$)""")
 
 
-class _Unusable(Exception):
+class _BadClientConfig(Exception):
     """Why the file cannot be used."""
 
 
@@ -40,13 +40,13 @@ def read_security(path: Path) -> dict[str, Any]:
     try:
         with path.open(encoding="utf-8-sig") as file:
             if len(text := file.read(_MAX_FILE_BYTES)) == _MAX_FILE_BYTES:
-                raise _Unusable("it is over the limit of 1 MiB")
+                raise _BadClientConfig("it is over the limit of 1 MiB")
         return _arguments(dict(_settings(text)), path.parent)
     except OSError as error:  # without the path, in case the settings themselves were passed in its place
         raise InputError(f"cannot read the --client-config file: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"--client-config {path}: it is not UTF-8 text") from None
-    except _Unusable as cause:
+    except _BadClientConfig as cause:
         raise InputError(f"--client-config {path}: {cause}") from None
 
 
@@ -57,32 +57,34 @@ def _settings(text: str) -> Iterator[tuple[str, str]]:
             continue
         name, equals, value = map(str.strip, line.partition("="))
         if not equals:
-            raise _Unusable(f"line {number} is not name=value")
+            raise _BadClientConfig(f"line {number} is not name=value")
         if name == "sasl.jaas.config":
             while value.endswith("\\"):
                 value = f"{value[:-1]} {next(lines, (0, ''))[1]}"
             if "\\" in value:
-                raise _Unusable(f"line {number} has a backslash escape: use sasl.username and sasl.password")
+                raise _BadClientConfig(f"line {number} has a backslash escape: use sasl.username and sasl.password")
             yield from ((f"sasl.{field}", given) for field, _, given in _JAAS_FIELD.findall(value))
         elif name in _SPELLINGS:
             yield _SPELLINGS[name], value
         elif name.startswith(("ssl.truststore.", "ssl.keystore.")):
-            raise _Unusable(f"line {number} is for a Java key store: give PEM files, as in ssl.ca.location")
+            raise _BadClientConfig(f"line {number} is for a Java key store: give PEM files, as in ssl.ca.location")
         else:
-            raise _Unusable(f"line {number} is not one of the settings taken: {', '.join(_NAMES)}, sasl.jaas.config")
+            raise _BadClientConfig(
+                f"line {number} is not one of the settings taken: {', '.join(_NAMES)}, sasl.jaas.config"
+            )
 
 
 def _arguments(settings: dict[str, str], folder: Path) -> dict[str, Any]:
     protocol = _choice(settings, "security.protocol", _PROTOCOLS)
     for layer in ("ssl", "sasl"):  # or a slip in the protocol would turn a protection off without a word
         if layer.upper() not in protocol and any(name.startswith(layer) for name in settings):
-            raise _Unusable(f"it has {layer} settings, which security.protocol={protocol} would not use")
+            raise _BadClientConfig(f"it has {layer} settings, which security.protocol={protocol} would not use")
     arguments: dict[str, Any] = {"security_protocol": protocol}
     if "SASL" in protocol:
         arguments["sasl_mechanism"] = _choice(settings, "sasl.mechanism", _MECHANISMS)
         for field in ("username", "password"):
             if not settings.get(f"sasl.{field}"):
-                raise _Unusable(f"security.protocol={protocol} needs sasl.{field}")
+                raise _BadClientConfig(f"security.protocol={protocol} needs sasl.{field}")
             arguments[f"sasl_plain_{field}"] = settings[f"sasl.{field}"]
     if "SSL" in protocol:
         arguments["ssl_context"] = _tls_context(settings, folder)
@@ -91,7 +93,7 @@ def _arguments(settings: dict[str, str], folder: Path) -> dict[str, Any]:
 
 def _choice(settings: dict[str, str], name: str, choices: Sequence[str], default: str = "") -> str:
     if (value := settings.get(name, default).upper()) not in choices:
-        raise _Unusable(f"{name} must be one of {', '.join(filter(None, choices))}, with no quotes")
+        raise _BadClientConfig(f"{name} must be one of {', '.join(filter(None, choices))}, with no quotes")
     return value
 
 
@@ -102,7 +104,7 @@ def _tls_context(settings: dict[str, str], folder: Path) -> ssl.SSLContext:
         for part in ("ca", "certificate", "key")
     )
     if key and not certificate:
-        raise _Unusable("ssl.key.location needs ssl.certificate.location")
+        raise _BadClientConfig("ssl.key.location needs ssl.certificate.location")
     loading = "ssl.ca.location"
     try:
         context = ssl.create_default_context(cafile=authority)
@@ -111,7 +113,7 @@ def _tls_context(settings: dict[str, str], folder: Path) -> ssl.SSLContext:
             context.load_cert_chain(certificate, key, settings.get("ssl.key.password", ""))  # None would prompt
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) if not isinstance(error, ssl.SSLError) else None
-        raise _Unusable(f"cannot load {loading}: {cause or 'not PEM, or they do not match'}") from None
+        raise _BadClientConfig(f"cannot load {loading}: {cause or 'not PEM, or they do not match'}") from None
     names = _choice(settings, "ssl.endpoint.identification.algorithm", ("HTTPS", "NONE", ""), "HTTPS")
     context.check_hostname = names == "HTTPS"
     return context

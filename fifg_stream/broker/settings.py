@@ -48,7 +48,7 @@ class Timeouts:
         return 1.5 * self.request_s
 
     @property
-    def leaving_s(self) -> float:
+    def member_expiry_s(self) -> float:
         """A granulator that has died has left its group by then."""
         return 1.5 * self.session_s
 

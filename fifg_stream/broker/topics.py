@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from kafka import OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
 
-from fifg_stream.broker.admin import Admin, open_admin
-from fifg_stream.broker.faults import Action
-from fifg_stream.broker.group import Group
+from fifg_stream.broker.admin import RetryingAdmin, open_admin
+from fifg_stream.broker.group import GroupAdmin
+from fifg_stream.broker.kafka_errors import Action
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import FifgError
 from fifg_stream.model.source import Source
@@ -36,7 +36,7 @@ class Topic:
         return Source.of_partition(self.id, self.name, partition)
 
 
-class Configs(NamedTuple):
+class TopicConfigs(NamedTuple):
     """A topic's settings, by Kafka's names for them."""
 
     values: dict[str, str]
@@ -47,10 +47,10 @@ class Configs(NamedTuple):
         return "compact" in self.values["cleanup.policy"]
 
 
-class Topics:
-    def __init__(self, admin: Admin, settings: KafkaSettings) -> None:
+class TopicAdmin:
+    def __init__(self, admin: RetryingAdmin, settings: KafkaSettings) -> None:
         self.admin = admin
-        self.group = Group(admin, settings.group)
+        self.group = GroupAdmin(admin, settings.group)
 
     def find(self, name: str) -> Topic | None:
         return self._find_all([name]).get(name)
@@ -77,15 +77,15 @@ class Topics:
                 raise FifgError(f"topic {topic.name} was deleted while in use, along with any records not yet read")
         return [now[name] for name in names]
 
-    def configs(self, topic: Topic) -> Configs | None:
+    def configs(self, topic: Topic) -> TopicConfigs | None:
         """Return the topic's settings, or None if the access rules hide them."""
 
-        def describe(client: Any) -> Configs:
+        def describe(client: Any) -> TopicConfigs:
             found = client.describe_configs([ConfigResource("topic", topic.name)], config_filter="all")
             if not (configs := found["topic"][topic.name]):  # the client drops the broker's error
                 raise errors.UnknownTopicOrPartitionError(topic.name)
             chosen = {key for key, config in configs.items() if config["config_source"] == "DYNAMIC_TOPIC_CONFIG"}
-            return Configs({key: config["value"] for key, config in configs.items()}, chosen)
+            return TopicConfigs({key: config["value"] for key, config in configs.items()}, chosen)
 
         if not topic.may_read_configs:
             return None
@@ -99,7 +99,7 @@ class Topics:
         """Past open transactions too: a committed reader's end would stop short at a dead producer's."""
         return self._offsets(topic, OffsetSpec.LATEST, skip_offline=skip_offline)
 
-    def held_offsets(self, topic: Topic) -> dict[int, range]:
+    def offset_ranges(self, topic: Topic) -> dict[int, range]:
         """Return the offsets that each partition holds, leaving out those with no leader."""
         first = self._offsets(topic, OffsetSpec.EARLIEST, skip_offline=True)
         ends = self.end_offsets(topic, skip_offline=True)
@@ -152,6 +152,6 @@ def _describe(client: Any, names: list[str]) -> dict[str, Topic]:
 
 
 @contextmanager
-def open_topics(settings: KafkaSettings) -> Iterator[Topics]:
+def open_topics(settings: KafkaSettings) -> Iterator[TopicAdmin]:
     with open_admin(settings) as admin:
-        yield Topics(admin, settings)
+        yield TopicAdmin(admin, settings)

@@ -19,7 +19,7 @@ from fifg_stream.store.sqlite.worker_state import copy_position
 from fifg_stream.text import printable
 
 if TYPE_CHECKING:
-    from fifg_stream.broker.topics import Topics
+    from fifg_stream.broker.topics import TopicAdmin
 
 _MAX_PARTITIONS = 1000
 _HOUR_MS = 3_600_000
@@ -43,17 +43,17 @@ def topics(
     """Show the topics, or create them."""
     if (partitions or replication_factor) and not create:
         raise InputError("--partitions and --replication-factor need --create")
-    from fifg_stream.broker.provisioning import Role, ensure_topic, topic_problems, topic_roles
+    from fifg_stream.broker.provisioning import TopicRole, ensure_topic, topic_problems, topic_roles
     from fifg_stream.broker.topics import open_topics
 
     found = []
     with open_topics(kafka) as cluster:
         for name, role in topic_roles(kafka).items():
             facts = _facts(cluster, name)
-            if role is Role.NAMES and not facts["exists"]:  # it is made only when there are names to publish
+            if role is TopicRole.NAMES and not facts["exists"]:  # it is made only when there are names to publish
                 continue
             if create:
-                wanted = partitions if role is Role.TRANSACTIONS else None
+                wanted = partitions if role is TopicRole.TRANSACTIONS else None
                 ensure_topic(kafka, cluster, name, partitions=wanted, replicas=replication_factor)
                 facts = _facts(cluster, name)
             found.append({"role": role, "name": name, **facts})
@@ -74,7 +74,7 @@ def skip(
 ) -> None:
     """Accept the gaps that have stopped a granulator or a worker, so that it can go on. `status` keeps showing them."""
     from fifg_stream.broker.topics import open_topics
-    from fifg_stream.consumers.skipping import group_gaps, move_group_past
+    from fifg_stream.consumers.recovery import group_gaps, move_group_past
 
     def report(gaps: Iterable[Gap]) -> None:
         for gap in gaps:
@@ -99,7 +99,7 @@ def repair(
 ) -> None:
     """Finish the granulators' transactions that Kafka has left hanging. Stop the granulators first."""
     from fifg_stream.broker.topics import open_topics
-    from fifg_stream.consumers.repairing import repair
+    from fifg_stream.consumers.recovery import repair
 
     repaired = 0
     with open_topics(kafka) as cluster:
@@ -111,15 +111,15 @@ def repair(
         print("No transaction hangs.")
 
 
-def _require_topics(kafka: KafkaSettings, cluster: "Topics") -> None:
+def _require_topics(kafka: KafkaSettings, cluster: "TopicAdmin") -> None:
     names = (*kafka.topics, kafka.granule_topic)
     if not any(map(cluster.find, names)):
         raise InputError(f"there is no topic {' or '.join(names)} at {','.join(kafka.servers)}")
 
 
-def _skip_in_store(kafka: KafkaSettings, cluster: "Topics", store: Path, dry_run: bool) -> list[Gap]:
+def _skip_in_store(kafka: KafkaSettings, cluster: "TopicAdmin", store: Path, dry_run: bool) -> list[Gap]:
     """Accept the gaps that a worker of this store would meet, and return them. A dry run uses a temporary copy."""
-    from fifg_stream.consumers.skipping import is_fed_by, skip_in_store
+    from fifg_stream.consumers.recovery import is_fed_by, skip_in_store
 
     with ExitStack() as stack:
         db = stack.enter_context(open_store(store)) if store.exists() else None
@@ -132,7 +132,7 @@ def _skip_in_store(kafka: KafkaSettings, cluster: "Topics", store: Path, dry_run
         return skip_in_store(kafka, target, cluster, stack.enter_context(progress_bar()))
 
 
-def _facts(cluster: "Topics", name: str) -> dict[str, Any]:
+def _facts(cluster: "TopicAdmin", name: str) -> dict[str, Any]:
     """Return what is known about a topic. A fact is None if the access rules hide it, or a partition has no leader."""
     try:
         topic = cluster.find(name)
@@ -141,7 +141,7 @@ def _facts(cluster: "Topics", name: str) -> dict[str, Any]:
     if topic is None:
         return {"exists": False}
     configs = cluster.configs(topic)
-    held = cluster.held_offsets(topic)
+    held = cluster.offset_ranges(topic)
     return {
         "exists": True,
         "id": topic.id,

@@ -23,7 +23,7 @@ from fifg_stream.store.sqlite.summary import GapRow, StorePosition, Summary, sto
 from fifg_stream.text import counted, printable
 
 if TYPE_CHECKING:
-    from fifg_stream.consumers.lag import Lag
+    from fifg_stream.consumers.lag import LagReport
 
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 _LOCAL_CONNECT_S = 0.5
@@ -35,7 +35,7 @@ class _Status:
 
     store: Path
     summary: Summary | None
-    lag: "Lag | None" = None
+    lag: "LagReport | None" = None
     lag_unknown: str | None = None  # why there is no lag to show
 
     @property
@@ -151,7 +151,7 @@ def _pruned_text(pruned: Pruned) -> str:
     return f"{dropped}, from before {iso_time(pruned.before_ms)}"
 
 
-def _print_partitions(lag: "Lag") -> None:
+def _print_partitions(lag: "LagReport") -> None:
     names = [PartitionName(p.topic, p.partition) if len(lag.topics) > 1 else p.partition for p in lag.partitions]
     rows = [
         (name, p.first_offset, p.end_offset, p.granulated, p.granulator_lag, p.stored, p.worker_lag)

@@ -35,25 +35,25 @@ class ServiceMetrics:
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
-        self._fault: str | None = "starting"
-        self.turned_s = 0.0
+        self._problem: str | None = "starting"
+        self.last_alive_s = 0.0
         ProcessCollector(registry=self.registry)
         self._gauge("healthy", "1 while /health answers 200").set_function(lambda: self.problem() is None)
-        self._faults = self._counter("faults", "Passing faults, such as a broker outage, that were waited out")
+        self._errors = self._counter("faults", "Passing faults, such as a broker outage, that were waited out")
 
-    def turning(self, obstacle: str | None = None) -> None:
+    def mark_alive(self, obstacle: str | None = None) -> None:
         """Note that the loop is turning and Kafka answers, and what still holds some of the work up."""
-        if obstacle and obstacle != self._fault:
+        if obstacle and obstacle != self._problem:
             log.warning("%s", obstacle)
-        self._fault, self.turned_s = obstacle, time.monotonic()
+        self._problem, self.last_alive_s = obstacle, time.monotonic()
 
     def fault(self, cause: str) -> None:
-        self._fault = cause
-        self._faults.inc()
+        self._problem = cause
+        self._errors.inc()
 
     def problem(self) -> str | None:
-        quiet_s = time.monotonic() - self.turned_s
-        return self._fault or (f"no sign of progress for {quiet_s:.0f} s" if quiet_s > _STALE_S else None)
+        quiet_s = time.monotonic() - self.last_alive_s
+        return self._problem or (f"no sign of progress for {quiet_s:.0f} s" if quiet_s > _STALE_S else None)
 
     def _counter(self, name: str, text: str, *labels: str) -> Counter:
         return Counter(f"fifg_{name}", text, labels, registry=self.registry)
@@ -62,21 +62,21 @@ class ServiceMetrics:
         return Gauge(f"fifg_{name}", text, labels, registry=self.registry)
 
 
-class _Server(ThreadingTCPServer):
+class _MetricsServer(ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
 
     def __init__(self, host: str, port: int, metrics: ServiceMetrics) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.metrics = metrics
-        super().__init__((host, port), _RequestHandler)
+        super().__init__((host, port), _MetricsHandler)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A client that hangs up is no news."""
 
 
-class _RequestHandler(BaseHTTPRequestHandler):
-    server: _Server
+class _MetricsHandler(BaseHTTPRequestHandler):
+    server: _MetricsServer
     timeout = 10
 
     def do_GET(self) -> None:
@@ -104,7 +104,7 @@ class _RequestHandler(BaseHTTPRequestHandler):
 @contextmanager
 def serve(metrics: ServiceMetrics, host: str, port: int) -> Iterator[None]:
     try:
-        server = _Server(host, port, metrics)
+        server = _MetricsServer(host, port, metrics)
     except (OSError, TypeError) as error:  # the second is for a name that cannot be encoded
         raise FifgError(f"cannot serve metrics on {host}, port {port}: {error}") from error
     with server:

@@ -116,7 +116,7 @@ def test_a_hundred_partitions_added_in_a_row(fifg, spawn, cluster):
 
 def test_a_rebalance_that_never_ends_is_started_again(fimi, spawn, cluster):
     never_the_first_time = SLOW_SYNC.replace("0.3)", "delays.pop() if delays else 0)") + "delays = [3600]"
-    deadline = "import fifg_stream.broker.member as member; member._SESSIONS_TO_REBALANCE = 0.5"
+    deadline = "import fifg_stream.broker.group_member as member; member._SESSIONS_TO_REBALANCE = 0.5"
     folder = fimi([never_the_first_time, deadline], "sitecustomize.py").parent
     cluster.send([["tea"]])
     running = spawn("granulate", "--drain", *cluster.options, env=os.environ | {"PYTHONPATH": str(folder)})

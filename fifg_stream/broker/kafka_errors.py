@@ -15,7 +15,7 @@ from fifg_stream.errors import FifgError, NotAllowed, TransientError, Unexplaine
 Value = TypeVar("Value")
 
 # New clients can get past these. Any other error that has a name would come again, so it stops the command.
-_PASSING = (
+_TRANSIENT = (
     errors.RetriableError,
     errors.BrokerNotAvailableError,
     errors.CommitFailedError,
@@ -66,18 +66,18 @@ _REMEDIES = {
 class Action:
     """Something that is asked of Kafka, with what an error message needs to say about it."""
 
-    doing: str  # such as "reading transactions"
-    right: str = "Describe"  # the operation that Kafka's access rules must allow
+    description: str  # such as "reading transactions"
+    operation: str = "Describe"  # the operation that Kafka's access rules must allow
     topic: str = ""
     group: str = ""
 
 
-class CannotReadOn(TransientError):
+class UnreadableRecordError(TransientError):
     """The broker is there, but the next record is gone or damaged."""
 
 
 @contextmanager
-def faults(action: Action) -> Iterator[None]:
+def translate_errors(action: Action) -> Iterator[None]:
     """Kafka's errors leave this block as a PassingFault if trying again may help, and as a FifgError if not."""
     try:
         yield
@@ -85,7 +85,7 @@ def faults(action: Action) -> Iterator[None]:
         raise _translated(error, action) from error
 
 
-def in_background(call: Callable[[], Value]) -> Future[Value]:
+def start_in_background(call: Callable[[], Value]) -> Future[Value]:
     """Start a call in a thread that the process does not wait for when it exits."""
     outcome: Future[Value] = Future()
 
@@ -99,33 +99,33 @@ def in_background(call: Callable[[], Value]) -> Future[Value]:
     return outcome
 
 
-def within(seconds: float, action: Action, call: Callable[[], Value]) -> Value:
+def call_with_timeout(seconds: float, action: Action, call: Callable[[], Value]) -> Value:
     """Several of the clients' calls block for as long as the broker is down. Past the deadline, leave them to it."""
-    outcome = in_background(call)
-    with faults(action):
+    outcome = start_in_background(call)
+    with translate_errors(action):
         try:
             return outcome.result(seconds)
         except TimeoutError:
-            raise TransientError(f"{action.doing}: no answer from Kafka in {seconds:g} s") from None
+            raise TransientError(f"{action.description}: no answer from Kafka in {seconds:g} s") from None
 
 
 def _translated(error: Any, action: Action) -> FifgError:
-    doing, kind = action.doing, _kind_of(error)
+    description, kind = action.description, _kind_of(error)
     if isinstance(error, errors.OffsetOutOfRangeError):
         where = ", ".join(f"offset {offset} of {tp.topic}[{tp.partition}]" for tp, offset in error.args[0].items())
-        return CannotReadOn(f"{doing}: {where} is not on the broker")
+        return UnreadableRecordError(f"{description}: {where} is not on the broker")
     if issubclass(kind, (errors.KafkaConnectionError, errors.NodeNotReadyError)):
-        return TransientError(f"{doing}: the connection to Kafka was lost")
+        return TransientError(f"{description}: the connection to Kafka was lost")
     if issubclass(kind, errors.AuthorizationError):
-        return NotAllowed(f"{doing}: Kafka's access rules refuse it. Grant {_missing_right(error, kind, action)}")
-    if issubclass(kind, _PASSING):
-        return TransientError(f"{doing}: {error}")
+        return NotAllowed(f"{description}: Kafka's access rules refuse it. Grant {_missing_right(error, kind, action)}")
+    if issubclass(kind, _TRANSIENT):
+        return TransientError(f"{description}: {error}")
     if kind in _UNEXPLAINED:
-        return UnexplainedError(f"{doing}: {error}")
+        return UnexplainedError(f"{description}: {error}")
     if kind in _REMEDIES:
         remedy = _REMEDIES[kind].format(topic=action.topic, group=action.group)
-        return FifgError(f"{doing}: {remedy} ({kind.__name__})")
-    return FifgError(f"{doing}: {error}")
+        return FifgError(f"{description}: {remedy} ({kind.__name__})")
+    return FifgError(f"{description}: {error}")
 
 
 def _kind_of(error: Any) -> Any:
@@ -141,9 +141,9 @@ def _missing_right(error: Any, kind: Any, action: Action) -> str:
     if kind is errors.TopicAuthorizationFailedError:
         refused = error.args[0] if error.args else None
         topics = ", ".join(sorted(refused)) if isinstance(refused, set) else action.topic
-        return f"{action.right} on topic {topics}"
+        return f"{action.operation} on topic {topics}"
     if kind is errors.GroupAuthorizationFailedError:
-        return f"{action.right} on group {action.group}"
+        return f"{action.operation} on group {action.group}"
     if kind is errors.TransactionalIdAuthorizationFailedError:
-        return f"{action.right} on the transactional ids that begin with {action.group}-"
-    return f"{action.right} on the cluster"
+        return f"{action.operation} on the transactional ids that begin with {action.group}-"
+    return f"{action.operation} on the cluster"

@@ -14,9 +14,9 @@ from kafka import TopicPartition, errors
 from kafka.protocol.producer.transaction import WriteTxnMarkersRequest
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.admin import Admin
-from fifg_stream.broker.committer import is_granulators_id
-from fifg_stream.broker.faults import Action, within
+from fifg_stream.broker.admin import RetryingAdmin
+from fifg_stream.broker.committer import is_granulator_id
+from fifg_stream.broker.kafka_errors import Action, call_with_timeout
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
 from fifg_stream.errors import FifgError
 
@@ -24,14 +24,14 @@ _OFFSETS_TOPIC = "__consumer_offsets"
 _ENDED = ("CompleteCommit", "CompleteAbort", "Empty")
 
 
-class Verdict(Enum):
+class TransactionVerdict(Enum):
     COMMITTED = auto()  # it hangs, and it is certain that it committed
     UNPROVEN = auto()  # it hangs, and it may have aborted
     RUNNING = auto()  # Kafka has yet to end it
     FOREIGN = auto()  # it is not known to be a granulator's
 
 
-class _Open(NamedTuple):
+class _ProducerState(NamedTuple):
     """A transaction as one partition sees it."""
 
     partition: PartitionName
@@ -43,27 +43,29 @@ class _Open(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Unfinished:
-    seen: _Open
-    verdict: Verdict
+class OpenTransaction:
+    seen: _ProducerState
+    verdict: TransactionVerdict
 
     def __str__(self) -> str:
         return f"the transaction in {self.seen.partition} at offset {self.seen.first_offset}"
 
 
-def find_unfinished(settings: KafkaSettings, admin: Admin) -> list[Unfinished]:
+def find_open_transactions(settings: KafkaSettings, admin: RetryingAdmin) -> list[OpenTransaction]:
     """Return the transactions that are open in the granule topic, the rejected topic or the group's offsets."""
     before = _open_transactions(settings, admin)
     asking = Action("asking about the granulators' transactions", group=settings.group)
     latest = admin.ask(asking, partial(_latest_transactions, settings.group, {one.producer_id for one in before}))
     # A transaction hangs only if it is still open after its coordinator has said that it ended.
     after = _open_transactions(settings, admin)
-    found = [Unfinished(one, _verdict(one, latest.get(one.producer_id))) for one in before if one in after]
+    found = [OpenTransaction(one, _verdict(one, latest.get(one.producer_id))) for one in before if one in after]
     # Other groups keep their offsets in the same partition.
-    return [one for one in found if (one.verdict, one.seen.partition.topic) != (Verdict.FOREIGN, _OFFSETS_TOPIC)]
+    return [
+        one for one in found if (one.verdict, one.seen.partition.topic) != (TransactionVerdict.FOREIGN, _OFFSETS_TOPIC)
+    ]
 
 
-def write_marker(settings: KafkaSettings, hanging: Unfinished, *, commit: bool) -> None:
+def write_marker(settings: KafkaSettings, hanging: OpenTransaction, *, commit: bool) -> None:
     """The admin client can only abort, which would undo half of a transaction that committed."""
     seen, kind = hanging.seen, WriteTxnMarkersRequest.WritableTxnMarker
     marker = kind(
@@ -80,22 +82,22 @@ def write_marker(settings: KafkaSettings, hanging: Unfinished, *, commit: bool) 
             raise errors.for_code(code)()
 
     with clients.network(settings) as network:
-        within(settings.timeouts.request_s, Action(f"finishing {hanging}", "Alter"), partial(send, network))
+        call_with_timeout(settings.timeouts.request_s, Action(f"finishing {hanging}", "Alter"), partial(send, network))
 
 
-def _verdict(seen: _Open, latest: Any) -> Verdict:
+def _verdict(seen: _ProducerState, latest: Any) -> TransactionVerdict:
     """Judge by the producer's latest transaction, which is all that the coordinator keeps, and may not be this one.
 
     A granulator never aborts and goes on. Only Kafka aborts for it, and that raises the producer's epoch. So if the
     epoch is still 0 and the latest transaction committed, then all of them did.
     """
     if latest is None:
-        return Verdict.FOREIGN
+        return TransactionVerdict.FOREIGN
     if latest.state.value not in _ENDED:
-        return Verdict.RUNNING
+        return TransactionVerdict.RUNNING
     if latest.state.value == "CompleteCommit" and latest.producer_epoch == seen.producer_epoch == 0:
-        return Verdict.COMMITTED
-    return Verdict.UNPROVEN
+        return TransactionVerdict.COMMITTED
+    return TransactionVerdict.UNPROVEN
 
 
 def _latest_transactions(group: str, producer_ids: set[int], client: Any) -> dict[int, Any]:
@@ -107,11 +109,11 @@ def _latest_transactions(group: str, producer_ids: set[int], client: Any) -> dic
     except errors.IncompatibleBrokerVersion:
         raise FifgError("a transaction is open, and only Kafka 3.0 or later can say whose it is") from None
     names = [one.transactional_id for listed in by_broker.values() for one in listed]
-    described = client.describe_transactions([name for name in names if is_granulators_id(name, group)])
+    described = client.describe_transactions([name for name in names if is_granulator_id(name, group)])
     return {one.producer_id: one for one in described.values()}
 
 
-def _open_transactions(settings: KafkaSettings, admin: Admin) -> list[_Open]:
+def _open_transactions(settings: KafkaSettings, admin: RetryingAdmin) -> list[_ProducerState]:
     found = []
     for topic in (settings.granule_topic, settings.rejected_topic, _OFFSETS_TOPIC):
         looking = Action(f"looking for open transactions in {topic}", "Read", topic)
@@ -119,7 +121,7 @@ def _open_transactions(settings: KafkaSettings, admin: Admin) -> list[_Open]:
     return found
 
 
-def _open_in_topic(topic: str, group: str, client: Any) -> list[_Open]:
+def _open_in_topic(topic: str, group: str, client: Any) -> list[_ProducerState]:
     (described,) = client.describe_topics([topic])
     if described["error_code"] not in (0, errors.UnknownTopicOrPartitionError.errno):
         raise errors.for_code(described["error_code"])()
@@ -127,7 +129,7 @@ def _open_in_topic(topic: str, group: str, client: Any) -> list[_Open]:
     numbers = [_offsets_partition(group, len(leaders))] if leaders and topic == _OFFSETS_TOPIC else list(leaders)
     states = client.describe_producers([TopicPartition(topic, number) for number in numbers])
     return [
-        _Open(
+        _ProducerState(
             PartitionName(*tp),
             leaders[tp.partition],
             producer.producer_id,

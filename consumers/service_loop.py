@@ -21,7 +21,7 @@ _UNRELATED_AFTER_S = 60
 log = logging.getLogger(__name__)
 
 
-class Every:
+class IntervalTimer:
     """Due at once, and then `seconds` after each time that it was."""
 
     def __init__(self, seconds: float) -> None:
@@ -34,7 +34,7 @@ class Every:
         return due
 
 
-def keep_trying(attempt: Callable[[], Value], stop: Stop, metrics: ServiceMetrics) -> Value | None:
+def run_with_retries(attempt: Callable[[], Value], stop: Stop, metrics: ServiceMetrics) -> Value | None:
     """The one recovery path: after a passing fault, start `attempt` afresh from what was committed.
 
     Returns what it returns, or None if stopped first.
@@ -49,7 +49,7 @@ def keep_trying(attempt: Callable[[], Value], stop: Stop, metrics: ServiceMetric
             unexplained = unexplained + 1 if isinstance(fault, UnexplainedError) and is_recent else 0
             if unexplained == _MOST_UNEXPLAINED:
                 raise FifgError(f"{fault}; gave up after {unexplained} tries. The broker's log may say why") from fault
-            if metrics.turned_s > started_s:  # the service had recovered, so this is a new fault
+            if metrics.last_alive_s > started_s:  # the service had recovered, so this is a new fault
                 backoff_s = 0
             backoff_s = min(max(2 * backoff_s, _FIRST_BACKOFF_S), _LONGEST_BACKOFF_S)
             metrics.fault(str(fault))

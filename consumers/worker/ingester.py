@@ -4,12 +4,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fifg_stream.broker.follower import Follower, open_follower
+from fifg_stream.broker.partition_reader import (
+    CorruptBatchError,
+    PartitionReader,
+    first_readable_offset,
+    open_partition_reader,
+)
 from fifg_stream.broker.provisioning import ensure_topic
 from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings, PartitionName
-from fifg_stream.broker.topics import Topics
-from fifg_stream.broker.unreadable import Unparsed, past_damage
-from fifg_stream.consumers.worker.continuity import Continuity, OnGap
+from fifg_stream.broker.topics import TopicAdmin
+from fifg_stream.consumers.worker.gap_checker import GapChecker, GapHandler
 from fifg_stream.errors import GranuleError, NewerGranule, TransientError
 from fifg_stream.granulation.codec import decode
 from fifg_stream.granulation.granule import ClosedBy
@@ -25,22 +29,24 @@ def refuse(gap: Gap) -> None:
     raise GapError(gap)
 
 
-class Intake:
-    def __init__(self, kafka: KafkaSettings, db: Database, topics: Topics, follower: Follower, on_gap: OnGap) -> None:
+class GranuleIngester:
+    def __init__(
+        self, kafka: KafkaSettings, db: Database, topics: TopicAdmin, reader: PartitionReader, on_gap: GapHandler
+    ) -> None:
         self._kafka = kafka
         self._db = db
         self._store = StoreWriter(db)
         self._topics = topics
-        self._follower = follower
+        self._reader = reader
         self._topic = ensure_topic(kafka, topics, kafka.granule_topic)
-        self._continuity = Continuity(kafka, db, topics, self._topic, on_gap)
+        self._gaps = GapChecker(kafka, db, topics, self._topic, on_gap)
         self._waiting_since_s: float | None = None
         first = topics.first_offset(self._topic, GRANULE_PARTITION)
         self._end = topics.end_offsets(self._topic)[GRANULE_PARTITION]
         with self._store.transaction():
-            start = self._continuity.start(first, self._end)
+            start = self._gaps.start(first, self._end)
             self._set_cursor(start)
-        follower.seek(start)
+        reader.seek(start)
 
     @property
     def is_held_up(self) -> bool:
@@ -49,21 +55,21 @@ class Intake:
 
     def catch_up(self, progress: Progress) -> None:
         """Store all that the granulators have committed by now."""
-        granulated = self._continuity.granulated()  # before the end offset, which then lies past all their granules
-        end = self._follower.next_offset + self.lag()
-        while self._follower.next_offset < end:
+        granulated = self._gaps.granulated()  # before the end offset, which then lies past all their granules
+        end = self._reader.next_offset + self.lag()
+        while self._reader.next_offset < end:
             self.store_next()
-            progress("Storing granules", min(self._follower.next_offset, end), end)
+            progress("Storing granules", min(self._reader.next_offset, end), end)
         with self._store.transaction():  # or a gap would stay unseen until its source's next granule
             for source, place in granulated.items():
-                self._continuity.reach(source, place)
+                self._gaps.reach(source, place)
             set_stop(self._db, None)
 
     def store_next(self) -> None:
         """Granules and the offset after them go in one transaction, so a crash neither loses nor repeats any."""
-        before, failure = self._follower.next_offset, None
+        before, failure = self._reader.next_offset, None
         records = self._poll()
-        if (next_offset := self._follower.next_offset) == before:
+        if (next_offset := self._reader.next_offset) == before:
             self._wait()
             return
         self._waiting_since_s = None
@@ -82,22 +88,24 @@ class Intake:
         """Offsets not yet read. Asking also shows that the broker is there, and the topic still the same."""
         (topic,) = self._topics.unchanged([self._topic])
         self._end = self._topics.end_offsets(topic)[GRANULE_PARTITION]
-        return max(self._end - self._follower.next_offset, 0)
+        return max(self._end - self._reader.next_offset, 0)
 
     def _poll(self) -> list[Record]:
         try:
-            return self._follower.poll()
-        except Unparsed:
-            start = self._follower.next_offset
-            if (end := past_damage(self._kafka, PartitionName(self._topic.name, GRANULE_PARTITION), start)) == start:
+            return self._reader.poll()
+        except CorruptBatchError:
+            start = self._reader.next_offset
+            if (
+                end := first_readable_offset(self._kafka, PartitionName(self._topic.name, GRANULE_PARTITION), start)
+            ) == start:
                 raise
         with self._store.transaction():
-            self._continuity.lose_records(start, end, DAMAGED)
-        self._follower.seek(end)
+            self._gaps.handle_lost_records(start, end, DAMAGED)
+        self._reader.seek(end)
         return []
 
     def _wait(self) -> None:
-        if (offset := self._follower.next_offset) < self._end:
+        if (offset := self._reader.next_offset) < self._end:
             self._waiting_since_s = self._waiting_since_s or time.monotonic()
             if time.monotonic() - self._waiting_since_s > self._kafka.timeouts.hanging_s:
                 raise TransientError(
@@ -109,22 +117,24 @@ class Intake:
         try:
             granule = decode(record.value or b"")
         except GranuleError as error:
-            self._continuity.lose_records(record.offset, record.offset + 1, str(error))
+            self._gaps.handle_lost_records(record.offset, record.offset + 1, str(error))
             return
-        self._continuity.reach(granule.source, granule.start)
+        self._gaps.reach(granule.source, granule.start)
         if granule.closed_by is ClosedBy.GAP:
             self._store.ledger.pass_over(granule, record.timestamp)
             return
         try:
             self._store.add([granule])
         except GapError as error:  # it is fuzzy-only, and cannot be cut at the mark
-            self._continuity.meet(error.gap)
+            self._gaps.handle_gap(error.gap)
 
     def _set_cursor(self, next_offset: int) -> None:
         set_cursor(self._db, Cursor(self._topic.id, self._topic.name, next_offset))
 
 
 @contextmanager
-def open_intake(kafka: KafkaSettings, db: Database, topics: Topics, on_gap: OnGap = refuse) -> Iterator[Intake]:
-    with open_follower(kafka, kafka.granule_topic, GRANULE_PARTITION) as follower:
-        yield Intake(kafka, db, topics, follower, on_gap)
+def open_ingester(
+    kafka: KafkaSettings, db: Database, topics: TopicAdmin, on_gap: GapHandler = refuse
+) -> Iterator[GranuleIngester]:
+    with open_partition_reader(kafka, kafka.granule_topic, GRANULE_PARTITION) as reader:
+        yield GranuleIngester(kafka, db, topics, reader, on_gap)

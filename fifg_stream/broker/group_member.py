@@ -1,6 +1,7 @@
 """Reading the transaction topics as a member of the granulators' group."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,18 +9,19 @@ from operator import attrgetter
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, TopicPartition, errors
+from kafka.coordinator.assignors.abstract import ConsumerProtocolAssignment
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.assignor import EvenAssignor
-from fifg_stream.broker.batches import Hole
-from fifg_stream.broker.faults import Action, faults
 from fifg_stream.broker.group import as_position
+from fifg_stream.broker.kafka_errors import Action, translate_errors
+from fifg_stream.broker.partition_reader import poll
+from fifg_stream.broker.record_batches import CompactedRange
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
-from fifg_stream.broker.unreadable import poll
 from fifg_stream.errors import TransientError
 from fifg_stream.records.reader import Record
 
-Polled = dict[PartitionName, list[Record | Hole]]
+PolledRecords = dict[PartitionName, list[Record | CompactedRange]]
 
 _VALUE = attrgetter("value")
 _MAX_POLL_RECORDS = 40_000
@@ -37,7 +39,7 @@ class Assignment:
 
 
 @dataclass
-class Membership:
+class MemberIdentity:
     """A granulator's id in its group, which it keeps when a fault makes it start new clients.
 
     It may be unable to say that it is leaving. Under a new id, it would then wait for its own old session to expire.
@@ -46,7 +48,7 @@ class Membership:
     member_id: str = ""
 
 
-class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
+class _RebalanceListener(ConsumerRebalanceListener):  # type: ignore[misc]
     """Runs during `poll`, but on the client's I/O thread, where nothing may wait for the broker."""
 
     def __init__(self, consumer: Any) -> None:
@@ -70,14 +72,14 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
         self.assignment = Assignment(sorted(PartitionName(*tp) for tp in assigned), self._consumer.group_metadata())
 
 
-class Member:
+class GroupMember:
     def __init__(self, consumer: Any, settings: KafkaSettings) -> None:
         self._consumer = consumer
         self._settings = settings
         topics = ", ".join(settings.topics)
         self._reading = Action(f"reading {topics}", "Read", topics, settings.group)
         self._poll_records = 8
-        self._listener = _Listener(consumer)
+        self._listener = _RebalanceListener(consumer)
         consumer.subscribe(list(settings.topics), listener=self._listener)
         self._wait_for_partitions()
 
@@ -86,7 +88,7 @@ class Member:
         """None while the group rebalances. Poll with no work in between until then, or the join starts over."""
         return self._listener.assignment
 
-    def poll(self) -> Polled:
+    def poll(self) -> PolledRecords:
         polled = poll(self._consumer, self._reading, self._poll_records)
         longest_s = _SESSIONS_TO_REBALANCE * self._settings.timeouts.session_s
         if self.assignment is None and time.monotonic() - self._listener.unassigned_since_s > longest_s:
@@ -99,7 +101,7 @@ class Member:
     def committed(self, partition: PartitionName) -> int | None:
         """Return the group's position, once any transaction that the partition's last owner left has ended."""
         timeout_ms = clients.milliseconds(self._settings.timeouts.hanging_s)
-        with faults(self._reading):
+        with translate_errors(self._reading):
             try:
                 found = self._consumer.committed(TopicPartition(*partition), True, timeout_ms)
             except errors.KafkaTimeoutError:
@@ -119,7 +121,7 @@ class Member:
 
     def next_offset(self, partition: PartitionName) -> int:
         """Past transaction markers too, which hold offsets but are never returned."""
-        with faults(self._reading):
+        with translate_errors(self._reading):
             return int(self._consumer.position(TopicPartition(*partition), timeout_ms=0))
 
     def is_caught_up(self, partition: PartitionName) -> bool:
@@ -127,7 +129,7 @@ class Member:
         tp = TopicPartition(*partition)
         if self._consumer._cluster.leader_for_partition(tp) == -1:
             return True
-        with faults(self._reading):
+        with translate_errors(self._reading):
             try:
                 end: int = self._consumer.end_offsets([tp], _END_OFFSET_TIMEOUT_MS)[tp]
             except errors.KafkaTimeoutError:  # its leader is changing, which must not hold up the other partitions
@@ -139,12 +141,12 @@ class Member:
         deadline_s = time.monotonic() + self._settings.timeouts.request_s
         while not all(map(self._consumer._cluster.partitions_for_topic, self._settings.topics)):
             if time.monotonic() > deadline_s:
-                raise TransientError(f"{self._reading.doing}: Kafka does not list the partitions")
+                raise TransientError(f"{self._reading.description}: Kafka does not list the partitions")
             time.sleep(0.005)
 
 
 @contextmanager
-def open_member(settings: KafkaSettings, membership: Membership) -> Iterator[Member]:
+def open_group_member(settings: KafkaSettings, identity: MemberIdentity) -> Iterator[GroupMember]:
     session_ms = clients.milliseconds(settings.timeouts.session_s)
     with clients.consumer(
         settings,
@@ -155,10 +157,33 @@ def open_member(settings: KafkaSettings, membership: Membership) -> Iterator[Mem
         max_partition_fetch_bytes=_POLL_BYTES,
         fetch_max_bytes=16 << 20,
     ) as consumer:
-        consumer._coordinator.reset_generation(membership.member_id)
+        consumer._coordinator.reset_generation(identity.member_id)
         try:
-            yield Member(consumer, settings)
+            yield GroupMember(consumer, settings)
         except TransientError:
-            membership.member_id = consumer.group_metadata().member_id
+            identity.member_id = consumer.group_metadata().member_id
             consumer._coordinator.reset_generation()  # so that closing does not leave the group
             raise
+
+
+class EvenAssignor(RoundRobinPartitionAssignor):  # type: ignore[misc]
+    """Gives each partition to the member that has the fewest so far, among those that read its topic.
+
+    kafka-python's default would give every topic of one partition to the same member. Its round robin crashes when
+    members read different topics, as they do while a --topic is added by restarting them in turn.
+    """
+
+    @classmethod
+    def assign(cls, cluster: Any, members: list[Any]) -> dict[str, Any]:
+        counts = dict.fromkeys(sorted(member.member_id for member in members), 0)
+        given: dict[str, dict[str, list[int]]] = {member_id: defaultdict(list) for member_id in counts}
+        for topic in sorted({topic for member in members for topic in member.metadata.topics}):
+            readers = sorted(member.member_id for member in members if topic in member.metadata.topics)
+            for number in sorted(cluster.partitions_for_topic(topic) or ()):
+                reader = min(readers, key=counts.__getitem__)
+                given[reader][topic].append(number)
+                counts[reader] += 1
+        return {
+            member_id: ConsumerProtocolAssignment(cls.version, list(by_topic.items()), b"")
+            for member_id, by_topic in given.items()
+        }

@@ -15,7 +15,7 @@ from fifg_stream.records.reader import Record
 from fifg_stream.runtime.clock import now_ms
 
 
-class Hole(NamedTuple):
+class CompactedRange(NamedTuple):
     """Offsets from `offset` up to but not including `end`, whose records compaction has removed."""
 
     offset: int
@@ -28,7 +28,7 @@ class FetchedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
 
     next_fetch_offset: int
 
-    def _unpack_records(self, partition: Any, batches: Any, *deserializers: None) -> Iterator[Record | Hole]:
+    def _unpack_records(self, partition: Any, batches: Any, *deserializers: None) -> Iterator[Record | CompactedRange]:
         try:
             yield from self._unpack_batches(batches)
         except errors.KafkaError:
@@ -37,7 +37,7 @@ class FetchedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
             raise errors.CorruptRecordError(repr(error)) from error
         self.drain()
 
-    def _unpack_batches(self, batches: Any) -> Iterator[Record | Hole]:
+    def _unpack_batches(self, batches: Any) -> Iterator[Record | CompactedRange]:
         for batch in batches:
             if not batch.validate_crc():
                 raise errors.CorruptRecordError("a batch does not match its checksum")
@@ -52,7 +52,7 @@ class FetchedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
                 yield from self._in_order(_records(batch))
                 yield from self._hole_before(batch.next_offset)
 
-    def _in_order(self, records: list[Record]) -> Iterator[Record | Hole]:
+    def _in_order(self, records: list[Record]) -> Iterator[Record | CompactedRange]:
         """Yield those from the consumer's position on, and the holes between them."""
         for record in records:
             offset = record.offset
@@ -63,9 +63,9 @@ class FetchedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
             self.next_fetch_offset = offset + 1
             yield record
 
-    def _hole_before(self, offset: int) -> Iterator[Hole]:
+    def _hole_before(self, offset: int) -> Iterator[CompactedRange]:
         if self.next_fetch_offset < offset:
-            hole = Hole(self.next_fetch_offset, offset)
+            hole = CompactedRange(self.next_fetch_offset, offset)
             self.next_fetch_offset = offset
             yield hole
 

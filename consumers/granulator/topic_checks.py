@@ -4,14 +4,14 @@ import time
 
 from fifg_stream.broker.provisioning import check_transactions_possible, ensure_topic, refuse_compacted
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
-from fifg_stream.broker.topics import Topic, Topics
+from fifg_stream.broker.topics import Topic, TopicAdmin
 from fifg_stream.errors import FifgError
 
 
 class TopicChecks:
     """It outlives the clients, so it notices a topic that was replaced during an outage."""
 
-    def __init__(self, kafka: KafkaSettings, topics: Topics) -> None:
+    def __init__(self, kafka: KafkaSettings, topics: TopicAdmin) -> None:
         """Create any topic that is missing, and refuse any that is unsafe."""
         self._kafka = kafka
         self.inputs = [ensure_topic(kafka, topics, name) for name in kafka.topics]
@@ -19,7 +19,7 @@ class TopicChecks:
         self._open_since_s: dict[tuple[PartitionName, int], float] = {}  # by partition and first offset
         check_transactions_possible(topics)
 
-    def refresh(self, topics: Topics) -> None:
+    def refresh(self, topics: TopicAdmin) -> None:
         """Bring `inputs` up to date. Raise FifgError if any topic has been deleted."""
         now = topics.unchanged([*self.inputs, *self._outputs])
         self.inputs, self._outputs = now[: len(self.inputs)], now[len(self.inputs) :]
@@ -27,12 +27,12 @@ class TopicChecks:
     def input(self, name: str) -> Topic:
         return next(topic for topic in self.inputs if topic.name == name)
 
-    def refuse_compaction(self, topics: Topics) -> None:
+    def refuse_compaction(self, topics: TopicAdmin) -> None:
         for topic in self.inputs:
             if configs := topics.configs(topic):
                 refuse_compacted(topic.name, configs)
 
-    def allow_holes(self, topics: Topics, partition: PartitionName) -> None:
+    def allow_holes(self, topics: TopicAdmin, partition: PartitionName) -> None:
         """Records are missing from the middle of a partition. Raise FifgError unless compaction is known to be off."""
         configs = topics.configs(self.input(partition.topic))
         if configs is None:
@@ -42,7 +42,7 @@ class TopicChecks:
             )
         refuse_compacted(partition.topic, configs)
 
-    def hanging_transaction(self, topics: Topics) -> str | None:
+    def hanging_transaction(self, topics: TopicAdmin) -> str | None:
         """Describe a transaction in the granule or rejected topic that has been open for too long, if there is one."""
         now_s, earlier, self._open_since_s = time.monotonic(), self._open_since_s, {}
         for topic in self._outputs:

@@ -3,15 +3,15 @@
 import pytest
 from kafka import errors
 
-from fifg_stream.broker.faults import Action, faults
-from fifg_stream.consumers.pacing import keep_trying
+from fifg_stream.broker.kafka_errors import Action, translate_errors
+from fifg_stream.consumers.service_loop import run_with_retries
 from fifg_stream.errors import FifgError, NotAllowed, TransientError, UnexplainedError
 from fifg_stream.runtime.metrics import ServiceMetrics
 from fifg_stream.runtime.stop import Stop
 
 
 def translated(error):
-    with pytest.raises(FifgError) as raised, faults(Action("publishing", "Write", "granules", "shops")):
+    with pytest.raises(FifgError) as raised, translate_errors(Action("publishing", "Write", "granules", "shops")):
         raise error
     return raised.value
 
@@ -57,10 +57,10 @@ def test_the_pause_grows_through_an_outage_and_starts_short_again_after_a_recove
         if not recovers:
             return "done"
         if recovers.pop(0):
-            metrics.turning()
+            metrics.mark_alive()
         raise TransientError("the broker is away")
 
-    assert keep_trying(attempt, pauses, metrics) == "done"
+    assert run_with_retries(attempt, pauses, metrics) == "done"
     assert pauses.seconds == [0.25, 0.5, 1, 2, 2, 0.25, 0.5]
 
 
@@ -72,5 +72,5 @@ def test_an_unexplained_fault_is_not_tried_for_ever(monkeypatch):
         raise translated(errors.UnknownError())
 
     with pytest.raises(FifgError, match="gave up after 10 tries") as raised:
-        keep_trying(attempt, pauses, ServiceMetrics())
+        run_with_retries(attempt, pauses, ServiceMetrics())
     assert (type(raised.value), len(pauses.seconds)) == (FifgError, 9)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.broker.topics import Topic, Topics
+from fifg_stream.broker.topics import Topic, TopicAdmin
 from fifg_stream.errors import NotAllowed
 from fifg_stream.model.position import position
 from fifg_stream.model.source import DELETED_UNREAD, Gap, GapError, Source
@@ -14,15 +14,17 @@ from fifg_stream.store.sqlite.ledger import Ledger
 from fifg_stream.store.sqlite.worker_state import Cursor, cursors
 
 # Is shown each gap that is met. It raises to stop there, or returns to accept it.
-OnGap = Callable[[Gap], None]
+GapHandler = Callable[[Gap], None]
 
 _OR_A_COPY = "where copies of the same baskets would count again"
 
 
-class Continuity:
+class GapChecker:
     """Methods that can meet a gap belong inside a transaction."""
 
-    def __init__(self, kafka: KafkaSettings, db: Database, topics: Topics, granules: Topic, on_gap: OnGap) -> None:
+    def __init__(
+        self, kafka: KafkaSettings, db: Database, topics: TopicAdmin, granules: Topic, on_gap: GapHandler
+    ) -> None:
         self._kafka = kafka
         self._db = db
         self._ledger = Ledger(db)
@@ -41,9 +43,11 @@ class Continuity:
                 self._check_same_cluster(followed[0])
             self._ledger.note_late_start(self._itself, position(first))
         elif cursor < first:
-            self.lose_records(cursor, first, DELETED_UNREAD)
+            self.handle_lost_records(cursor, first, DELETED_UNREAD)
         elif cursor > end:
-            self.lose_records(end, None, "the broker has lost records that the store had read, and any after them")
+            self.handle_lost_records(
+                end, None, "the broker has lost records that the store had read, and any after them"
+            )
         else:
             return cursor
         return first
@@ -70,13 +74,13 @@ class Continuity:
         try:
             self._ledger.reach(source, place)
         except GapError as error:
-            self.meet(error.gap)
+            self.handle_gap(error.gap)
 
-    def lose_records(self, start: int, end: int | None, cause: str) -> None:
+    def handle_lost_records(self, start: int, end: int | None, cause: str) -> None:
         """Offsets of the granule topic itself. Which baskets they held shows when their sources go on."""
-        self.meet(Gap(self._itself, position(start), None if end is None else position(end), cause))
+        self.handle_gap(Gap(self._itself, position(start), None if end is None else position(end), cause))
 
-    def meet(self, gap: Gap) -> None:
+    def handle_gap(self, gap: Gap) -> None:
         if not self._ledger.has_accepted(gap):
             self._on_gap(gap)
             self._ledger.accept(gap, now_ms())
@@ -93,7 +97,9 @@ class Continuity:
         """Topic ids differ between clusters, so a mirror of baskets already counted would pass for new ones."""
         if (found := self._topics.find(last.topic)) is None or found.id != last.topic_id:
             cause = f"the topic that the store followed was deleted, or this is another cluster, {_OR_A_COPY}"
-            self.meet(Gap(Source.of_granule_topic(last.topic_id, last.topic), position(last.next_offset), None, cause))
+            self.handle_gap(
+                Gap(Source.of_granule_topic(last.topic_id, last.topic), position(last.next_offset), None, cause)
+            )
 
     def _check_same_topic(self, source: Source) -> None:
         """Nobody can know what a deleted topic held past the store's marks."""
@@ -101,4 +107,4 @@ class Continuity:
             cause = f"the topic was deleted, with any records not yet read, and there is a new one, {_OR_A_COPY}"
             for earlier, mark in self._ledger.marks_before(source):
                 if (old := earlier.partition) and old.topic == new.topic and old.topic_id != new.topic_id:
-                    self.meet(Gap(earlier, mark, None, cause))
+                    self.handle_gap(Gap(earlier, mark, None, cause))

@@ -3,6 +3,7 @@
 import logging
 import random
 import re
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -11,8 +12,9 @@ from functools import partial
 from typing import Any
 
 from kafka import errors
+from kafka.net import KafkaNetClient
 
-from fifg_stream.broker.faults import Action, faults, in_background
+from fifg_stream.broker.kafka_errors import Action, start_in_background, translate_errors
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import FifgError, TransientError
 
@@ -29,7 +31,7 @@ def first_to_answer(settings: KafkaSettings, connect: Callable[[str], Any], clos
     attempts: list[Future[Any]] = []
     while untried or not all(attempt.done() for attempt in attempts):
         if untried:
-            attempts.append(in_background(partial(connect, untried.popleft())))
+            attempts.append(start_in_background(partial(connect, untried.popleft())))
         running = [attempt for attempt in attempts if not attempt.done()]
         wait(running, _HEAD_START_S, FIRST_COMPLETED)
         if any(map(_has_connected, attempts)):
@@ -49,7 +51,7 @@ def _has_connected(attempt: Future[Any]) -> bool:
     return attempt.done() and attempt.exception() is None
 
 
-class _Listener(logging.Handler):
+class _RebalanceListener(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
         self.heard: list[str] = []
@@ -61,10 +63,10 @@ class _Listener(logging.Handler):
 @contextmanager
 def connecting(settings: KafkaSettings) -> Iterator[None]:
     """Name the cause of a failure to connect. kafka-python only logs it, and then raises a timeout."""
-    listener, logger = _Listener(), logging.getLogger("kafka.net.manager")
+    listener, logger = _RebalanceListener(), logging.getLogger("kafka.net.manager")
     logger.addHandler(listener)
     try:
-        with faults(Action("connecting")):
+        with translate_errors(Action("connecting")):
             try:
                 yield
             except (errors.KafkaTimeoutError, errors.SaslAuthenticationFailedError) as error:
@@ -90,3 +92,41 @@ def _cause(settings: KafkaSettings, logged: str) -> FifgError:
         login = ", sasl.mechanism and the user name and password" if "sasl_mechanism" in settings.security else ""
         return TransientError(f"{broker} closed the connection: check security.protocol{login} in --client-config")
     return TransientError(f"no Kafka broker answers at {servers}")
+
+
+RETRY_MS = 20
+
+
+class NetworkClient(KafkaNetClient):  # type: ignore[misc]
+    def __init__(self, settings: KafkaSettings, **config: Any) -> None:
+        connect_ms = config["bootstrap_timeout_ms"]
+        limits = {
+            "socket_connection_setup_timeout_ms": connect_ms,
+            "socket_connection_setup_timeout_max_ms": connect_ms,
+        }
+        super().__init__(**config | limits)
+        self._settings = settings
+        self.cluster.config["allow_auto_create_topics"] = False  # the clients take this setting, but ignore it
+        self.cluster.add_listener(self._note_brokers)
+
+    def await_ready(self, node_id: Any, timeout_ms: float = 30_000) -> bool:
+        """Say that a broker is down, and do not raise. The producer would drop its request, and wait for ever."""
+        try:
+            return bool(super().await_ready(node_id, timeout_ms))
+        except (errors.KafkaConnectionError, errors.UnknownBrokerIdError):
+            self.cluster.request_update()
+            time.sleep(RETRY_MS / 1000)  # the producer asks again at once
+            return False
+
+    def _note_brokers(self, cluster: Any) -> None:
+        """Remember the brokers that the cluster lists, and hang up on any other: a dead machine never would."""
+        listed = [_address(broker) for broker in cluster.brokers()]
+        self._settings.known_servers[:] = listed
+        for node_id, connection in list(self._manager._conns.items()):
+            broker = cluster.broker_metadata(node_id)
+            if not cluster.is_bootstrap(node_id) and (broker is None or _address(broker) not in listed):
+                connection.close(errors.KafkaConnectionError(f"the cluster no longer lists broker {node_id}"))
+
+
+def _address(broker: Any) -> str:
+    return f"[{broker.host}]:{broker.port}" if ":" in broker.host else f"{broker.host}:{broker.port}"

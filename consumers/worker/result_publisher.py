@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 from fifg_stream.broker.publisher import Publisher, open_publisher
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.consumers.worker.mining_process import Mined
+from fifg_stream.consumers.worker.mining_process import RoundResult
 from fifg_stream.errors import FifgError
 
 _RESULT_KEY = "itemsets"  # one key, and one more for each segment, so that compaction keeps the latest results
@@ -18,7 +18,7 @@ class ResultPublisher:
         self._stack = ExitStack()
         self._publisher: Publisher | None = None
 
-    def publish(self, mined: Mined) -> None:
+    def publish(self, mined: RoundResult) -> None:
         if self._publisher is None:
             self._publisher = self._stack.enter_context(open_publisher(self._kafka, self._kafka.itemset_topic))
         try:
