@@ -1,1 +1,1 @@
-"""The loops that consume baskets and granules."""
+"""The services that consume baskets and granules, and the commands that inspect and recover them."""

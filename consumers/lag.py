@@ -1,4 +1,4 @@
-"""How far behind the granulators and a store are, and whether anything stands in their way."""
+"""Measuring how far behind the granulators and a store are, and finding what stands in their way."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ class PartitionLag:
 
 @dataclass(frozen=True)
 class LagReport:
+    """The lag of the whole pipeline. The fields are the keys of `lag` in the JSON of `fifg status`."""
+
     topic: str  # the first of `topics`
     topics: list[str]
     group: str
@@ -39,47 +41,51 @@ class LagReport:
 
 
 def measure_lag(kafka: KafkaSettings, store: StorePosition | None) -> LagReport:
-    """Creates and changes nothing."""
+    """Return the lag of the granulators and, if its position is given, of a store. Nothing is created or changed."""
     with open_topics(kafka) as topics:
         inputs = [_existing(kafka, topics, name) for name in kafka.topics]
         positions = [topics.group.positions(topic.name) for topic in inputs]
-        offsets = [topics.offset_ranges(topic) for topic in inputs]
+        ranges = [topics.offset_ranges(topic) for topic in inputs]
         worker_lag, problems = _worker_lag(kafka, topics, store) if store else (None, [])
-        granulators = topics.group.members()
+        granulators = topics.group.count_members()
         unsafe = topic_problems(kafka, topics)
     partitions = []
-    for topic, reached, held in zip(inputs, positions, offsets, strict=True):
+    for topic, committed, offsets in zip(inputs, positions, ranges, strict=True):
         for number in topic.partitions:
-            granulated = reached.get(number)
+            granulated = committed.get(number)
             stored = store.marks.get(topic.source(number).id) if store else None
-            partitions.append(_partition(topic, number, held.get(number), granulated, stored, store is not None))
-            if granulated is not None and number in held:
+            partitions.append(_partition_lag(topic, number, offsets.get(number), granulated, stored, store is not None))
+            if granulated is not None and number in offsets:
                 counted = stored if worker_lag == 0 and kafka.group_is_known else None
-                problems += _problems(topic.source(number), held[number], granulated, counted, granulators > 0)
+                problems += _partition_problems(
+                    topic.source(number), offsets[number], granulated, counted, granulators > 0
+                )
     total = sum(partition.granulator_lag or 0 for partition in partitions)
     names = list(kafka.topics)
     return LagReport(names[0], names, kafka.group, granulators, total, worker_lag, partitions, problems + unsafe)
 
 
 def _existing(kafka: KafkaSettings, topics: TopicAdmin, name: str) -> Topic:
-    if (topic := topics.find(name)) is None:
+    topic = topics.find(name)
+    if topic is None:
         raise FifgError(f"there is no topic {name} at {','.join(kafka.servers)}")
     return topic
 
 
-def _partition(
-    topic: Topic, number: int, held: range | None, granulated: int | None, stored: int | None, has_store: bool
+def _partition_lag(
+    topic: Topic, number: int, offsets: range | None, granulated: int | None, stored: int | None, has_store: bool
 ) -> PartitionLag:
     granulated, stored = (None if place is None else offset_and_index(place)[0] for place in (granulated, stored))
-    if held is None:
+    if offsets is None:
         return PartitionLag(topic.name, number, None, None, granulated, None, stored, None)
-    first, end = held.start, held.stop
-    read = first if granulated is None else granulated
-    unstored = max(read - (first if stored is None else stored), 0) if has_store else None
-    return PartitionLag(topic.name, number, first, end, granulated, max(end - read, 0), stored, unstored)
+    first, end = offsets.start, offsets.stop
+    granulated_to = first if granulated is None else granulated
+    unstored = max(granulated_to - (first if stored is None else stored), 0) if has_store else None
+    return PartitionLag(topic.name, number, first, end, granulated, max(end - granulated_to, 0), stored, unstored)
 
 
 def _worker_lag(kafka: KafkaSettings, topics: TopicAdmin, store: StorePosition) -> tuple[int | None, list[str]]:
+    """Return how many offsets of the granule topic the store has not read, and any problem that this shows."""
     topic = topics.find(kafka.granule_topic)
     cursor = next((known.next_offset for known in store.cursors if topic and known.topic_id == topic.id), None)
     problems = []
@@ -88,17 +94,23 @@ def _worker_lag(kafka: KafkaSettings, topics: TopicAdmin, store: StorePosition) 
         problems.append(f"the store last followed a topic {followed} that is not this cluster's {kafka.granule_topic}")
     if topic is None:
         return 0, problems
-    if (held := topics.offset_ranges(topic).get(GRANULE_PARTITION)) is None:
+    offsets = topics.offset_ranges(topic).get(GRANULE_PARTITION)
+    if offsets is None:
         return None, problems
-    return max(held.stop - (held.start if cursor is None else cursor), 0), problems
+    return max(offsets.stop - (offsets.start if cursor is None else cursor), 0), problems
 
 
-def _problems(source: Source, held: range, granulated: int, stored: int | None, is_read: bool) -> Iterator[str]:
-    """`stored` is given only where it should have reached `granulated`."""
+def _partition_problems(
+    source: Source, offsets: range, granulated: int, stored: int | None, has_granulator: bool
+) -> Iterator[str]:
+    """Yield a message for each gap that a partition's offsets show.
+
+    `stored` is the store's position. It is given only if the store should have reached `granulated` by now.
+    """
     try:
-        check_readable(source, granulated, held.start, held.stop)
+        check_readable(source, granulated, offsets.start, offsets.stop)
     except FifgError as error:
-        if not is_read:  # a running granulator may have them in its open granule, and will stop if not
+        if not has_granulator:  # a running granulator may have the records in its open granule, and will stop if not
             yield str(error)
     if stored is not None and stored < granulated:
         yield str(GapError(Gap(source, stored, granulated, NOT_COVERED)))

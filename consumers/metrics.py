@@ -1,4 +1,4 @@
-"""What a running service says of itself: its health, and its Prometheus metrics."""
+"""The Prometheus metrics of the granulator and the worker."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,6 +14,8 @@ from fifg_stream.store.sqlite.summary import summarise
 
 
 class GranulatorMetrics(ServiceMetrics):
+    """A granulator's health, its lag, and counts of what it has committed."""
+
     def __init__(self) -> None:
         super().__init__()
         self.baskets = self._counter("granulator_baskets", "Baskets committed")
@@ -23,6 +25,8 @@ class GranulatorMetrics(ServiceMetrics):
 
 
 class WorkerMetrics(ServiceMetrics):
+    """A worker's health, its lag, its mining rounds, and the contents of its store."""
+
     def __init__(self, store: Path) -> None:
         super().__init__()
         self.lag = self._gauge("worker_lag_records", "Offsets of the granule topic not yet read")
@@ -33,21 +37,21 @@ class WorkerMetrics(ServiceMetrics):
 
 
 class _StoreGauges(Collector):
-    """Read when asked for, so that they hold across restarts and count what other processes did."""
+    """Gauges that read the store at each scrape, so they survive restarts and include other processes' changes."""
 
     def __init__(self, store: Path) -> None:
         self._store = store
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         with suppress(FifgError), open_store(self._store) as db:  # the worker may not have made it yet
-            found = summarise(db)
+            summary = summarise(db)
             for name, text, value in (
-                ("baskets", "Baskets in the store", found.baskets),
-                ("pruned_baskets", "Baskets pruned from it", found.pruned.baskets if found.pruned else 0),
-                ("granules", "Granules in the store", found.granules),
-                ("rejects", "Rejects that those granules cover", found.rejects),
-                ("gaps", "Ranges of records that are not counted", len(found.gaps)),
-                ("bytes", "The store's size", found.store_bytes),
-                ("last_result_timestamp_seconds", "When it was last mined, or 0", (found.last_result_ms or 0) / 1000),
+                ("baskets", "Baskets in the store", summary.baskets),
+                ("pruned_baskets", "Baskets pruned from it", summary.pruned.baskets if summary.pruned else 0),
+                ("granules", "Granules in the store", summary.granules),
+                ("rejects", "Rejects that those granules cover", summary.rejects),
+                ("gaps", "Ranges of records that are not counted", len(summary.gaps)),
+                ("bytes", "The store's size", summary.store_bytes),
+                ("last_result_timestamp_seconds", "When it was last mined, or 0", (summary.last_result_ms or 0) / 1000),
             ):
                 yield GaugeMetricFamily(f"fifg_store_{name}", text, value)

@@ -1,4 +1,4 @@
-"""Accepting the gaps that have stopped a granulator or a worker."""
+"""Recovering a stopped pipeline: `fifg skip` accepts gaps, and `fifg repair` finishes hanging transactions."""
 
 import logging
 import time
@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from fifg_stream.broker.committer import CommitterFactory, EncodedGranule
 from fifg_stream.broker.hanging_transactions import (
-    OpenTransaction,
     TransactionVerdict,
     find_open_transactions,
     write_marker,
@@ -25,39 +24,51 @@ from fifg_stream.runtime.progress import Progress
 from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.worker_state import cursors, last_stop
 
+# Why `repair` leaves a transaction open.
+_LEFT_OPEN = {
+    TransactionVerdict.UNPROVEN: (
+        "Kafka no longer shows that it committed. `fifg repair --abort` aborts it, and a worker then reports any "
+        "baskets that it held as a gap, which can be filled"
+    ),
+    TransactionVerdict.RUNNING: "Kafka has yet to end it, so try again in a minute",
+    TransactionVerdict.FOREIGN: (
+        "it is not known to be a granulator's. Its owner, or kafka-transactions.sh, must end it"
+    ),
+}
+
 log = logging.getLogger(__name__)
 
 
 def group_gaps(kafka: KafkaSettings, topics: TopicAdmin) -> dict[PartitionName, Gap]:
-    """By partition, the records at the group's position that cannot be read."""
+    """Return, by partition, the gap at the group's position wherever the records there cannot be read.
+
+    Raise `FifgError` if there is such a gap and a granulator keeps running.
+    """
     inputs = [topic for topic in map(topics.find, kafka.topics) if topic]
     if not inputs:
         return {}
-    deadline_s = time.monotonic() + kafka.timeouts.member_expiry_s
-    while True:
-        is_idle = not topics.group.members()
-        gaps = {name: gap for topic in inputs for name, gap in _unreadable(kafka, topics, topic).items()}
+    for is_idle in _watch_group(kafka, topics):
+        gaps = {name: gap for topic in inputs for name, gap in _topic_gaps(kafka, topics, topic).items()}
         if not gaps or is_idle:
             return gaps
-        if time.monotonic() > deadline_s:
-            raise FifgError(
-                f"{next(iter(gaps.values()))}; but a granulator is running, and may have them in an open granule. "
-                "Stop it, which commits that granule, and try again"
-            )
-        time.sleep(0.2)
+    raise FifgError(
+        f"{next(iter(gaps.values()))}; but a granulator is running, and may have them in an open granule. "
+        "Stop it, which commits that granule, and try again"
+    )
 
 
-def _unreadable(kafka: KafkaSettings, topics: TopicAdmin, topic: Topic) -> dict[PartitionName, Gap]:
-    positions, gaps = topics.group.positions(topic.name), {}
+def _topic_gaps(kafka: KafkaSettings, topics: TopicAdmin, topic: Topic) -> dict[PartitionName, Gap]:
+    positions = topics.group.positions(topic.name)
     if not positions:
         log.info("Group %s has no position in %s.", kafka.group, topic.name)
-    held = topics.offset_ranges(topic)
+    ranges = topics.offset_ranges(topic)
+    gaps = {}
     for number, start in sorted(positions.items()):
-        if number not in held:
+        if number not in ranges:
             log.warning("%s has no leader, so it was not looked at.", PartitionName(topic.name, number))
             continue
         try:
-            check_readable(topic.source(number), start, held[number].start, held[number].stop)
+            check_readable(topic.source(number), start, ranges[number].start, ranges[number].stop)
             check_undamaged(kafka, topic, number, start)
         except GapError as error:
             gaps[PartitionName(topic.name, number)] = error.gap
@@ -65,61 +76,60 @@ def _unreadable(kafka: KafkaSettings, topics: TopicAdmin, topic: Topic) -> dict[
 
 
 def move_group_past(kafka: KafkaSettings, topics: TopicAdmin, gaps: dict[PartitionName, Gap]) -> None:
-    """A granule of no baskets takes each gap's place, so every store that follows the topic, now or later, shows it."""
-    closed = []
+    """Move the group past the gaps, and publish an empty granule in the place of each.
+
+    Every store that follows the granule topic, now or later, then shows those gaps.
+    """
+    granules = []
     for name, gap in gaps.items():
         assert gap.end is not None
         granule = Granule.of(Baskets.none(), gap.source, gap.start, gap.end, ClosedBy.GAP)
-        closed.append(EncodedGranule(name, granule.end, 0, granule.closed_by, encode(granule), []))
+        granules.append(EncodedGranule(name, granule.end, 0, granule.closed_by, encode(granule), []))
     ensure_topic(kafka, topics, kafka.granule_topic)
     with CommitterFactory(kafka).open(topics.admin) as committer:
-        committer.commit(closed, kafka.group)
+        committer.commit(granules, kafka.group)
 
 
 def is_fed_by(db: Database, kafka: KafkaSettings) -> bool:
-    """Whether a worker has put this granule topic into the store, or has stopped in trying to."""
+    """Return whether a worker has read this granule topic into the store, or has stopped while trying to."""
     stop = last_stop(db)
     return kafka.granule_topic in [*(cursor.topic for cursor in cursors(db)), stop and stop.topic]
 
 
 def skip_in_store(kafka: KafkaSettings, db: Database, topics: TopicAdmin, progress: Progress) -> list[Gap]:
-    """Catch the store up as a worker would, but accepting every gap on the way."""
+    """Bring the store up to date as a worker would, but accept every gap on the way. Return those gaps."""
     gaps: list[Gap] = []
     with open_ingester(kafka, db, topics, gaps.append) as ingester:
         ingester.catch_up(progress)
     return gaps
 
 
-_LEFT_OPEN = {
-    TransactionVerdict.UNPROVEN: (
-        "Kafka no longer shows that it committed. `fifg repair --abort` aborts it, and a worker then reports any "
-        "baskets that it held as a gap, which can be filled"
-    ),
-    TransactionVerdict.RUNNING: "Kafka has yet to end it, so try again in a minute",
-    TransactionVerdict.FOREIGN: "it is not known to be a granulator's. Its owner, or kafka-transactions.sh, must end it",
-}
-
-
 def repair(kafka: KafkaSettings, topics: TopicAdmin, *, abort: bool, dry_run: bool) -> Iterator[str]:
-    """Finish each hanging transaction that may be, and yield a line about it. Raise FifgError if any is left open."""
-    _wait_until_idle(kafka, topics)
-    left: list[OpenTransaction] = []
-    for one in find_open_transactions(kafka, topics.admin):
-        commit = one.verdict is TransactionVerdict.COMMITTED
-        if not (commit or (abort and one.verdict is TransactionVerdict.UNPROVEN)):
-            left.append(one)
+    """Finish the hanging transactions, and yield a line about each. Raise `FifgError` if any is left open.
+
+    No outcome is guessed. A transaction is committed only if Kafka shows that it was, and aborted only with `abort`.
+    """
+    if not any(_watch_group(kafka, topics)):
+        raise FifgError(f"a granulator of group {kafka.group} is running. Stop them all, and try again")
+    left_open = []
+    for transaction, verdict in find_open_transactions(kafka, topics.admin).items():
+        commit = verdict is TransactionVerdict.COMMITTED
+        if not (commit or (abort and verdict is TransactionVerdict.UNPROVEN)):
+            left_open.append(f"{transaction} is still open: {_LEFT_OPEN[verdict]}")
         elif dry_run:
-            yield f"Would {'commit' if commit else 'abort'} {one}."
+            yield f"Would {'commit' if commit else 'abort'} {transaction}."
         else:
-            write_marker(kafka, one, commit=commit)
-            yield f"{'Committed' if commit else 'Aborted'} {one}."
-    if left:
-        raise FifgError("; ".join(f"{one} is still open: {_LEFT_OPEN[one.verdict]}" for one in left))
+            write_marker(kafka, transaction, commit=commit)
+            yield f"{'Committed' if commit else 'Aborted'} {transaction}."
+    if left_open:
+        raise FifgError("; ".join(left_open))
 
 
-def _wait_until_idle(kafka: KafkaSettings, topics: TopicAdmin) -> None:
+def _watch_group(kafka: KafkaSettings, topics: TopicAdmin) -> Iterator[bool]:
+    """Yield again and again whether the group is idle, until any granulator that has died must have left it."""
     deadline_s = time.monotonic() + kafka.timeouts.member_expiry_s
-    while topics.group.members():
+    while True:
+        yield not topics.group.count_members()
         if time.monotonic() > deadline_s:
-            raise FifgError(f"a granulator of group {kafka.group} is running. Stop them all, and try again")
+            return
         time.sleep(0.2)

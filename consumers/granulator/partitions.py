@@ -1,4 +1,4 @@
-"""One partition's records in, encoded granules out."""
+"""Turning the records of a granulator's partitions into encoded granules."""
 
 import logging
 import time
@@ -21,21 +21,24 @@ from fifg_stream.model.source import DAMAGED, Gap, GapError, check_readable
 from fifg_stream.records.reader import Record, RecordReader
 from fifg_stream.records.rejects import reject_record
 
+Offsets = dict[PartitionName, int]
+
 log = logging.getLogger(__name__)
 
 
 class PartitionGranulator:
+    """Turns one partition's records into encoded granules, from position `start` on."""
+
     def __init__(self, topic: Topic, number: int, start: int, settings: GranuleSettings, reader: RecordReader) -> None:
         self._name = PartitionName(topic.name, number)
-        self._start = start
-        self._read_up_to = start
+        self._start = self._read_up_to = start
         self._reader = reader
         self._granulator = SourceGranulator(topic.source(number), settings, start)
         # Rejects wait for the granule that covers them. Sent sooner, they would be sent again after a crash.
         self._rejects: deque[bytes] = deque()
 
     def feed(self, records: list[Record | CompactedRange], next_offset: int, now_s: float) -> list[EncodedGranule]:
-        """Take all the records that are left before `next_offset`."""
+        """Add the partition's next records, which are all that it has before `next_offset`. Return closed granules."""
         granules = []
         for kind, run in groupby(records, type):
             if kind is CompactedRange:
@@ -44,28 +47,31 @@ class PartitionGranulator:
                 granules += self._push(cast(list[Record], list(run)), now_s)
         self._read_up_to = position(next_offset)
         self._granulator.pass_over(self._read_up_to, now_s)
-        return self._encoded(granules)
+        return self._encode(granules)
 
     def is_overdue(self, now_s: float) -> bool:
+        """Return whether the open granule has reached its maximum age."""
         return self._granulator.is_overdue(now_s)
 
     def close(self, reason: ClosedBy) -> list[EncodedGranule]:
-        return self._encoded(self._granulator.close(reason, self._read_up_to))
+        """Close the open granule, and return it if there is one."""
+        return self._encode(self._granulator.close(reason, self._read_up_to))
 
     def _push(self, records: list[Record], now_s: float) -> list[Granule]:
         baskets, rejects = self._reader.read(records, self._start)
-        for warning in self._reader.warnings() if baskets else ():
-            log.warning("%s", warning)
+        if baskets:
+            for warning in self._reader.warnings():
+                log.warning("%s", warning)
         self._rejects += [reject_record(reject, *self._name) for reject in rejects]
         return self._granulator.push(baskets, [reject.end for reject in rejects], now_s)
 
-    def _skip(self, holes: list[CompactedRange]) -> list[Granule]:
-        """No basket lies between these holes, so they make one gap."""
-        start, end = holes[0].offset, holes[-1].end
+    def _skip(self, ranges: list[CompactedRange]) -> list[Granule]:
+        """Record consecutive compacted ranges as one gap, since no basket lies between them."""
+        start, end = ranges[0].offset, ranges[-1].end
         log.warning("%s has a gap from offset %d to %d: compaction removed those records", self._name, start, end)
         return self._granulator.skip(position(start), position(end))
 
-    def _encoded(self, granules: list[Granule]) -> list[EncodedGranule]:
+    def _encode(self, granules: list[Granule]) -> list[EncodedGranule]:
         return [
             EncodedGranule(
                 self._name,
@@ -80,16 +86,17 @@ class PartitionGranulator:
 
 
 def check_undamaged(kafka: KafkaSettings, topic: Topic, number: int, start: int) -> None:
+    """Raise `GapError` if position `start` of a partition lies in a record batch that cannot be parsed."""
     offset, _ = offset_and_index(start)
     if (end := first_readable_offset(kafka, PartitionName(topic.name, number), offset)) > offset:
         raise GapError(Gap(topic.source(number), start, position(end), DAMAGED))
 
 
-Offsets = dict[PartitionName, int]
-
-
 class AssignedPartitions:
-    """Each partition waits until it has a leader, is then read, and is finished by a stop or at the end of a drain."""
+    """The partitions that a granulator owns between one rebalance and the next.
+
+    Each waits until it has a leader. It is then read until a stop or, in a drain, up to its offset in `drain_to`.
+    """
 
     def __init__(
         self,
@@ -104,35 +111,40 @@ class AssignedPartitions:
         self._settings = settings
         self._reader = reader
         self._drain_to = drain_to
-        self.waiting = set(assignment.partitions)
+        self._waiting = set(assignment.partitions)
         self.reading: dict[PartitionName, PartitionGranulator] = {}
 
     @property
     def is_drained(self) -> bool:
-        return self._drain_to is not None and not self.waiting and not self.reading
+        """Whether this is a drain and every partition has been read to its end."""
+        return self._drain_to is not None and not self._waiting and not self.reading
 
     def start_reading(self, topics: TopicAdmin, topic: Topic) -> Offsets:
-        """Start the topic's waiting partitions that have a leader. Return the positions of those new to the group."""
-        committed = {name: self._member.committed(name) for name in sorted(self.waiting) if name.topic == topic.name}
+        """Start a topic's waiting partitions that have a leader. Return the positions of any new to the group."""
+        committed = {name: self._member.committed(name) for name in sorted(self._waiting) if name.topic == topic.name}
         if not committed:
             return {}
-        held, new = topics.offset_ranges(topic), {}
+        ranges = topics.offset_ranges(topic)
+        first_positions = {}
         for name, start in committed.items():
-            if (offsets := held.get(name.number)) is None:
+            offsets = ranges.get(name.number)
+            if offsets is None:
                 continue
             if start is None:
-                start = new[name] = position(offsets.start)
+                start = first_positions[name] = position(offsets.start)
             check_readable(topic.source(name.number), start, offsets.start, offsets.stop)
             self._member.resume(name, offset_and_index(start)[0])
             self.reading[name] = PartitionGranulator(topic, name.number, start, self._settings, self._reader)
-            self.waiting.remove(name)
-        return new
+            self._waiting.remove(name)
+        return first_positions
 
     def granulate(self, polled: PolledRecords) -> list[EncodedGranule]:
-        """Return the granules that one poll closes."""
-        closed, now_s = [], time.monotonic()
+        """Add one poll's records, and return the granules that close."""
+        closed = []
+        now_s = time.monotonic()
         for name, partition in list(self.reading.items()):
-            records, read_up_to = polled.get(name, []), self._member.next_offset(name)
+            records = polled.get(name, [])
+            read_up_to = self._member.next_offset(name)
             end = None if self._drain_to is None else self._drain_to.get(name, 0)
             if end is not None and read_up_to >= end:
                 closed += partition.feed([record for record in records if record.offset < end], end, now_s)
@@ -144,8 +156,8 @@ class AssignedPartitions:
         return closed
 
     def finish_all(self) -> list[EncodedGranule]:
-        """Close the open granules, and read no more."""
-        return [one for name in list(self.reading) for one in self._finish(name)]
+        """Stop reading, and close and return the open granules."""
+        return [granule for name in list(self.reading) for granule in self._finish(name)]
 
     def _finish(self, name: PartitionName) -> list[EncodedGranule]:
         self._member.pause(name)

@@ -1,4 +1,7 @@
-"""The granulating consumer: the transaction topics in, the granule topic out, each basket once."""
+"""The granulator's loop: it reads the transaction topics and publishes granules, with each basket in exactly one.
+
+The loop is `GranulatorService._granulate`. The steps of a commit are in `broker/committer.py`.
+"""
 
 import logging
 from dataclasses import dataclass
@@ -30,7 +33,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class CommittedTotals:
-    """What this process has committed."""
+    """The numbers of baskets, granules and rejects that this process has committed."""
 
     baskets: int = 0
     granules: int = 0
@@ -39,7 +42,7 @@ class CommittedTotals:
 
 @dataclass(frozen=True)
 class _KafkaClients:
-    """Built together, and thrown away together after any fault."""
+    """The granulator's Kafka clients. They are opened together, and thrown away together after any error."""
 
     topics: TopicAdmin
     committer: Committer
@@ -47,6 +50,8 @@ class _KafkaClients:
 
 
 class GranulatorService:
+    """The service behind `fifg granulate`."""
+
     def __init__(
         self,
         kafka: KafkaSettings,
@@ -58,7 +63,7 @@ class GranulatorService:
         *,
         drain: bool = False,
     ) -> None:
-        """Prepare the topics. This is not retried: a broker that is away now is probably a wrong address."""
+        """Prepare the topics. This is not retried, because no answer at the start probably means a wrong address."""
         self._kafka = kafka
         self._settings = settings
         self._stop = stop
@@ -79,100 +84,103 @@ class GranulatorService:
         return self._totals
 
     def _run_with_new_clients(self) -> None:
-        with (
-            open_topics(self._kafka) as topics,
-            self._committers.open(topics.admin) as committer,  # first, to abort the last one's work
-        ):
+        """Join the group, and granulate one assignment after another."""
+        # The committer comes before the member, so that the last committer's transaction is aborted first.
+        with open_topics(self._kafka) as topics, self._committers.open(topics.admin) as committer:
             self._checks.refresh(topics)  # before the member starts, which would wait for a topic that was deleted
             with open_group_member(self._kafka, self._identity) as member:
-                self._serve_assignments(_KafkaClients(topics, committer, member))
+                while not self._stop.requested:
+                    if member.assignment is None:  # the group is rebalancing
+                        if self._check_timer.is_due():
+                            self._checks.refresh(topics)
+                        member.poll()
+                    elif self._granulate(member.assignment, _KafkaClients(topics, committer, member)):
+                        return
 
-    def _serve_assignments(self, clients: _KafkaClients) -> None:
-        member = clients.member
-        while not self._stop.requested:
-            if member.assignment is None:
-                if self._check_timer.is_due():
-                    self._checks.refresh(clients.topics)
-                member.poll()
-            elif self._serve(member.assignment, clients):
-                return
-
-    def _serve(self, assignment: Assignment, clients: _KafkaClients) -> bool:
-        """Granulate one assignment. False if the group rebalances first: what is not committed is then read again."""
-        held = self._take_up(assignment, clients)
-        closed: list[EncodedGranule] = []
-        commit = IntervalTimer(_COMMIT_EVERY_S)
-        while not self._stop.requested and not held.is_drained:
-            polled = self._poll(held, closed, clients)
+    def _granulate(self, assignment: Assignment, clients: _KafkaClients) -> bool:
+        """Run the main loop on one assignment. Return True after a stop or a drain, and False after a rebalance."""
+        assigned = self._start_assignment(assignment, clients)
+        uncommitted: list[EncodedGranule] = []
+        commit_timer = IntervalTimer(_COMMIT_EVERY_S)
+        while not self._stop.requested and not assigned.is_drained:
+            polled = self._poll(assigned, uncommitted, clients)
             if clients.member.assignment is not assignment:
-                return False
-            if closed and (sum(len(one.granule) for one in closed) >= _COMMIT_BYTES or commit.is_due()):
-                # Never during a poll: that could join a new generation, and the commit would be refused.
-                with alongside(partial(self._commit, closed, assignment, clients)):
-                    closed = held.granulate(polled)
+                return False  # the partitions' next owners read the uncommitted baskets again
+            uncommitted_bytes = sum(len(granule.record) for granule in uncommitted)
+            if uncommitted and (uncommitted_bytes >= _COMMIT_BYTES or commit_timer.is_due()):
+                # Commit while granulating, but never during a poll. A poll could join a new generation of the group,
+                # and the commit would then be refused.
+                with alongside(partial(self._commit, uncommitted, assignment, clients)):
+                    uncommitted = assigned.granulate(polled)
             else:
-                closed += held.granulate(polled)
+                uncommitted += assigned.granulate(polled)
             if self._check_timer.is_due():
-                self._check(held, clients)
+                self._run_checks(assigned, clients)
             self._report_progress(assignment, clients.member)
-        self._commit(closed + held.finish_all(), assignment, clients)
+        self._commit(uncommitted + assigned.finish_all(), assignment, clients)
         return True
 
-    def _take_up(self, assignment: Assignment, clients: _KafkaClients) -> AssignedPartitions:
-        held = AssignedPartitions(assignment, clients.member, self._settings, self._reader, self._drain_to)
+    def _start_assignment(self, assignment: Assignment, clients: _KafkaClients) -> AssignedPartitions:
+        """Start reading a new assignment's partitions, and log which they are."""
+        assigned = AssignedPartitions(assignment, clients.member, self._settings, self._reader, self._drain_to)
         self._metrics.lag.clear()
-        self._check(held, clients)
+        self._run_checks(assigned, clients)
         for topic in self._checks.inputs:
             numbers = [name.number for name in assignment.partitions if name.topic == topic.name]
             others = len(topic.partitions) - len(numbers)
             elsewhere = f"; other members of group {self._kafka.group} have the other {others}" if others > 0 else ""
             log.info("Granulating %s, partitions %s%s", topic.name, numbers, elsewhere)
-        return held
+        return assigned
 
-    def _poll(self, held: AssignedPartitions, closed: list[EncodedGranule], clients: _KafkaClients) -> PolledRecords:
+    def _poll(
+        self, assigned: AssignedPartitions, uncommitted: list[EncodedGranule], clients: _KafkaClients
+    ) -> PolledRecords:
+        """Return the next records. If one cannot be read, commit all that has been read before raising the error."""
         try:
             polled = clients.member.poll()
-        except UnreadableRecordError as error:  # what was read may be gone from the broker too: this is its last chance
-            suspects = list(held.reading) if isinstance(error, CorruptBatchError) else []
-            self._commit(closed + held.finish_all(), held.assignment, clients)
+        except UnreadableRecordError as error:  # what was read may be gone from the broker too, and cannot be reread
+            suspects = list(assigned.reading) if isinstance(error, CorruptBatchError) else []
+            self._commit(uncommitted + assigned.finish_all(), assigned.assignment, clients)
             for name in suspects:
                 start = position(clients.member.next_offset(name))
                 check_undamaged(self._kafka, self._checks.input(name.topic), name.number, start)
             raise
         for name, records in polled.items():
             if CompactedRange in map(type, records):
-                self._checks.allow_holes(clients.topics, name)
+                self._checks.require_compaction_off(clients.topics, name)
         return polled
 
-    def _commit(self, closed: list[EncodedGranule], assignment: Assignment, clients: _KafkaClients) -> None:
-        if not closed:
+    def _commit(self, granules: list[EncodedGranule], assignment: Assignment, clients: _KafkaClients) -> None:
+        """Commit granules, unless a topic has been replaced, and add them to the totals and metrics."""
+        if not granules:
             return
         self._checks.refresh(clients.topics)
-        clients.committer.commit(closed, assignment.metadata)
-        baskets, rejects = sum(one.baskets for one in closed), sum(len(one.rejects) for one in closed)
+        clients.committer.commit(granules, assignment.metadata)
+        baskets = sum(granule.baskets for granule in granules)
+        rejects = sum(len(granule.rejects) for granule in granules)
         self._totals.baskets += baskets
-        self._totals.granules += len(closed)
+        self._totals.granules += len(granules)
         self._totals.rejects += rejects
         self._metrics.baskets.inc(baskets)
         self._metrics.rejects.inc(rejects)
-        for one in closed:
-            self._metrics.granules.labels(one.closed_by).inc()
+        for granule in granules:
+            self._metrics.granules.labels(granule.closed_by).inc()
         if rejects:
             log.warning("Rejected %d: the reasons are on topic %s", rejects, self._kafka.rejected_topic)
 
-    def _check(self, held: AssignedPartitions, clients: _KafkaClients) -> None:
+    def _run_checks(self, assigned: AssignedPartitions, clients: _KafkaClients) -> None:
         """Check the topics, start the partitions that can be started, and update the lag and the health."""
         topics = clients.topics
         self._checks.refresh(topics)
         self._checks.refuse_compaction(topics)
         for topic in self._checks.inputs:
-            if new := held.start_reading(topics, topic):
-                # Or records could be deleted unnoticed before the first granule closes.
-                clients.committer.commit_starts(new, held.assignment.metadata)
+            if first_positions := assigned.start_reading(topics, topic):
+                # Without a committed position, records could be deleted unnoticed before the first granule closes.
+                clients.committer.transact([], first_positions, assigned.assignment.metadata)
         ends = _end_offsets(topics, self._checks.inputs, skip_offline=True)
-        for name in held.reading.keys() & ends.keys():
+        for name in assigned.reading.keys() & ends.keys():
             self._metrics.lag.labels(*name).set(max(ends[name] - clients.member.next_offset(name), 0))
-        offline = [name for name in held.assignment.partitions if name not in ends]
+        offline = [name for name in assigned.assignment.partitions if name not in ends]
         no_leader = f"{offline[0]} has no leader, so its baskets must wait" if offline else None
         self._metrics.mark_alive(self._checks.hanging_transaction(topics) or no_leader)
 

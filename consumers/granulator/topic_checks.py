@@ -1,4 +1,4 @@
-"""What a granulator keeps checking about its topics, because no poll or commit would report it."""
+"""The checks that a granulator keeps making on its topics, for problems that no poll or commit would report."""
 
 import time
 
@@ -9,31 +9,34 @@ from fifg_stream.errors import FifgError
 
 
 class TopicChecks:
-    """It outlives the clients, so it notices a topic that was replaced during an outage."""
+    """A granulator's view of its topics. It outlives the clients, so it notices a topic replaced during an outage."""
 
     def __init__(self, kafka: KafkaSettings, topics: TopicAdmin) -> None:
         """Create any topic that is missing, and refuse any that is unsafe."""
         self._kafka = kafka
         self.inputs = [ensure_topic(kafka, topics, name) for name in kafka.topics]
         self._outputs = [ensure_topic(kafka, topics, name) for name in (kafka.granule_topic, kafka.rejected_topic)]
-        self._open_since_s: dict[tuple[PartitionName, int], float] = {}  # by partition and first offset
+        # When each open transaction was first seen, by its partition and first offset.
+        self._open_since_s: dict[tuple[PartitionName, int], float] = {}
         check_transactions_possible(topics)
 
     def refresh(self, topics: TopicAdmin) -> None:
         """Bring `inputs` up to date. Raise FifgError if any topic has been deleted."""
-        now = topics.unchanged([*self.inputs, *self._outputs])
-        self.inputs, self._outputs = now[: len(self.inputs)], now[len(self.inputs) :]
+        current = topics.refresh([*self.inputs, *self._outputs])
+        self.inputs, self._outputs = current[: len(self.inputs)], current[len(self.inputs) :]
 
     def input(self, name: str) -> Topic:
+        """Return the transaction topic of that name."""
         return next(topic for topic in self.inputs if topic.name == name)
 
     def refuse_compaction(self, topics: TopicAdmin) -> None:
+        """Raise `FifgError` if a transaction topic is seen to be compacted."""
         for topic in self.inputs:
             if configs := topics.configs(topic):
                 refuse_compacted(topic.name, configs)
 
-    def allow_holes(self, topics: TopicAdmin, partition: PartitionName) -> None:
-        """Records are missing from the middle of a partition. Raise FifgError unless compaction is known to be off."""
+    def require_compaction_off(self, topics: TopicAdmin, partition: PartitionName) -> None:
+        """Raise `FifgError` unless compaction is known to be off for a partition that has records missing."""
         configs = topics.configs(self.input(partition.topic))
         if configs is None:
             raise FifgError(
@@ -43,8 +46,9 @@ class TopicChecks:
         refuse_compacted(partition.topic, configs)
 
     def hanging_transaction(self, topics: TopicAdmin) -> str | None:
-        """Describe a transaction in the granule or rejected topic that has been open for too long, if there is one."""
-        now_s, earlier, self._open_since_s = time.monotonic(), self._open_since_s, {}
+        """Return a message about any transaction that has been open for too long in the granule or rejected topic."""
+        now_s = time.monotonic()
+        earlier, self._open_since_s = self._open_since_s, {}
         for topic in self._outputs:
             ends = topics.end_offsets(topic, skip_offline=True)
             for number, stable in topics.stable_offsets(topic).items():

@@ -1,16 +1,15 @@
 """Mining in a process of its own, so that a round that is slow, or is killed for its memory, does not stop storing."""
 
 import os
-import pickle
-import queue
-import select
 import signal
-import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from multiprocessing import Pipe, parent_process, resource_tracker
+from multiprocessing.connection import Connection
+from multiprocessing.context import SpawnProcess
 from pathlib import Path
 
 from fifg_stream.errors import FifgError
@@ -23,98 +22,118 @@ from fifg_stream.store.sqlite.snapshot import SqliteStore
 
 @dataclass(frozen=True)
 class RoundResult:
-    records: dict[str | None, str]  # by segment, and last under None that of the whole selection
+    """The result of a mining round, as the records that will be published."""
+
+    records: dict[str | None, str]  # by segment; the whole selection's record comes last, under None
     mined_ms: int
     itemsets: int
     baskets: int
 
     @staticmethod
     def of(rounds: dict[str | None, Round]) -> "RoundResult":
-        mined_ms, whole = now_ms(), rounds[None].itemsets
-        records = {segment: result_record(one.itemsets, one.rules, mined_ms) for segment, one in rounds.items()}
+        """Encode what `Rounds.mine` returned."""
+        mined_ms = now_ms()
+        records = {segment: result_record(mined.itemsets, mined.rules, mined_ms) for segment, mined in rounds.items()}
+        whole = rounds[None].itemsets
         return RoundResult(records, mined_ms, len(whole), whole.header["baskets"])
 
 
 class MiningProcess:
-    """Runs one round at a time. The process stays between rounds, and is started again if it dies."""
+    """A child process that mines one round at a time. It lives on between rounds, and is restarted if it dies."""
 
     def __init__(self, store: Path, job: Job) -> None:
-        self._job = (store.absolute(), job)
-        self._process: subprocess.Popen[bytes] | None = None
+        self._store = store.absolute()
+        self._job = job
+        self._process: SpawnProcess | None = None
         self._started_s: float | None = None
         self.last_round_s = 0.0
 
     @property
     def is_busy(self) -> bool:
+        """Whether a round has been started whose outcome `finished` has not given yet."""
         return self._started_s is not None
 
     def start(self, at_ms: int, before_ms: int | None) -> None:
-        """Mine the selection as of `at_ms`, as if the store were pruned to `before_ms`."""
-        if self._process is None or self._process.poll() is not None:
+        """Start mining the selection as of `at_ms`, as if the store were pruned up to `before_ms`."""
+        if self._process is None or not self._process.is_alive():
             self.close()
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"import {__name__} as rounds; rounds.serve()"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                start_new_session=True,  # Ctrl-C is for the worker, which then ends this
-            )
+            self._pipe, child_pipe = Pipe()
+            with child_pipe:  # once only the child has this end open, its death closes the pipe
+                self._process = _spawn(child_pipe, self._store, self._job)
         self._started_s = time.monotonic()
-        assert self._process.stdin
-        with suppress(BrokenPipeError):  # `finished` reports it
-            os.write(self._process.stdin.fileno(), pickle.dumps((*self._job, at_ms, before_ms)))
+        with suppress(ConnectionError):  # `finished` reports that the child has died
+            self._pipe.send((at_ms, before_ms))
 
     def finished(self) -> RoundResult | None:
-        """The round's outcome once it has one, without waiting. Raises the cause if it was refused or failed."""
-        process = self._process
-        if not (process and process.stdout and self._started_s and select.select([process.stdout], [], [], 0)[0]):
+        """Return the round's result, or None if there is none yet. Raise `FifgError` if it was refused or failed."""
+        if self._process is None or self._started_s is None or not self._pipe.poll():
             return None
-        self.last_round_s, self._started_s = time.monotonic() - self._started_s, None
+        self.last_round_s = time.monotonic() - self._started_s
+        self._started_s = None
         try:
-            outcome: RoundResult | FifgError = pickle.load(process.stdout)
-        except (EOFError, pickle.UnpicklingError):
-            raise FifgError(f"the mining process {_ending(process.wait())}") from None
+            outcome: RoundResult | FifgError = self._pipe.recv()
+        except (EOFError, OSError):
+            self._process.join()
+            raise FifgError(f"the mining process {_describe_exit(self._process.exitcode or 0)}") from None
         if isinstance(outcome, FifgError):
             raise outcome
         return outcome
 
     def close(self) -> None:
+        """Kill the child, even in the middle of a round."""
         if self._process:
-            with self._process:
-                self._process.kill()
+            self._process.kill()
+            self._process.join()
+            self._pipe.close()
         self._process = self._started_s = None
 
 
-def _ending(status: int) -> str:
-    if status == -signal.SIGKILL:
+def _spawn(pipe: Connection, store: Path, job: Job) -> SpawnProcess:
+    """Start the child, with Ctrl-C blocked and without the current folder on its import path.
+
+    `multiprocessing` has no option for either. The child inherits both from this process, which is changed meanwhile.
+    """
+    process = SpawnProcess(target=_mine_on_request, args=(pipe, store, job), daemon=True)
+    import_path = sys.path
+    try:
+        os.putenv("PYTHONSAFEPATH", "1")  # covers the child's imports until it is given our `sys.path`
+        sys.path = import_path if sys.flags.safe_path else import_path[1:]  # under `python -m`, the current folder
+        resource_tracker.ensure_running()  # `start` would do this, and in doing so unblock SIGINT
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # Ctrl-C is for the worker, which then ends the child
+        process.start()
+    finally:
+        os.putenv("PYTHONSAFEPATH", os.environ.get("PYTHONSAFEPATH", ""))  # `putenv` leaves `os.environ` as it was
+        sys.path = import_path
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    return process
+
+
+def _describe_exit(exit_code: int) -> str:
+    if exit_code == -signal.SIGKILL:
         return "was killed, perhaps for lack of memory"
-    return f"ended on signal {-status}" if status < 0 else f"ended with status {status}"
+    return f"ended on signal {-exit_code}" if exit_code < 0 else f"ended with status {exit_code}"
 
 
-def serve() -> None:
-    """The mining process."""
-    requests: queue.SimpleQueue[tuple[Path, Job, int, int | None]] = queue.SimpleQueue()
+def _mine_on_request(pipe: Connection, store: Path, job: Job) -> None:
+    """Answer each request on the pipe with a `RoundResult` or a `FifgError`. This is the child's main function."""
+    os.setsid()  # other signals to the worker's process group are not for this process either
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    with suppress(EOFError, ConnectionError):  # the worker is gone
+        while True:
+            request = pipe.recv()
+            try:
+                with open_store(store) as db:
+                    rounds = Rounds(SqliteStore(db), job)  # keeps its counts from round to round, until an error
+                    while True:
+                        pipe.send(RoundResult.of(rounds.mine(*request)))
+                        request = pipe.recv()
+            except FifgError as error:
+                pipe.send(error)
+            except MemoryError:
+                pipe.send(FifgError("out of memory"))
 
-    def listen() -> None:
-        try:
-            while True:
-                requests.put(pickle.load(sys.stdin.buffer))
-        finally:  # the worker is gone, however it ended, so leave even in mid-round
-            os._exit(0)
 
-    def answer(outcome: RoundResult | FifgError) -> None:
-        pickle.dump(outcome, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
-
-    threading.Thread(target=listen, daemon=True).start()
-    while True:
-        store, job, at_ms, before_ms = requests.get()
-        try:
-            with open_store(store) as db:
-                rounds = Rounds(SqliteStore(db), job)
-                while True:
-                    answer(RoundResult.of(rounds.mine(at_ms, before_ms)))
-                    _, _, at_ms, before_ms = requests.get()
-        except FifgError as error:
-            answer(error)
-        except MemoryError:
-            answer(FifgError("out of memory"))
+def _exit_with_parent() -> None:
+    """End this process as soon as the worker ends, even if the worker is killed in the middle of a round."""
+    parent_process().join()  # type: ignore[union-attr]  # it is None only in a main process
+    os._exit(0)

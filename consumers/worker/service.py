@@ -1,4 +1,7 @@
-"""The mining worker: the granule topic into the store, and the store's itemsets onto the itemset topic."""
+"""The worker's loop: it stores the granule topic, mines the store, and publishes the results to the itemset topic.
+
+The loop is `Worker._follow`.
+"""
 
 import logging
 import time
@@ -30,12 +33,7 @@ from fifg_stream.store.sqlite.lock import worker_lock
 from fifg_stream.store.sqlite.names import set_names
 from fifg_stream.store.sqlite.pruning import prune
 from fifg_stream.store.sqlite.snapshot import SqliteStore
-from fifg_stream.store.sqlite.worker_state import (
-    Stopped,
-    set_failed_round,
-    set_result,
-    set_stop,
-)
+from fifg_stream.store.sqlite.worker_state import Stopped, set_failed_round, set_result, set_stop
 from fifg_stream.text import counted
 
 _Rounds = dict[str | None, Round]
@@ -45,14 +43,18 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class WorkerSettings:
+    """Where a worker stores granules, what it mines and how often, and how long it keeps baskets."""
+
     store: Path
     job: Job
     interval_s: float
     retention_s: float | None
-    names: Mapping[str, str]  # of products, to store at the start
+    names: Mapping[str, str]  # product names by label, which are stored at the start
 
 
 class Worker:
+    """The service behind `fifg worker`. Make one with `open_worker`."""
+
     def __init__(
         self,
         kafka: KafkaSettings,
@@ -72,26 +74,28 @@ class Worker:
         self._inode = settings.store.stat().st_ino
         self._check_timer = IntervalTimer(kafka.timeouts.check_s)
         self._names = names
-        self._unpublished: str | None = None  # why Kafka refused the last result
+        self._publish_error: str | None = None  # why Kafka refused the last result
 
     def run(self) -> None:
-        """Store granules as they come. Mine once caught up, then whenever the store has changed, an interval apart."""
-        self._start(self._follow)
+        """Store granules until stopped. Mine once caught up, and then at each interval in which the store changes."""
+        self._catch_up_then(self._follow)
 
     def drain(self) -> _Rounds | None:
-        """Catch up with the granule topic, then mine once. None if stopped first."""
-        return self._start(self._mine_once)
+        """Catch up with the granule topic, mine once, and return the results by segment, or None if stopped first."""
+        return self._catch_up_then(self._mine_once)
 
-    def _start(self, then: Callable[[GranuleIngester, ResultPublisher], _Rounds | None]) -> _Rounds | None:
+    def _catch_up_then(self, then: Callable[[GranuleIngester, ResultPublisher], _Rounds | None]) -> _Rounds | None:
+        """Open the clients, catch up with the granule topic, and call `then`. Start again after a transient error."""
+
         def with_new_clients() -> _Rounds | None:
             with (
                 open_topics(self._kafka) as topics,
                 open_ingester(self._kafka, self._db, topics) as ingester,
                 closing(ResultPublisher(self._kafka)) as publisher,
             ):
-                ingester.catch_up(partial(self._catching_up, ingester))
+                ingester.catch_up(partial(self._on_catch_up_progress, ingester))
                 self._wait_for_names()
-                self._prune(self._expired_ms())
+                self._prune(self._retention_cutoff_ms())
                 ensure_topic(self._kafka, topics, self._kafka.itemset_topic)
                 return then(ingester, publisher)
 
@@ -110,93 +114,102 @@ class Worker:
         return rounds
 
     def _follow(self, ingester: GranuleIngester, publisher: ResultPublisher) -> None:
+        """Run the main loop: keep storing granules, while the mining process works on one round after another."""
         log.info("Following %s", self._kafka.granule_topic)
         self._metrics.mark_alive()
-        mined: tuple[object, ...] | None = None
-        due_s, before_ms = 0.0, None
+        mined_version: tuple[object, ...] | None = None
+        next_round_s = 0.0
+        cutoff_ms = None
         with closing(MiningProcess(self._settings.store, self._settings.job)) as miner:
             while not self._stop.requested:
                 if miner.is_busy:
-                    if not self._settle_round(miner, publisher):
-                        mined = None
+                    if not self._collect_round(miner, publisher):
+                        mined_version = None  # so that the round runs again, even if the store stays the same
                     if not miner.is_busy:
-                        self._prune(before_ms)  # only now: the round had to read what leaves
-                        due_s = time.monotonic() + self._settings.interval_s
-                elif time.monotonic() >= due_s:
-                    at_ms, before_ms = now_ms(), self._expired_ms()
-                    if (version := self._version(at_ms, before_ms)) != mined:
-                        mined = version
-                        miner.start(at_ms, before_ms)
+                        self._prune(cutoff_ms)  # not sooner: the round reads expired baskets to subtract them
+                        next_round_s = time.monotonic() + self._settings.interval_s
+                elif time.monotonic() >= next_round_s:
+                    at_ms, cutoff_ms = now_ms(), self._retention_cutoff_ms()
+                    version = self._selection_version(at_ms, cutoff_ms)
+                    if version != mined_version:
+                        mined_version = version
+                        miner.start(at_ms, cutoff_ms)
                 ingester.store_next()
-                self._take_pulse(ingester)
+                self._run_checks_if_due(ingester)
 
-    def _version(self, at_ms: int, before_ms: int | None) -> tuple[object, ...] | None:
+    def _selection_version(self, at_ms: int, before_ms: int | None) -> tuple[object, ...] | None:
         """Return a value that differs from the last one if a round now might give another result."""
         request = self._settings.job.selection
         selection = replace(request.at(at_ms), as_if_pruned_ms=before_ms)
         return selection_version(self._db, selection, slides=request.sliding_ms is not None)
 
-    def _settle_round(self, miner: MiningProcess, publisher: ResultPublisher) -> bool:
-        """Publish or report the round if it is over. False if the same round is worth trying again."""
+    def _collect_round(self, miner: MiningProcess, publisher: ResultPublisher) -> bool:
+        """If the round has ended, publish its result or record its failure. Return False if it should be run again."""
         try:
-            mined = miner.finished()
+            result = miner.finished()
         except FifgError as error:
             refused = isinstance(error, InputError)
-            self._note_failure("Mining was refused" if refused else "Mining failed", error)
+            self._record_failure("Mining was refused" if refused else "Mining failed", error)
             return refused
-        if mined is None:
+        if result is None:
             return True
         self._metrics.round_seconds.set(miner.last_round_s)
         try:
-            self._publish(mined, publisher)
+            self._publish(result, publisher)
         except TransientError:
             raise
         except FifgError as error:
-            self._note_failure("Publishing failed", error)
-            self._unpublished = str(error)
+            self._record_failure("Publishing failed", error)
+            self._publish_error = str(error)
             return False
-        self._unpublished = None
-        log.info("Published %s from %s", counted(mined.itemsets, "itemset"), counted(mined.baskets, "basket"))
+        self._publish_error = None
+        log.info("Published %s from %s", counted(result.itemsets, "itemset"), counted(result.baskets, "basket"))
         return True
 
-    def _note_failure(self, what: str, error: FifgError) -> None:
-        """The worker goes on: granules must still be stored, and a later round may do better."""
+    def _record_failure(self, what: str, error: FifgError) -> None:
+        """Log and store why a round failed. The worker keeps storing granules, and a later round may succeed."""
         log.error("%s: %s", what, error)
         self._metrics.failed_rounds.inc()
         set_failed_round(self._db, now_ms(), str(error))
 
-    def _publish(self, mined: RoundResult, publisher: ResultPublisher) -> None:
-        publisher.publish(mined)
-        set_result(self._db, mined.mined_ms, mined.records[None])
+    def _publish(self, result: RoundResult, publisher: ResultPublisher) -> None:
+        publisher.publish(result)
+        set_result(self._db, result.mined_ms, result.records[None])
         self._metrics.rounds.inc()
 
-    def _catching_up(self, ingester: GranuleIngester, stage: str, done: int, total: int | None) -> None:
-        if self._take_pulse(ingester):
-            self._prune(self._expired_ms())  # so that a rebuild needs no more disk than the store did
+    def _on_catch_up_progress(self, ingester: GranuleIngester, stage: str, done: int, total: int | None) -> None:
+        if self._run_checks_if_due(ingester):
+            self._prune(self._retention_cutoff_ms())  # so that a rebuild needs no more disk than the store did
         self._report(stage, done, total)
 
-    def _take_pulse(self, ingester: GranuleIngester) -> bool:
-        if is_due := self._check_timer.is_due():
-            store = self._settings.store
-            if not store.exists() or store.stat().st_ino != self._inode:
-                raise FifgError(f"{store} was deleted or replaced while in use: start the worker again to rebuild it")
-            self._metrics.lag.set(ingester.lag())
-            if not ingester.is_held_up:
-                self._metrics.mark_alive(self._unpublished)
-            set_names(self._db, self._names.news())
-        return is_due
+    def _run_checks_if_due(self, ingester: GranuleIngester) -> bool:
+        """At each check interval, check the store's file and update lag, health and names. Return whether this ran."""
+        if not self._check_timer.is_due():
+            return False
+        store = self._settings.store
+        if not store.exists() or store.stat().st_ino != self._inode:
+            raise FifgError(f"{store} was deleted or replaced while in use: start the worker again to rebuild it")
+        self._metrics.lag.set(ingester.lag())
+        if not ingester.is_blocked:
+            self._metrics.mark_alive(self._publish_error)
+        set_names(self._db, self._names.take_new_names())
+        return True
 
     def _wait_for_names(self) -> None:
-        """So that the first result has the names that were published before the worker started."""
-        while not self._names.has_looked.wait(0.1):
+        """Store the names that were published before the worker started, so that its first result has them."""
+        while not self._names.first_read_done.wait(0.1):
             self._report("Reading product names", 0, None)
-        set_names(self._db, self._names.news())
+        set_names(self._db, self._names.take_new_names())
 
-    def _expired_ms(self) -> int | None:
+    def _retention_cutoff_ms(self) -> int | None:
+        """Return the time before which baskets have expired, or None if they never do."""
         return None if self._settings.retention_s is None else ms_ago(self._settings.retention_s)
 
     def _prune(self, before_ms: int | None) -> None:
-        if before_ms is not None and (pruned := prune(self._db, before_ms, self._report)).granules:
+        if before_ms is None:
+            return
+        pruned = prune(self._db, before_ms, self._report)
+        if pruned.granules:
             log.info("Pruned %s from before %s", counted(pruned.baskets, "basket"), iso_time(before_ms))
 
 
@@ -204,7 +217,8 @@ class Worker:
 def open_worker(
     kafka: KafkaSettings, settings: WorkerSettings, stop: Stop, metrics: WorkerMetrics, progress: Progress = silent
 ) -> Iterator[Worker]:
-    with open_topics(kafka) as topics:  # not retried: a broker that is away now is probably a wrong address
+    """Check that Kafka answers, lock and open the store, and yield a worker."""
+    with open_topics(kafka) as topics:  # not retried: no answer at the start probably means a wrong address
         ensure_topic(kafka, topics, kafka.itemset_topic)
     with worker_lock(settings.store), open_store(settings.store, create=True) as db, open_name_feed(kafka) as names:
         set_names(db, settings.names)

@@ -1,1 +1,1 @@
-"""The only code that imports kafka."""
+"""The only code that imports kafka. The commit protocol is in `committer.py`."""

@@ -1,14 +1,14 @@
-"""Building and closing kafka-python's clients."""
+"""Opening and closing kafka-python's clients, with the settings that they all share."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
-from fifg_stream.broker.connections import RETRY_MS, NetworkClient, connecting, first_to_answer
-from fifg_stream.broker.kafka_errors import Action, call_with_timeout
+from fifg_stream.broker.connections import RETRY_MS, NetworkClient, connection_error, first_to_answer
+from fifg_stream.broker.kafka_errors import Action, call_with_timeout, translate_errors
 from fifg_stream.broker.record_batches import FetchedRecords
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import FifgError
@@ -18,12 +18,13 @@ _CLOSE_TIMEOUT_S = 2
 
 
 def admin(settings: KafkaSettings) -> AbstractContextManager[Any]:
+    """Return a context manager that opens a `KafkaAdminClient`."""
     return _open(KafkaAdminClient, settings, lambda client: client.close())
 
 
 @contextmanager
 def consumer(settings: KafkaSettings, **config: Any) -> Iterator[Any]:
-    """Its polls return the `Record` and `CompactedRange` objects of `batches.py`."""
+    """Open a `KafkaConsumer` of committed records. Its polls return `Record` and `CompactedRange` objects."""
     with _open(
         KafkaConsumer,
         settings,
@@ -40,6 +41,7 @@ def consumer(settings: KafkaSettings, **config: Any) -> Iterator[Any]:
 
 
 def producer(settings: KafkaSettings, **config: Any) -> AbstractContextManager[Any]:
+    """Return a context manager that opens an idempotent `KafkaProducer`."""
     return _open(
         KafkaProducer,
         settings,
@@ -52,47 +54,45 @@ def producer(settings: KafkaSettings, **config: Any) -> AbstractContextManager[A
     )
 
 
-def network(settings: KafkaSettings) -> AbstractContextManager[Any]:
-    """For a request that none of the three clients has a call for."""
-
-    def connected(kafka_client: Callable[..., Any], **config: Any) -> Any:
-        (client := kafka_client(**config)).check_version(timeout_ms=config["bootstrap_timeout_ms"])
-        return client
-
-    return _open(connected, settings, lambda client: client.close())
-
-
 def milliseconds(seconds: float) -> int:
+    """Return a time in whole milliseconds, as kafka-python's settings need it."""
     return round(1000 * seconds)
 
 
 def _close_producer(client: Any) -> None:
-    """With records still unsent, `close` alone would raise and leave the producer sending them."""
+    """Close a producer at once. With records unsent, `close` alone would raise and leave it sending them."""
     client._sender.force_close()
     client.close(timeout=0)
 
 
 @contextmanager
 def _open(kind: Any, settings: KafkaSettings, close: Callable[[Any], None], **config: Any) -> Iterator[Any]:
-    """Closing delivers nothing more, and does not wait on a broker that is down."""
+    """Open a client of class `kind`. Closing it delivers nothing more, and does not wait for a broker that is down."""
 
     def close_quietly(client: Any) -> None:
         with suppress(FifgError):
             call_with_timeout(_CLOSE_TIMEOUT_S, Action("closing"), lambda: close(client))
 
-    with connecting(settings):
-        client = first_to_answer(settings, partial(_connect, kind, settings, config), close_quietly)
+    failures: list[BaseException] = []
+    with translate_errors(Action("connecting")):
+        try:
+            client = first_to_answer(settings, partial(_connect, kind, settings, config, failures), close_quietly)
+        except (errors.KafkaTimeoutError, errors.SaslAuthenticationFailedError) as error:
+            raise connection_error(settings, [*failures, error]) from None
     try:
         yield client
     finally:
         close_quietly(client)
 
 
-def _connect(kind: Any, settings: KafkaSettings, config: dict[str, Any], server: str) -> Any:
+def _connect(
+    kind: Any, settings: KafkaSettings, config: dict[str, Any], failures: list[BaseException], server: str
+) -> Any:
+    """Return a client of class `kind` that has started from the one address `server`."""
     networks = []
 
     def new_network(**arguments: Any) -> Any:
-        networks.append(NetworkClient(settings, **arguments))
+        networks.append(NetworkClient(settings, failures, **arguments))
         return networks[-1]
 
     timeouts = settings.timeouts
@@ -110,6 +110,6 @@ def _connect(kind: Any, settings: KafkaSettings, config: dict[str, Any], server:
             **config,
         )
     except Exception:
-        for left in networks:  # or their threads and sockets would stay, and a long outage would use them all up
-            left.close()
+        for unused in networks:  # otherwise a long outage would use up the process's threads and sockets
+            unused.close()
         raise

@@ -1,98 +1,103 @@
-"""The commit protocol: granules, their rejects and the input positions go in one Kafka transaction."""
+"""The commit protocol: granules, their rejects and the input positions go in one Kafka transaction.
+
+The steps are numbered in `Committer.transact`.
+"""
 
 import re
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from kafka import TopicPartition, errors
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.admin import RetryingAdmin
-from fifg_stream.broker.group import as_offset
+from fifg_stream.broker.admin import RetryingAdmin, as_offset
 from fifg_stream.broker.kafka_errors import Action, call_with_timeout, translate_errors
 from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings, PartitionName
 
-_MAX_TRANSACTION_BYTES = 16 << 20  # far less than the timeout allows, or a backlog would fail for ever
+_MAX_TRANSACTION_BYTES = 16 << 20  # far less than the timeout allows, so that a backlog cannot time out for ever
 _RECORD_OVERHEAD_BYTES = 4000
 
 
 @dataclass(frozen=True)
 class EncodedGranule:
-    """A closed granule and its rejects, encoded."""
+    """A closed granule and its rejects, as the records that will be committed."""
 
-    partition: PartitionName
-    end: int
+    partition: PartitionName  # where its baskets came from
+    end: int  # the position just after it in that partition
     baskets: int
     closed_by: str
-    granule: bytes
+    record: bytes
     rejects: list[bytes]
 
 
 class Committer:
-    """After any failure it must be thrown away: kafka-python leaks an aborted transaction's offsets into the next.
+    """A transactional producer that commits granules together with the group's positions.
 
-    `generation` is a member's group metadata, by which the broker refuses a stale one's commit; or the group's name.
+    Throw it away after any error, because kafka-python leaks an aborted transaction's offsets into the next one.
+
+    The methods' `group` is a member's group metadata, by which the broker refuses a commit from a member that has lost
+    its partitions. A caller that is not a member gives the group's name.
     """
 
     def __init__(self, producer: Any, settings: KafkaSettings) -> None:
         self._producer = producer
         self._settings = settings
-        self._committing = Action("committing granules", "Write", settings.granule_topic, settings.group)
 
-    def commit(self, closed: Sequence[EncodedGranule], generation: Any) -> None:
-        for some in _transactions(closed):
+    def commit(self, granules: Sequence[EncodedGranule], group: Any) -> None:
+        """Commit granules in order, in as many transactions as their size needs."""
+        for batch in _split_into_transactions(granules):
             # The end of the last closed granule is the start of the open one, which is read again after a crash.
-            self._try_commit(some, {one.partition: one.end for one in some}, generation)
+            self.transact(batch, {granule.partition: granule.end for granule in batch}, group)
 
-    def commit_starts(self, positions: Mapping[PartitionName, int], generation: Any) -> None:
-        self._try_commit([], positions, generation)
-
-    def _try_commit(
-        self, closed: Sequence[EncodedGranule], positions: Mapping[PartitionName, int], generation: Any
-    ) -> None:
-        transact = partial(self._transact, closed, positions, generation)
-        call_with_timeout(self._settings.timeouts.transaction_s, self._committing, transact)
-
-    def _transact(
-        self, closed: Sequence[EncodedGranule], positions: Mapping[PartitionName, int], generation: Any
-    ) -> None:
+    def transact(self, granules: Sequence[EncodedGranule], positions: Mapping[PartitionName, int], group: Any) -> None:
+        """Publish granules and their rejects, and move the group to `positions`, all in one transaction."""
         settings = self._settings
-        self._producer.begin_transaction()
-        self._publish(settings.granule_topic, [one.granule for one in closed], GRANULE_PARTITION)
-        self._publish(settings.rejected_topic, [reject for one in closed for reject in one.rejects], None)
-        offsets = {TopicPartition(*partition): as_offset(place) for partition, place in positions.items()}
-        with translate_errors(Action("committing offsets", "Read", ", ".join(settings.topics), settings.group)):
-            self._producer.send_offsets_to_transaction(offsets, generation)
-        self._producer.commit_transaction()
+
+        def run_protocol() -> None:
+            # 1. Begin the transaction.
+            self._producer.begin_transaction()
+            # 2. Publish the granules, and wait until the broker has them.
+            self._publish(settings.granule_topic, [granule.record for granule in granules], GRANULE_PARTITION)
+            # 3. Publish their rejects likewise.
+            self._publish(settings.rejected_topic, [reject for granule in granules for reject in granule.rejects], None)
+            # 4. Add the input positions. The broker refuses them if this member has lost its partitions.
+            offsets = {TopicPartition(*partition): as_offset(place) for partition, place in positions.items()}
+            with translate_errors(Action("committing offsets", "Read", ", ".join(settings.topics), settings.group)):
+                self._producer.send_offsets_to_transaction(offsets, group)
+            # 5. Commit. Readers see all of the above from here on, and none of it before.
+            self._producer.commit_transaction()
+
+        action = Action("committing granules", "Write", settings.granule_topic, settings.group)
+        call_with_timeout(settings.timeouts.transaction_s, action, run_protocol)
 
     def _publish(self, topic: str, values: list[bytes], partition: int | None) -> None:
         with translate_errors(Action(f"publishing to {topic}", "Write", topic, self._settings.group)):
             for sent in [self._producer.send(topic, value, partition=partition) for value in values]:
-                sent.get()  # `commit_transaction` would fail too, but without the cause
+                sent.get()  # after a failed send `commit_transaction` would fail too, but without the cause
 
 
-def _transactions(closed: Sequence[EncodedGranule]) -> Iterator[Sequence[EncodedGranule]]:
-    first = size = 0
-    for last, one in enumerate(closed, start=1):
-        size += sum(len(record) + _RECORD_OVERHEAD_BYTES for record in (one.granule, *one.rejects))
-        if size >= _MAX_TRANSACTION_BYTES or last == len(closed):
-            yield closed[first:last]
-            first, size = last, 0
+def _split_into_transactions(granules: Sequence[EncodedGranule]) -> Iterator[Sequence[EncodedGranule]]:
+    start = size = 0
+    for end, granule in enumerate(granules, start=1):
+        size += sum(len(record) + _RECORD_OVERHEAD_BYTES for record in (granule.record, *granule.rejects))
+        if size >= _MAX_TRANSACTION_BYTES or end == len(granules):
+            yield granules[start:end]
+            start, size = end, 0
 
 
 def is_granulator_id(transactional_id: str, group: str) -> bool:
+    """Return whether a transactional id is of the form that `CommitterFactory` gives to this group's granulators."""
     return bool(re.fullmatch(rf"{re.escape(group)}-[0-9a-f]{{16}}", transactional_id))
 
 
 class CommitterFactory:
     """Opens one committer after another, each with a transactional id of its own.
 
-    So under any id, a transaction begins only after all earlier ones have committed, and Kafka keeps the outcome of
-    the last. `fifg repair` depends on both.
+    So under any one id, a transaction begins only after all earlier ones have committed, and Kafka keeps the outcome of
+    the last. `fifg repair` depends on both facts.
     """
 
     def __init__(self, settings: KafkaSettings) -> None:
@@ -101,8 +106,9 @@ class CommitterFactory:
 
     @contextmanager
     def open(self, admin: RetryingAdmin) -> Iterator[Committer]:
+        """Open a new committer. First abort any transaction that the last one left open, since it blocks readers."""
         if self._last_id and self._may_be_open(admin, self._last_id):
-            with self._producer(self._last_id):  # starting one aborts the open transaction, which holds readers up
+            with self._producer(self._last_id):  # starting a producer aborts its id's open transaction
                 pass
         self._last_id = None
         new_id = f"{self._settings.group}-{secrets.token_hex(8)}"

@@ -1,4 +1,4 @@
-"""Turns kafka-python's failures into ours: those that pass, and those that would only recur."""
+"""Translating kafka-python's errors into ours, which say whether a retry can help, and limiting how long calls wait."""
 
 import re
 import threading
@@ -14,7 +14,8 @@ from fifg_stream.errors import FifgError, NotAllowed, TransientError, Unexplaine
 
 Value = TypeVar("Value")
 
-# New clients can get past these. Any other error that has a name would come again, so it stops the command.
+# A retry with new clients can get past these errors. Any error that is in neither this list nor the next would only
+# happen again, so it stops the command.
 _TRANSIENT = (
     errors.RetriableError,
     errors.BrokerNotAvailableError,
@@ -36,7 +37,7 @@ _TRANSIENT = (
     errors.UnknownMemberIdError,
     errors.UnknownProducerIdError,
 )
-# These do not say whether they will pass.
+# These errors do not say whether a retry can help.
 _UNEXPLAINED = (
     errors.KafkaError,
     errors.CorruptRecordError,
@@ -45,6 +46,7 @@ _UNEXPLAINED = (
     errors.KafkaProtocolError,
     errors.UnknownError,
 )
+# What a user can do about some of the errors that stop a command.
 _REMEDIES = {
     errors.GroupMaxSizeReachedError: "group {group} is full. Run fewer granulators, or raise group.max.size",
     errors.InconsistentGroupProtocolError: "another kind of program uses group {group}. Choose another --group",
@@ -64,7 +66,7 @@ _REMEDIES = {
 
 @dataclass(frozen=True)
 class Action:
-    """Something that is asked of Kafka, with what an error message needs to say about it."""
+    """A request to Kafka, as an error message describes it."""
 
     description: str  # such as "reading transactions"
     operation: str = "Describe"  # the operation that Kafka's access rules must allow
@@ -73,20 +75,27 @@ class Action:
 
 
 class UnreadableRecordError(TransientError):
-    """The broker is there, but the next record is gone or damaged."""
+    """The broker answers, but the next record is deleted or damaged."""
 
 
 @contextmanager
 def translate_errors(action: Action) -> Iterator[None]:
-    """Kafka's errors leave this block as a PassingFault if trying again may help, and as a FifgError if not."""
+    """Raise the block's Kafka errors as `TransientError` if a retry may help, and as another `FifgError` if not."""
     try:
         yield
     except errors.KafkaError as error:
-        raise _translated(error, action) from error
+        raise _translate(error, action) from error
+
+
+def raise_for_code(code: int, *details: Any, unless: Any = None) -> None:
+    """Raise the error that a code in a broker's response stands for, `unless` it is of that class. 0 is no error."""
+    kind = errors.for_code(code)
+    if code and kind is not unless:
+        raise kind(*details)
 
 
 def start_in_background(call: Callable[[], Value]) -> Future[Value]:
-    """Start a call in a thread that the process does not wait for when it exits."""
+    """Start a call in a thread that the process does not wait for when it exits, and return the call's future."""
     outcome: Future[Value] = Future()
 
     def run() -> None:
@@ -100,7 +109,10 @@ def start_in_background(call: Callable[[], Value]) -> Future[Value]:
 
 
 def call_with_timeout(seconds: float, action: Action, call: Callable[[], Value]) -> Value:
-    """Several of the clients' calls block for as long as the broker is down. Past the deadline, leave them to it."""
+    """Return what `call` returns, with Kafka's errors translated. Raise `TransientError` if it takes over `seconds`.
+
+    Several of kafka-python's calls block for as long as the broker is down. Such a call is left running in its thread.
+    """
     outcome = start_in_background(call)
     with translate_errors(action):
         try:
@@ -109,8 +121,9 @@ def call_with_timeout(seconds: float, action: Action, call: Callable[[], Value])
             raise TransientError(f"{action.description}: no answer from Kafka in {seconds:g} s") from None
 
 
-def _translated(error: Any, action: Action) -> FifgError:
-    description, kind = action.description, _kind_of(error)
+def _translate(error: Any, action: Action) -> FifgError:
+    """Return our error for one of kafka-python's."""
+    description, kind = action.description, _cause_class(error)
     if isinstance(error, errors.OffsetOutOfRangeError):
         where = ", ".join(f"offset {offset} of {tp.topic}[{tp.partition}]" for tp, offset in error.args[0].items())
         return UnreadableRecordError(f"{description}: {where} is not on the broker")
@@ -128,16 +141,21 @@ def _translated(error: Any, action: Action) -> FifgError:
     return FifgError(f"{description}: {error}")
 
 
-def _kind_of(error: Any) -> Any:
-    """Return the class of the error's cause. The producer wraps many causes in a plain KafkaError, as text."""
+def _cause_class(error: Any) -> Any:
+    """Return the class of the error that caused `error`.
+
+    The transactional producer reports most of the broker's errors as a plain `KafkaError` with the cause formatted into
+    its message. It keeps neither the cause nor its code, so the class can be found only by its name.
+    """
     if type(error) is not errors.KafkaError:
         return type(error)
     named = [getattr(errors, name, None) for name in re.findall(r"\b\w+Error\b", str(error))]
-    says_nothing = (None, errors.KafkaError, errors.NoError, errors.OperationNotAttemptedError)
-    return next((kind for kind in named if kind not in says_nothing), errors.KafkaError)
+    uninformative = (None, errors.KafkaError, errors.NoError, errors.OperationNotAttemptedError)
+    return next((kind for kind in named if kind not in uninformative), errors.KafkaError)
 
 
 def _missing_right(error: Any, kind: Any, action: Action) -> str:
+    """Return the right that Kafka's access rules must grant, such as "Read on topic sales"."""
     if kind is errors.TopicAuthorizationFailedError:
         refused = error.args[0] if error.args else None
         topics = ", ".join(sorted(refused)) if isinstance(refused, set) else action.topic

@@ -1,4 +1,4 @@
-"""Creates missing topics, and sees to it that no topic is set up in a way that loses records."""
+"""Creating missing topics, and making sure that no topic is set up in a way that loses records."""
 
 import logging
 from contextlib import suppress
@@ -8,7 +8,7 @@ from typing import Any
 from kafka import errors
 from kafka.admin import ConfigResource
 
-from fifg_stream.broker.kafka_errors import Action
+from fifg_stream.broker.kafka_errors import Action, raise_for_code
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import Topic, TopicAdmin, TopicConfigs
 from fifg_stream.errors import FifgError, InputError, NotAllowed
@@ -16,12 +16,14 @@ from fifg_stream.text import counted
 
 _USUAL_REPLICAS = 3
 _DELETE = {"cleanup.policy": "delete"}
-_FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1"}
+_NO_RETENTION_LIMITS = {"retention.ms": "-1", "retention.bytes": "-1"}
 
 log = logging.getLogger(__name__)
 
 
 class TopicRole(StrEnum):
+    """What a topic is used for."""
+
     TRANSACTIONS = "transactions"
     GRANULES = "granules"
     REJECTED = "rejected"
@@ -33,14 +35,18 @@ _KEPT_FOR_EVER = (TopicRole.GRANULES, TopicRole.REJECTED, TopicRole.NAMES)
 _NEVER_COMPACTED = (TopicRole.TRANSACTIONS, TopicRole.GRANULES, TopicRole.REJECTED)
 _LAYOUTS: dict[TopicRole, dict[str, Any]] = {
     TopicRole.TRANSACTIONS: {"configs": _DELETE},
-    TopicRole.GRANULES: {"num_partitions": 1, "configs": _DELETE | _FOR_EVER},  # one partition keeps the order
-    TopicRole.REJECTED: {"num_partitions": 1, "configs": _DELETE | _FOR_EVER},
+    TopicRole.GRANULES: {
+        "num_partitions": 1,
+        "configs": _DELETE | _NO_RETENTION_LIMITS,
+    },  # one partition keeps the order
+    TopicRole.REJECTED: {"num_partitions": 1, "configs": _DELETE | _NO_RETENTION_LIMITS},
     TopicRole.ITEMSETS: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
     TopicRole.NAMES: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
 }
 
 
 def topic_roles(kafka: KafkaSettings) -> dict[str, TopicRole]:
+    """Return the role of each topic that the settings name."""
     return {
         **dict.fromkeys(kafka.topics, TopicRole.TRANSACTIONS),
         kafka.granule_topic: TopicRole.GRANULES,
@@ -55,7 +61,8 @@ def ensure_topic(
 ) -> Topic:
     """Return the topic, after creating it if it is missing and growing it to `partitions`. Refuse an unsafe one."""
     role = topic_roles(kafka)[name]
-    if (topic := topics.find(name)) is None:
+    topic = topics.find(name)
+    if topic is None:
         replicas = replicas or _replicas_in_use(kafka, topics) or min(topics.admin.count_brokers(), _USUAL_REPLICAS)
         layout = _LAYOUTS[role] | {"replication_factor": replicas}
         if partitions:
@@ -63,8 +70,8 @@ def ensure_topic(
         _create(topics, name, layout)
         topic = topics.wait_for(name)
     if configs := topics.configs(topic):
-        if limits := _unchosen_limits(role, configs):
-            _lift_limits(topics, name, limits)
+        if limits := _default_retention_limits(role, configs):
+            _remove_limits(topics, name, limits)
         if role in _NEVER_COMPACTED:
             refuse_compacted(name, configs)
     elif role in _KEPT_FOR_EVER:
@@ -73,16 +80,18 @@ def ensure_topic(
 
 
 def refuse_compacted(name: str, configs: TopicConfigs) -> None:
+    """Raise `FifgError` if a topic is compacted."""
     if configs.is_compacted:
         raise FifgError(_compaction_problem(name, configs))
 
 
 def topic_problems(kafka: KafkaSettings, topics: TopicAdmin) -> list[str]:
-    """Describe each setting that may lose records. Topics that the access rules hide are passed over."""
+    """Return a description of each setting that may lose records. Topics that the access rules hide are skipped."""
     problems = []
     least_replicas = max(_replicas_in_use(kafka, topics), min(topics.admin.count_brokers(), 2))
     for name, role in topic_roles(kafka).items():
-        if (topic := _visible(topics, name)) is None:
+        topic = topics.find_if_allowed(name)
+        if topic is None:
             continue
         if topic.replicas < least_replicas:
             problems.append(
@@ -93,13 +102,18 @@ def topic_problems(kafka: KafkaSettings, topics: TopicAdmin) -> list[str]:
         if configs := topics.configs(topic):
             if role in _NEVER_COMPACTED and configs.is_compacted:
                 problems.append(_compaction_problem(name, configs))
-            if limits := _unchosen_limits(role, configs):
-                problems.append(f"topic {name} loses old records by the broker's default. Set {_remedy(limits)}")
+            if limits := _default_retention_limits(role, configs):
+                problems.append(
+                    f"topic {name} loses old records by the broker's default. Set {_no_limit_settings(limits)}"
+                )
     return problems
 
 
 def check_transactions_possible(topics: TopicAdmin) -> None:
-    """Kafka makes its internal topics when they are first needed. With too few brokers it only ever says "not yet"."""
+    """Raise `FifgError` if the cluster has too few brokers for the internal topics that transactions need.
+
+    Kafka creates those topics when they are first needed. With too few brokers, it only ever answers "not yet".
+    """
 
     def broker_configs(client: Any) -> Any:
         broker = str(topics.admin.live_brokers()[0])
@@ -127,53 +141,57 @@ def _compaction_problem(name: str, configs: TopicConfigs) -> str:
     )
 
 
-def _unchosen_limits(role: TopicRole, configs: TopicConfigs) -> list[str]:
+def _default_retention_limits(role: TopicRole, configs: TopicConfigs) -> list[str]:
     """Return the retention settings that expire a topic which should keep its records, though nobody chose them.
 
     Any client that asks for a missing topic can make the broker create it, with the default retention of a week.
     """
     if role not in _KEPT_FOR_EVER or "delete" not in configs.values["cleanup.policy"]:
         return []
-    return [key for key, no_limit in _FOR_EVER.items() if configs.values[key] != no_limit and key not in configs.chosen]
+    return [
+        key
+        for key, no_limit in _NO_RETENTION_LIMITS.items()
+        if configs.values[key] != no_limit and key not in configs.chosen
+    ]
 
 
-def _lift_limits(topics: TopicAdmin, name: str, limits: list[str]) -> None:
+def _remove_limits(topics: TopicAdmin, name: str, limits: list[str]) -> None:
+    """Turn off a topic's retention `limits`, or log a warning if the broker refuses."""
+
     def alter(client: Any) -> Any:
-        change = ConfigResource("topic", name, {key: _FOR_EVER[key] for key in limits})
+        change = ConfigResource("topic", name, {key: _NO_RETENTION_LIMITS[key] for key in limits})
         return client.alter_configs([change], raise_on_unknown=False)["topic"][name]
 
     outcome = topics.admin.ask(Action(f"setting the retention of {name}", "AlterConfigs", name), alter)
     if outcome != "OK":
-        log.warning("Topic %s may lose old records. Set %s, or grant AlterConfigs: %s", name, _remedy(limits), outcome)
+        log.warning(
+            "Topic %s may lose old records. Set %s, or grant AlterConfigs: %s",
+            name,
+            _no_limit_settings(limits),
+            outcome,
+        )
 
 
-def _remedy(limits: list[str]) -> str:
-    return " and ".join(f"{key}={_FOR_EVER[key]}" for key in limits)
-
-
-def _visible(topics: TopicAdmin, name: str) -> Topic | None:
-    try:
-        return topics.find(name)
-    except NotAllowed:
-        return None
+def _no_limit_settings(limits: list[str]) -> str:
+    return " and ".join(f"{key}={_NO_RETENTION_LIMITS[key]}" for key in limits)
 
 
 def _replicas_in_use(kafka: KafkaSettings, topics: TopicAdmin) -> int:
     """Return the most replicas that a transaction topic or the granule topic has, or 0 if there is none yet."""
-    found = [_visible(topics, name) for name in (*kafka.topics, kafka.granule_topic)]
+    found = map(topics.find_if_allowed, (*kafka.topics, kafka.granule_topic))
     return max((topic.replicas for topic in found if topic), default=0)
 
 
 def _create(topics: TopicAdmin, name: str, layout: dict[str, Any]) -> None:
     def create(client: Any) -> None:
         (created,) = client.create_topics({name: layout}, raise_errors=False)["topics"]
-        if created["error_code"] not in (0, errors.TopicAlreadyExistsError.errno):
-            raise errors.for_code(created["error_code"])(created["error_message"])
+        raise_for_code(created["error_code"], created["error_message"], unless=errors.TopicAlreadyExistsError)
 
     topics.admin.ask(Action(f"creating topic {name}", "Create", name), create)
 
 
 def _grow(topics: TopicAdmin, topic: Topic, partitions: int) -> Topic:
+    """Return a topic once it has that many partitions, adding any that are missing."""
     if partitions < len(topic.partitions):
         raise InputError(f"{topic.name} has {len(topic.partitions)} partitions, and Kafka cannot take any away")
     if partitions > len(topic.partitions):

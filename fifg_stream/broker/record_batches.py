@@ -1,7 +1,7 @@
-"""Unpacks the record batches that a consumer has fetched, in place of kafka-python's own code.
+"""Parsing the record batches that a consumer has fetched, in place of kafka-python's own code.
 
 That code fails on a header whose name is not UTF-8, and on the empty transaction marker that compaction can leave. It
-also passes in silence over offsets whose records were removed.
+also silently skips offsets whose records were removed.
 """
 
 from collections.abc import Iterator
@@ -20,15 +20,16 @@ class CompactedRange(NamedTuple):
 
     offset: int
     end: int
-    value: None = None
+    value: None = None  # so that a poll's bytes can be added up without checking each entry's type
 
 
 class FetchedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
-    """What one fetch brought from one partition. The consumer's position follows `next_fetch_offset`."""
+    """The records that one fetch brought from one partition. The consumer's position follows `next_fetch_offset`."""
 
     next_fetch_offset: int
 
     def _unpack_records(self, partition: Any, batches: Any, *deserializers: None) -> Iterator[Record | CompactedRange]:
+        """Yield the fetch's committed records and compacted ranges. This is the method that kafka-python calls."""
         try:
             yield from self._unpack_batches(batches)
         except errors.KafkaError:
@@ -42,34 +43,36 @@ class FetchedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
             if not batch.validate_crc():
                 raise errors.CorruptRecordError("a batch does not match its checksum")
             if batch.magic < 2:
-                yield from self._in_order(_old_records(batch))
+                yield from self._from_position(_parse_legacy_batch(batch))
                 continue
             self.leader_epoch = batch.leader_epoch
             if self._is_marker_or_aborted(batch):
-                yield from self._hole_before(batch.base_offset)
+                yield from self._compacted_before(batch.base_offset)
                 self.next_fetch_offset = batch.next_offset
             else:
-                yield from self._in_order(_records(batch))
-                yield from self._hole_before(batch.next_offset)
+                yield from self._from_position(_parse_batch(batch))
+                yield from self._compacted_before(batch.next_offset)
 
-    def _in_order(self, records: list[Record]) -> Iterator[Record | CompactedRange]:
-        """Yield those from the consumer's position on, and the holes between them."""
+    def _from_position(self, records: list[Record]) -> Iterator[Record | CompactedRange]:
+        """Yield the records from the consumer's position on, and the compacted ranges between them."""
         for record in records:
             offset = record.offset
             if offset < self.next_fetch_offset:
                 continue
-            if offset > self.next_fetch_offset:
-                yield from self._hole_before(offset)
+            if offset > self.next_fetch_offset:  # checked here too, to save a call for each record
+                yield from self._compacted_before(offset)
             self.next_fetch_offset = offset + 1
             yield record
 
-    def _hole_before(self, offset: int) -> Iterator[CompactedRange]:
+    def _compacted_before(self, offset: int) -> Iterator[CompactedRange]:
+        """Move the position up to `offset`, and yield the range that this skips, if there is one."""
         if self.next_fetch_offset < offset:
-            hole = CompactedRange(self.next_fetch_offset, offset)
+            compacted = CompactedRange(self.next_fetch_offset, offset)
             self.next_fetch_offset = offset
-            yield hole
+            yield compacted
 
     def _is_marker_or_aborted(self, batch: Any) -> bool:
+        """Return whether a batch is a transaction marker or part of an aborted transaction, and track the aborts."""
         self._consume_aborted_transactions_up_to(batch.last_offset)
         if not batch.is_control_batch:
             return bool(self._is_batch_aborted(batch))
@@ -78,7 +81,7 @@ class FetchedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
         return True
 
 
-def _records(batch: Any) -> list[Record]:
+def _parse_batch(batch: Any) -> list[Record]:
     """Parse a batch of Kafka's format 2. A record with no timestamp gets the time at which it is read."""
     batch._maybe_uncompress()
     data, at = bytes(batch._buffer), batch._pos
@@ -87,23 +90,26 @@ def _records(batch: Any) -> list[Record]:
     records = []
     for _ in range(batch.records_count):
         size, start = decode_varint(data, at)
-        later_ms, at = decode_varint(data, start + 1)  # past one unused byte
-        index, at = decode_varint(data, at)
-        key, at = _sized_bytes(data, at)
-        value, at = _sized_bytes(data, at)
+        delta_ms, at = decode_varint(data, start + 1)  # past one unused byte
+        offset_delta, at = decode_varint(data, at)
+        key, at = _read_sized_bytes(data, at)
+        value, at = _read_sized_bytes(data, at)
         at = start + size  # past the headers
-        time_ms = appended_ms or base_ms + later_ms
-        records.append(Record(base_offset + index, time_ms if time_ms > 0 else now_ms(), value, key))
+        time_ms = appended_ms or base_ms + delta_ms
+        records.append(Record(base_offset + offset_delta, time_ms if time_ms > 0 else now_ms(), value, key))
     if at != len(data):
         raise errors.CorruptRecordError("a batch's records do not fill it")
     return records
 
 
-def _sized_bytes(data: bytes, at: int) -> tuple[bytes | None, int]:
+def _read_sized_bytes(data: bytes, at: int) -> tuple[bytes | None, int]:
+    """Return the bytes that follow a length at `at`, or None for a negative length, and the place after them."""
     size, at = decode_varint(data, at)
     return (None, at) if size < 0 else (data[at : at + size], at + size)
 
 
-def _old_records(batch: Any) -> list[Record]:
+def _parse_legacy_batch(batch: Any) -> list[Record]:
     """Parse a batch from before Kafka 0.11, which has no headers or transactions, and may have no timestamps."""
-    return [Record(one.offset, max(one.timestamp or 0, 0) or now_ms(), one.value, one.key) for one in batch]
+    return [
+        Record(record.offset, max(record.timestamp or 0, 0) or now_ms(), record.value, record.key) for record in batch
+    ]

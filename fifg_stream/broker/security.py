@@ -15,7 +15,7 @@ _MAX_FILE_BYTES = 1 << 20
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
-# librdkafka's names, each with those that the Java client and kafka-python have for the same thing.
+# librdkafka's name for each setting, and the other names that the Java client and kafka-python have for it.
 _NAMES = {
     "security.protocol": ("security_protocol",),
     "sasl.mechanism": ("sasl.mechanisms", "sasl_mechanism"),
@@ -32,16 +32,17 @@ _JAAS_FIELD = re.compile(r"""\b(username|password)\s*=\s*(["'])(.*?)\2(?=\s|;|$)
 
 
 class _BadClientConfig(Exception):
-    """Why the file cannot be used."""
+    """The file cannot be used. The message says why, and `read_security` adds the file's path to it."""
 
 
 def read_security(path: Path) -> dict[str, Any]:
-    """The file's settings as arguments for kafka-python's clients."""
+    """Return the settings in a --client-config file as arguments for kafka-python's clients."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            if len(text := file.read(_MAX_FILE_BYTES)) == _MAX_FILE_BYTES:
-                raise _BadClientConfig("it is over the limit of 1 MiB")
-        return _arguments(dict(_settings(text)), path.parent)
+            text = file.read(_MAX_FILE_BYTES)
+        if len(text) == _MAX_FILE_BYTES:
+            raise _BadClientConfig("it is over the limit of 1 MiB")
+        return _client_arguments(dict(_parse_settings(text)), path.parent)
     except OSError as error:  # without the path, in case the settings themselves were passed in its place
         raise InputError(f"cannot read the --client-config file: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -50,7 +51,8 @@ def read_security(path: Path) -> dict[str, Any]:
         raise InputError(f"--client-config {path}: {cause}") from None
 
 
-def _settings(text: str) -> Iterator[tuple[str, str]]:
+def _parse_settings(text: str) -> Iterator[tuple[str, str]]:
+    """Yield each setting's name, as librdkafka spells it, and its value."""
     lines = enumerate(map(str.strip, text.split("\n")), start=1)
     for number, line in lines:
         if not line or line[0] in "#!":
@@ -74,9 +76,10 @@ def _settings(text: str) -> Iterator[tuple[str, str]]:
             )
 
 
-def _arguments(settings: dict[str, str], folder: Path) -> dict[str, Any]:
+def _client_arguments(settings: dict[str, str], folder: Path) -> dict[str, Any]:
+    """Check the settings, and return them as kafka-python's arguments. Their paths are relative to `folder`."""
     protocol = _choice(settings, "security.protocol", _PROTOCOLS)
-    for layer in ("ssl", "sasl"):  # or a slip in the protocol would turn a protection off without a word
+    for layer in ("ssl", "sasl"):  # otherwise a wrong protocol would silently turn a protection off
         if layer.upper() not in protocol and any(name.startswith(layer) for name in settings):
             raise _BadClientConfig(f"it has {layer} settings, which security.protocol={protocol} would not use")
     arguments: dict[str, Any] = {"security_protocol": protocol}
@@ -92,16 +95,18 @@ def _arguments(settings: dict[str, str], folder: Path) -> dict[str, Any]:
 
 
 def _choice(settings: dict[str, str], name: str, choices: Sequence[str], default: str = "") -> str:
-    if (value := settings.get(name, default).upper()) not in choices:
+    """Return a setting's value in capitals, after checking that it is one of the `choices`."""
+    value = settings.get(name, default).upper()
+    if value not in choices:
         raise _BadClientConfig(f"{name} must be one of {', '.join(filter(None, choices))}, with no quotes")
     return value
 
 
 def _tls_context(settings: dict[str, str], folder: Path) -> ssl.SSLContext:
-    """Built here, since kafka-python would report a bad file as a broker that does not answer."""
+    """Return the TLS context. If kafka-python built it, a bad file would look like a broker that does not answer."""
     authority, certificate, key = (
-        folder / given if (given := settings.get(f"ssl.{part}.location")) else None
-        for part in ("ca", "certificate", "key")
+        folder / settings[name] if settings.get(name) else None
+        for name in ("ssl.ca.location", "ssl.certificate.location", "ssl.key.location")
     )
     if key and not certificate:
         raise _BadClientConfig("ssl.key.location needs ssl.certificate.location")
@@ -112,8 +117,8 @@ def _tls_context(settings: dict[str, str], folder: Path) -> ssl.SSLContext:
             loading = "ssl.certificate.location with its key and ssl.key.password"
             context.load_cert_chain(certificate, key, settings.get("ssl.key.password", ""))  # None would prompt
     except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) if not isinstance(error, ssl.SSLError) else None
+        cause = None if isinstance(error, ssl.SSLError) else getattr(error, "strerror", None)
         raise _BadClientConfig(f"cannot load {loading}: {cause or 'not PEM, or they do not match'}") from None
-    names = _choice(settings, "ssl.endpoint.identification.algorithm", ("HTTPS", "NONE", ""), "HTTPS")
-    context.check_hostname = names == "HTTPS"
+    algorithm = _choice(settings, "ssl.endpoint.identification.algorithm", ("HTTPS", "NONE", ""), "HTTPS")
+    context.check_hostname = algorithm == "HTTPS"
     return context

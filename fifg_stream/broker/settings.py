@@ -16,6 +16,8 @@ _TOPIC = re.compile(r"(?!\.\.?$)[\w.-]{1,249}", re.ASCII)
 
 
 class PartitionName(NamedTuple):
+    """A topic and one of its partition numbers, printed as `topic[0]`."""
+
     topic: str
     number: int
 
@@ -25,11 +27,13 @@ class PartitionName(NamedTuple):
 
 @dataclass(frozen=True)
 class Timeouts:
+    """How long to wait for Kafka, in seconds."""
+
     connect_s: float = 4
     request_s: float = 10
     session_s: float = 10  # how long a granulator that has died keeps its partitions
     transaction_s: float = 10
-    check_s: float = 3  # how often a service asks about its topics; no poll would report that the broker is gone
+    check_s: float = 3  # how often a service asks about its topics, since no poll reports that the broker is gone
 
     def __post_init__(self) -> None:
         for option, seconds, least, most in (
@@ -49,17 +53,19 @@ class Timeouts:
 
     @property
     def member_expiry_s(self) -> float:
-        """A granulator that has died has left its group by then."""
+        """The time within which a granulator that has died is sure to have left its group."""
         return 1.5 * self.session_s
 
     @property
     def hanging_s(self) -> float:
-        """A transaction that stays open for this long is hanging. Kafka looks for expired ones every 10 s."""
+        """The time after which an open transaction counts as hanging. Kafka looks for expired ones every 10 s."""
         return self.transaction_s + 2 * self.request_s
 
 
 @dataclass(frozen=True)
 class KafkaSettings:
+    """The cluster's addresses, the names of the topics and the group, and how to connect."""
+
     servers: tuple[str, ...]
     topics: tuple[str, ...]  # the transaction topics
     granule_topic: str
@@ -77,7 +83,8 @@ class KafkaSettings:
         for server in self.servers:
             if "@" in server:
                 raise InputError("--bootstrap-servers takes no user name or password: put them in --client-config")
-            if not (match := _SERVER.fullmatch(server)) or int(match[1] or 0) > 65_535:
+            match = _SERVER.fullmatch(server)
+            if not match or int(match[1] or 0) > 65_535:
                 raise InputError(f"--bootstrap-servers takes HOST:PORT, separated by commas, not {server!r}")
         topics = (*self.topics, self.granule_topic, self.itemset_topic, self.rejected_topic, *self.name_topics)
         for topic in topics:
@@ -88,6 +95,9 @@ class KafkaSettings:
 
     @property
     def group_is_known(self) -> bool:
-        """Whether `group` is the one that writes the granule topic. A worker need not be told which that is."""
+        """Whether `group` can be taken for the group that writes the granule topic.
+
+        A worker need not be given --group. With its own --granule-topic, the default group may be the wrong one.
+        """
         first = self.topics[0]
         return self.granule_topic == f"{first}.granules" or self.group != f"{first}.granulators"

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from kafka import OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
 
-from fifg_stream.broker.admin import RetryingAdmin, open_admin
-from fifg_stream.broker.group import GroupAdmin
-from fifg_stream.broker.kafka_errors import Action
+from fifg_stream.broker import clients
+from fifg_stream.broker.admin import GroupAdmin, RetryingAdmin
+from fifg_stream.broker.kafka_errors import Action, raise_for_code
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.errors import FifgError
+from fifg_stream.errors import FifgError, NotAllowed
 from fifg_stream.model.source import Source
 
 _METADATA_DELAY_S = 1  # how long one broker may take to learn what another knows
@@ -25,14 +25,17 @@ _NO_TOPIC_IDS = (
 
 @dataclass(frozen=True)
 class Topic:
+    """A topic as the cluster described it at one moment."""
+
     name: str
-    id: str  # a topic that is deleted and made again keeps its name, but not this
+    id: str  # a topic that is deleted and made again keeps its name, but gets a new id
     partitions: list[int]
     offline: list[int]  # the partitions that have no leader at the moment
-    replicas: int
+    replicas: int  # the fewest that any partition has
     may_read_configs: bool
 
     def source(self, partition: int) -> Source:
+        """Return one of the topic's partitions as a source of baskets."""
         return Source.of_partition(self.id, self.name, partition)
 
 
@@ -40,20 +43,31 @@ class TopicConfigs(NamedTuple):
     """A topic's settings, by Kafka's names for them."""
 
     values: dict[str, str]
-    chosen: set[str]  # those that were set on the topic itself; the others are the broker's defaults
+    chosen: set[str]  # the names of the settings made on the topic itself; the others are the broker's defaults
 
     @property
     def is_compacted(self) -> bool:
+        """Whether Kafka keeps only the last record of each key."""
         return "compact" in self.values["cleanup.policy"]
 
 
 class TopicAdmin:
+    """Admin requests about topics. Those about the granulators' group are under `group`."""
+
     def __init__(self, admin: RetryingAdmin, settings: KafkaSettings) -> None:
         self.admin = admin
         self.group = GroupAdmin(admin, settings.group)
 
     def find(self, name: str) -> Topic | None:
+        """Return a topic, or None if it does not exist."""
         return self._find_all([name]).get(name)
+
+    def find_if_allowed(self, name: str) -> Topic | None:
+        """Return a topic, or None if it does not exist or the access rules hide it."""
+        try:
+            return self.find(name)
+        except NotAllowed:
+            return None
 
     def wait_for(self, name: str, partitions: int = 1) -> Topic:
         """Return a topic that has just been created or grown, once the brokers list that many partitions."""
@@ -66,23 +80,28 @@ class TopicAdmin:
 
         return self.admin.ask(Action(f"preparing topic {name}", topic=name), describe)
 
-    def unchanged(self, topics: Sequence[Topic]) -> list[Topic]:
-        """Return the topics as they are now. Clients go by name, so nothing else would notice that one was replaced."""
+    def refresh(self, topics: Sequence[Topic]) -> list[Topic]:
+        """Return the topics as they are now. Raise `FifgError` if one was deleted, even if it was then made again.
+
+        Clients know a topic only by its name, so nothing else would notice that it was replaced.
+        """
         names = [topic.name for topic in topics]
-        if len(now := self._find_all(names)) < len(names):
+        current = self._find_all(names)
+        if len(current) < len(names):
             time.sleep(_METADATA_DELAY_S)
-            now = self._find_all(names)
+            current = self._find_all(names)
         for topic in topics:
-            if topic.name not in now or now[topic.name].id != topic.id:
+            if topic.name not in current or current[topic.name].id != topic.id:
                 raise FifgError(f"topic {topic.name} was deleted while in use, along with any records not yet read")
-        return [now[name] for name in names]
+        return [current[name] for name in names]
 
     def configs(self, topic: Topic) -> TopicConfigs | None:
         """Return the topic's settings, or None if the access rules hide them."""
 
         def describe(client: Any) -> TopicConfigs:
             found = client.describe_configs([ConfigResource("topic", topic.name)], config_filter="all")
-            if not (configs := found["topic"][topic.name]):  # the client drops the broker's error
+            configs = found["topic"][topic.name]
+            if not configs:  # the client drops the broker's error
                 raise errors.UnknownTopicOrPartitionError(topic.name)
             chosen = {key for key, config in configs.items() if config["config_source"] == "DYNAMIC_TOPIC_CONFIG"}
             return TopicConfigs({key: config["value"] for key, config in configs.items()}, chosen)
@@ -92,15 +111,19 @@ class TopicAdmin:
         return self.admin.ask(Action(f"reading the settings of {topic.name}", "DescribeConfigs", topic.name), describe)
 
     def first_offset(self, topic: Topic, number: int) -> int:
-        """Ask about one partition, which does not need the others to have a leader."""
+        """Return the oldest offset of one partition. The other partitions need not have a leader."""
         return self._offsets(replace(topic, partitions=[number]), OffsetSpec.EARLIEST)[number]
 
     def end_offsets(self, topic: Topic, *, skip_offline: bool = False) -> dict[int, int]:
-        """Past open transactions too: a committed reader's end would stop short at a dead producer's."""
+        """Return each partition's end offset. With `skip_offline`, leave out the partitions that have no leader.
+
+        Open transactions are included. The end for a reader of committed records would stop short at a transaction
+        whose producer has died.
+        """
         return self._offsets(topic, OffsetSpec.LATEST, skip_offline=skip_offline)
 
     def offset_ranges(self, topic: Topic) -> dict[int, range]:
-        """Return the offsets that each partition holds, leaving out those with no leader."""
+        """Return the range of offsets in each partition that has a leader."""
         first = self._offsets(topic, OffsetSpec.EARLIEST, skip_offline=True)
         ends = self.end_offsets(topic, skip_offline=True)
         return {number: range(first[number], end) for number, end in ends.items() if number in first}
@@ -117,8 +140,8 @@ class TopicAdmin:
         self, topic: Topic, spec: Any, isolation: str = "read_uncommitted", *, skip_offline: bool = False
     ) -> dict[int, int]:
         def list_offsets(client: Any) -> dict[int, int]:
-            now = _describe(client, [topic.name]).get(topic.name, topic)
-            offline = [number for number in now.offline if number in topic.partitions]
+            current = _describe(client, [topic.name]).get(topic.name, topic)
+            offline = [number for number in current.offline if number in topic.partitions]
             if offline and not skip_offline:
                 raise errors.LeaderNotAvailableError(f"partition {offline[0]} has no leader")
             wanted = {TopicPartition(topic.name, number): spec for number in topic.partitions if number not in offline}
@@ -131,6 +154,7 @@ class TopicAdmin:
 
 
 def _describe(client: Any, names: list[str]) -> dict[str, Topic]:
+    """Return by name those of the named topics that exist."""
     topics = {}
     for found in client.describe_topics(names):
         name, code, partitions = found["name"], found["error_code"], found["partitions"]
@@ -138,8 +162,7 @@ def _describe(client: Any, names: list[str]) -> dict[str, Topic]:
             raise FifgError(_NO_TOPIC_IDS)
         if code == errors.UnknownTopicOrPartitionError.errno:
             continue
-        if code:
-            raise errors.for_code(code)({name})
+        raise_for_code(code, {name})
         topics[name] = Topic(
             name,
             str(found["topic_id"]),
@@ -153,5 +176,6 @@ def _describe(client: Any, names: list[str]) -> dict[str, Topic]:
 
 @contextmanager
 def open_topics(settings: KafkaSettings) -> Iterator[TopicAdmin]:
-    with open_admin(settings) as admin:
-        yield TopicAdmin(admin, settings)
+    """Connect to the cluster, for admin requests about its topics and the granulators' group."""
+    with clients.admin(settings) as client:
+        yield TopicAdmin(RetryingAdmin(client, settings), settings)

@@ -141,13 +141,13 @@ def _facts(cluster: "TopicAdmin", name: str) -> dict[str, Any]:
     if topic is None:
         return {"exists": False}
     configs = cluster.configs(topic)
-    held = cluster.offset_ranges(topic)
+    ranges = cluster.offset_ranges(topic)
     return {
         "exists": True,
         "id": topic.id,
         "partitions": len(topic.partitions),
         "replicas": topic.replicas,
-        "records": sum(map(len, held.values())) if len(held) == len(topic.partitions) else None,
+        "records": sum(map(len, ranges.values())) if len(ranges) == len(topic.partitions) else None,
         "cleanup_policy": configs and configs.values["cleanup.policy"],
         "retention_ms": configs and int(configs.values["retention.ms"]),
         "retention_bytes": configs and int(configs.values["retention.bytes"]),

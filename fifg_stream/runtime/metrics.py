@@ -24,34 +24,39 @@ from fifg_stream.errors import FifgError
 from fifg_stream.text import printable
 
 _TEXT = "text/plain; charset=utf-8"
-_STALE_S = 60
-
+_STALE_S = 60  # a loop that shows no sign of life for this long is unhealthy
 
 log = logging.getLogger(__name__)
 
 
 class ServiceMetrics:
-    """Written by the service's loop, and read by the endpoint's threads."""
+    """The health and metrics that every service has. The service's loop writes them, and the endpoint reads them."""
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
-        self._problem: str | None = "starting"
+        self._problem: str | None = "starting"  # why the service is unhealthy, if it is
         self.last_alive_s = 0.0
         ProcessCollector(registry=self.registry)
         self._gauge("healthy", "1 while /health answers 200").set_function(lambda: self.problem() is None)
         self._errors = self._counter("faults", "Passing faults, such as a broker outage, that were waited out")
 
     def mark_alive(self, obstacle: str | None = None) -> None:
-        """Note that the loop is turning and Kafka answers, and what still holds some of the work up."""
+        """Record that the loop is running and Kafka answers.
+
+        An `obstacle` says what still blocks some of the work. It is logged once, and makes the service unhealthy.
+        """
         if obstacle and obstacle != self._problem:
             log.warning("%s", obstacle)
-        self._problem, self.last_alive_s = obstacle, time.monotonic()
+        self._problem = obstacle
+        self.last_alive_s = time.monotonic()
 
-    def fault(self, cause: str) -> None:
+    def record_error(self, cause: str) -> None:
+        """Count a transient error. The service is unhealthy until the next `mark_alive`."""
         self._problem = cause
         self._errors.inc()
 
     def problem(self) -> str | None:
+        """Return why the service is unhealthy, or None if it is healthy."""
         quiet_s = time.monotonic() - self.last_alive_s
         return self._problem or (f"no sign of progress for {quiet_s:.0f} s" if quiet_s > _STALE_S else None)
 
@@ -72,7 +77,7 @@ class _MetricsServer(ThreadingTCPServer):
         super().__init__((host, port), _MetricsHandler)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client that hangs up is no news."""
+        """Ignore the error. A client that hangs up is not worth logging."""
 
 
 class _MetricsHandler(BaseHTTPRequestHandler):
@@ -80,9 +85,9 @@ class _MetricsHandler(BaseHTTPRequestHandler):
     timeout = 10
 
     def do_GET(self) -> None:
-        status, kind, body = self._answer(self.path.partition("?")[0])
+        status, content_type, body = self._answer(self.path.partition("?")[0])
         self.send_response(status)
-        self.send_header("Content-Type", kind)
+        self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
@@ -98,14 +103,15 @@ class _MetricsHandler(BaseHTTPRequestHandler):
         return HTTPStatus.OK, _TEXT, b"ok\n"
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Scrapes would drown the service's own log."""
+        """Log nothing. A line for each scrape would drown the service's own log."""
 
 
 @contextmanager
 def serve(metrics: ServiceMetrics, host: str, port: int) -> Iterator[None]:
+    """Serve /health and /metrics from other threads while the block runs."""
     try:
         server = _MetricsServer(host, port, metrics)
-    except (OSError, TypeError) as error:  # the second is for a name that cannot be encoded
+    except (OSError, TypeError) as error:  # a host name that cannot be encoded raises TypeError
         raise FifgError(f"cannot serve metrics on {host}, port {port}: {error}") from error
     with server:
         threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()

@@ -64,7 +64,7 @@ def test_the_pause_grows_through_an_outage_and_starts_short_again_after_a_recove
     assert pauses.seconds == [0.25, 0.5, 1, 2, 2, 0.25, 0.5]
 
 
-def test_an_unexplained_fault_is_not_tried_for_ever(monkeypatch):
+def test_an_unexplained_error_is_not_tried_for_ever(monkeypatch):
     monkeypatch.setattr("gc.collect", lambda: 0)
     pauses = Pauses()
 

@@ -171,6 +171,16 @@ def test_closing_a_producer_that_has_records_unsent_leaves_it_running_and_ours_s
     eventually(lambda: not ours._sender.is_alive(), seconds=10)
 
 
+def test_the_transactional_producer_keeps_a_brokers_error_only_as_text(cluster):
+    with cluster.producer(transactional_id=cluster.topic, transaction_timeout_ms=3_600_000) as producer:
+        with pytest.raises(errors.KafkaError, match="InvalidTransactionTimeoutError") as raised:
+            producer.init_transactions()
+        error = raised.value
+        assert producer._transaction_manager._last_error is error
+    assert type(error) is errors.KafkaError
+    assert (error.__cause__, error.__context__, list(map(type, error.args))) == (None, None, [str])
+
+
 def test_the_size_limit_applies_before_compression(cluster):
     cluster.create()
     with cluster.producer(compression_type="zstd") as producer, pytest.raises(errors.MessageSizeTooLargeError):

@@ -1,11 +1,13 @@
 """The worker keeps its store whole and keeps storing, whatever happens to it or to a round."""
 
 import json
+import os
 import resource
 import shutil
 import signal
 import sqlite3
 import subprocess
+import sys
 import time
 from contextlib import closing
 from functools import partial
@@ -17,7 +19,7 @@ import pytest
 from tests.support import oracle, process
 from tests.support.broker import free_port
 from tests.support.build import counts, random_baskets
-from tests.support.process import children, eventually, get
+from tests.support.process import eventually, get, mining_processes
 
 BASKETS = random_baskets(40_000, 1)
 PAIRS = ["--min-count", 1, "--max-length", 2]
@@ -35,6 +37,13 @@ def feed(fifg, cluster):
 def stored(fifg):
     outcome = fifg("status", "--format", "json")
     return json.loads(outcome.out)["baskets"] if outcome.code == 0 else 0
+
+
+def has_ended(child):
+    try:
+        return child.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def whole_beginning(fifg):
@@ -72,7 +81,7 @@ def test_a_deleted_store_stops_its_worker_and_is_rebuilt(fifg, spawn, cluster, f
 def test_storing_goes_on_through_a_round_that_hangs_and_is_then_killed(fifg, spawn, cluster, feed):
     feed([["tea", "jam"]])
     worker = spawn("worker", "--interval", "1s", *cluster.options)
-    (miner,) = eventually(lambda: children(worker))
+    (miner,) = eventually(lambda: mining_processes(worker))
     miner.suspend()
     for n in (2, 3):
         feed([["tea", "jam"]])
@@ -82,20 +91,49 @@ def test_storing_goes_on_through_a_round_that_hangs_and_is_then_killed(fifg, spa
     assert "was killed" in eventually(lambda: fifg.json("status")["failed_round"])["cause"]
     assert eventually(cluster.latest_result)["baskets"] == 3
     eventually(lambda: fifg.json("status")["failed_round"] is None)
-    (miner,) = children(worker)
+    (miner,) = mining_processes(worker)
     worker.kill()
-    eventually(lambda: not miner.is_running() or miner.status() == psutil.STATUS_ZOMBIE, seconds=10)
+    eventually(lambda: has_ended(miner), seconds=10)
 
 
 def test_sigterm_does_not_wait_for_a_round(spawn, cluster, feed):
     feed([["tea", "jam"]])
     worker = spawn("worker", *cluster.options)
-    (miner,) = eventually(lambda: children(worker))
+    (miner,) = eventually(lambda: mining_processes(worker))
     miner.suspend()
     worker.terminate()
     assert worker.wait(10) == 0
     assert not miner.is_running()
     assert "Not finished" not in worker.log.read_text()
+
+
+def test_ctrl_c_ends_the_worker_quietly_while_its_mining_process_starts(spawn, cluster):
+    worker = spawn("worker", *cluster.options, start_new_session=True)
+    (miner,) = eventually(lambda: mining_processes(worker))
+    helpers = psutil.Process(worker.pid).children()
+    miner.send_signal(signal.SIGINT)  # alone at first, so that the worker cannot kill it before it reacts
+    eventually(cluster.latest_result)
+    os.killpg(worker.pid, signal.SIGINT)
+    assert worker.wait(10) == 0
+    eventually(lambda: all(map(has_ended, helpers)), seconds=10)
+    assert {line.split()[1] for line in worker.log.read_text().splitlines()} == {"INFO"}
+
+
+def test_the_current_folder_shadows_no_module_in_the_mining_process(cluster):
+    """Even under `python -m`, which puts that folder on the worker's own path."""
+    command = [sys.executable, "-m", "fifg_stream", "worker", "--interval", "100ms", *cluster.options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as worker:
+        try:
+            eventually(cluster.latest_result)
+            for module in ("pickle", "numpy"):  # one is imported before the child is given our path, and one after
+                Path(f"{module}.py").write_text("raise SystemExit('shadowed')")
+            mining_processes(worker)[0].kill()
+            cluster.send([["tea"]])
+            assert process.run("granulate", "--drain", *cluster.options).returncode == 0
+            eventually(lambda: cluster.latest_result()["baskets"] == 1)
+        finally:
+            worker.kill()
+        assert "Traceback" not in worker.stderr.read()
 
 
 @pytest.mark.parametrize("cause", ["more than 2 itemsets", ".itemsets takes. Raise its max.message.bytes"])

@@ -47,5 +47,6 @@ def metrics(port):
     return {" ".join([s.name, *s.labels.values()]): s.value for family in families for s in family.samples}
 
 
-def children(process):
-    return psutil.Process(process.pid).children()
+def mining_processes(worker):
+    """Return a worker's child processes, other than the resource tracker that `multiprocessing` starts."""
+    return [child for child in psutil.Process(worker.pid).children() if "--multiprocessing-fork" in child.cmdline()]
