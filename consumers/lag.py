@@ -80,7 +80,8 @@ def _partition_lag(
         return PartitionLag(topic.name, number, None, None, granulated, None, stored, None)
     first, end = offsets.start, offsets.stop
     granulated_to = first if granulated is None else granulated
-    unstored = max(granulated_to - (first if stored is None else stored), 0) if has_store else None
+    stored_to = first if stored is None else stored
+    unstored = max(granulated_to - stored_to, 0) if has_store else None
     return PartitionLag(topic.name, number, first, end, granulated, max(end - granulated_to, 0), stored, unstored)
 
 

@@ -5,11 +5,7 @@ import time
 from collections.abc import Iterator
 
 from fifg_stream.broker.committer import CommitterFactory, EncodedGranule
-from fifg_stream.broker.hanging_transactions import (
-    TransactionVerdict,
-    find_open_transactions,
-    write_marker,
-)
+from fifg_stream.broker.hanging_transactions import TransactionVerdict, find_open_transactions, write_marker
 from fifg_stream.broker.provisioning import ensure_topic
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
 from fifg_stream.broker.topics import Topic, TopicAdmin

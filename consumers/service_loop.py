@@ -55,8 +55,8 @@ def run_with_retries(attempt: Callable[[], Value], stop: Stop, metrics: ServiceM
                 backoff_s = 0
             backoff_s = min(max(2 * backoff_s, _FIRST_BACKOFF_S), _LONGEST_BACKOFF_S)
             metrics.record_error(str(error))
-            next_step = "stopping, and what is not committed will be read again"
-            log.warning("%s; %s", error, next_step if stop.requested else f"trying again in {backoff_s:g} s")
+            stopping = "stopping, and what is not committed will be read again"
+            log.warning("%s; %s", error, stopping if stop.requested else f"trying again in {backoff_s:g} s")
         gc.collect()  # kafka-python leaves each refused socket open, in a reference cycle
         stop.wait(backoff_s)
     return None

@@ -88,7 +88,8 @@ class PartitionGranulator:
 def check_undamaged(kafka: KafkaSettings, topic: Topic, number: int, start: int) -> None:
     """Raise `GapError` if position `start` of a partition lies in a record batch that cannot be parsed."""
     offset, _ = offset_and_index(start)
-    if (end := first_readable_offset(kafka, PartitionName(topic.name, number), offset)) > offset:
+    end = first_readable_offset(kafka, PartitionName(topic.name, number), offset)
+    if end > offset:
         raise GapError(Gap(topic.source(number), start, position(end), DAMAGED))
 
 

@@ -123,7 +123,8 @@ def call_with_timeout(seconds: float, action: Action, call: Callable[[], Value])
 
 def _translate(error: Any, action: Action) -> FifgError:
     """Return our error for one of kafka-python's."""
-    description, kind = action.description, _cause_class(error)
+    description = action.description
+    kind = _cause_class(error)
     if isinstance(error, errors.OffsetOutOfRangeError):
         where = ", ".join(f"offset {offset} of {tp.topic}[{tp.partition}]" for tp, offset in error.args[0].items())
         return UnreadableRecordError(f"{description}: {where} is not on the broker")
@@ -145,7 +146,8 @@ def _cause_class(error: Any) -> Any:
     """Return the class of the error that caused `error`.
 
     The transactional producer reports most of the broker's errors as a plain `KafkaError` with the cause formatted into
-    its message. It keeps neither the cause nor its code, so the class can be found only by its name.
+    its message. It keeps neither the cause nor its code, so the class can be found only by its name. A test in
+    test_kafka_python.py fails when that changes.
     """
     if type(error) is not errors.KafkaError:
         return type(error)

@@ -14,6 +14,7 @@ from fifg_stream.errors import TransientError, UnexplainedError
 from fifg_stream.records.reader import Record
 
 _LONGEST_SEARCH_S = 10
+_POLL_RECORDS = 1000
 
 
 class CorruptBatchError(UnreadableRecordError):
@@ -39,7 +40,8 @@ def poll(consumer: Any, action: Action, max_records: int) -> dict[Any, list[Any]
 def first_readable_offset(settings: KafkaSettings, name: PartitionName, offset: int) -> int:
     """Return the first offset from which a record can be read: `offset`, unless that lies in a damaged batch."""
     deadline_s = time.monotonic() + _LONGEST_SEARCH_S
-    partition, action = TopicPartition(*name), Action(f"reading {name}", "Read", name.topic)
+    partition = TopicPartition(*name)
+    action = Action(f"reading {name}", "Read", name.topic)
     one_batch_at_a_time = {"max_partition_fetch_bytes": 1, "fetch_min_bytes": 1}
     with clients.consumer(settings, **one_batch_at_a_time) as consumer, translate_errors(action):
         consumer.assign([partition])
@@ -62,9 +64,6 @@ def _can_read_next(consumer: Any, partition: Any, end: int, action: Action, time
     except CorruptBatchError:
         return False
     return True
-
-
-_POLL_RECORDS = 1000
 
 
 class PartitionReader:

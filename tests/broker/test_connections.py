@@ -1,4 +1,4 @@
-"""The cause that is named when no connection can be made. tests/service/test_security.py has the real broker's."""
+"""The cause that is named when connecting fails. The cases that need a broker are in tests/service/test_security.py."""
 
 import socketserver
 import ssl
@@ -29,6 +29,7 @@ def server_that_answers(answer):
                 self.request.recv(4096)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        server.daemon_threads = True  # kafka-python leaves a socket open after a failed handshake
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             yield server.server_address[1]

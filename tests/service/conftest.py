@@ -34,7 +34,7 @@ def _skipping_without_java():
 
 @pytest.fixture(scope="session")
 def servers(tmp_path_factory):
-    """One broker for all of pytest's processes. The first to need it starts it, and stops it after the last."""
+    """Yield a broker's address for all of pytest's processes. The first to need it starts it, and stops it last."""
     folder = tmp_path_factory.getbasetemp()
     if "PYTEST_XDIST_WORKER" in os.environ:
         folder = folder.parent
@@ -57,7 +57,7 @@ def cluster(servers):
 
 
 def _own_brokers(tmp_path_factory):
-    """Starts a broker that the test may kill or configure."""
+    """Yield a function that starts a broker which the test may kill or configure."""
     with ExitStack() as stack:
 
         def start(port=None, settings=None, **more):
@@ -80,7 +80,7 @@ def three(tmp_path_factory):
 
 @pytest.fixture
 def drain(fifg):
-    """Granulates what the topic holds, then returns the worker's result."""
+    """Return a function that granulates what a topic holds and returns the worker's result."""
 
     def both(cluster, *query, granulate=()):
         fifg.ok("granulate", "--drain", *cluster.options, *granulate)

@@ -39,7 +39,7 @@ RIGHTS = {
 
 @pytest.fixture(scope="module")
 def addresses(module_broker):
-    """One on which anything is allowed, and one on which users log in."""
+    """Return two addresses of a broker: one on which anything is allowed, and one on which users log in."""
     port, login_port = free_port(), free_port()
     settings = one_node(port, free_port()) | PROMPT
     for key in ("listeners", "advertised.listeners"):

@@ -51,7 +51,7 @@ class Deployment:
         return service
 
     def _at_a_commit(self, service, number):
-        """Half the time, while a transaction of one of the granulators is open, where the fault does most harm."""
+        """Signal a service. Half the time, first wait for an open transaction, when a fault does most harm."""
         if self._rng.random() < 0.5:
             with suppress(errors.KafkaError):
                 self._cluster.has_open_transaction(".granules", seconds=3)
@@ -173,7 +173,8 @@ class Stalls:
 @contextmanager
 def running(activity):
     with ThreadPoolExecutor() as pool:
-        future = pool.submit(activity.run, done := Event())
+        done = Event()
+        future = pool.submit(activity.run, done)
         try:
             yield activity
         finally:

@@ -1,4 +1,4 @@
-"""Three brokers. test_chaos.py has their failures under load."""
+"""The services on a cluster of three brokers. test_chaos.py has their failures under load."""
 
 import pytest
 
@@ -59,7 +59,8 @@ def test_a_name_topic_and_a_partition_that_are_down_hold_nothing_else_up(fifg, s
     stop(three.nodes[3])
     cluster.send([["gone"], ["7"]])
     cluster.delete_records(1)  # so that the store must ask where this partition begins
-    granulator = spawn("granulate", "--max-age", "100ms", "--metrics-port", port := free_port(), *cluster.options)
+    port = free_port()
+    granulator = spawn("granulate", "--max-age", "100ms", "--metrics-port", port, *cluster.options)
     worker = spawn("worker", "--interval", "100ms", *cluster.options)
     eventually(lambda: cluster.latest_result().get("baskets") == 1)
     assert get(port, "/health") == (503, f"{cluster.topic}[1] has no leader, so its baskets must wait\n")
@@ -109,7 +110,7 @@ def test_a_commit_follows_its_coordinator_to_another_broker(three, cluster):
 
 
 def test_this_version_of_kafka_writes_a_marker_to_a_partition_that_was_down_at_the_commit(three, cluster):
-    """Kafka 4.3 and 4.4 do not, which leaves the transaction hanging (KAFKA-20734)."""
+    """Kafka 4.3 and 4.4 write no such marker, which leaves the transaction hanging (KAFKA-20734)."""
     cluster.create(placed_on=[[3]])
     with clients.producer(cluster.settings(), transactional_id=cluster.topic) as producer:
         begin_transaction(producer, cluster)

@@ -91,7 +91,7 @@ BaseCoordinator._do_join_and_sync_async = join_slowly
 
 
 def add_partitions(fifg, spawn, cluster, additions, environment):
-    """Each new partition gets a basket, which must be granulated before the next is added."""
+    """Add partitions one by one, each once the last one's basket is granulated, and return the granulator's log."""
     running = spawn("granulate", "--max-age", "100ms", *cluster.options, env=os.environ | environment)
     cluster.send([["tea"]])
     eventually(cluster.granulated)

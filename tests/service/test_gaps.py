@@ -27,7 +27,7 @@ ALL = ["--min-count", 1]
 @pytest.fixture
 def stops(fifg):
     def check(command, cluster, cause):
-        """Twice: a restart must not get past it."""
+        """Check that the service stops, and that it stops again after a restart."""
         for outcome in [fifg(command, "--drain", *cluster.options) for _ in range(2)]:
             assert (outcome.code, outcome.out) == (1, "")
             assert cause in outcome.err.splitlines()[-1]
@@ -149,7 +149,8 @@ def test_a_recreated_transaction_topic(fifg, cluster, drain, stops, refilled):
     cluster.send([["never read"]], partition=1)
     cluster.delete()
     cluster.create()
-    cluster.send(later := BASKETS[100:] if refilled else [])
+    later = BASKETS[100:] if refilled else []
+    cluster.send(later)
     fifg.ok("granulate", "--drain", *cluster.options)
     stops("worker", cluster, "from offset 100 on: the topic was deleted")
     fifg.ok("skip", *cluster.options)
@@ -170,7 +171,7 @@ def test_a_group_moved_forward_before_its_first_granule(fifg, cluster, drain, st
 
 
 def send_a_damaged_batch(broker, cluster, values, suffix=""):
-    """A bit of it flips on the broker's disk, which only a reader notices."""
+    """Send a batch, and flip one of its bits on the broker's disk. Only a reader notices that."""
     with cluster.producer(linger_ms=5000) as producer:
         for value in values:
             producer.send(cluster.topic + suffix, json.dumps(value).encode(), partition=0)
@@ -220,7 +221,8 @@ def test_skip_leaves_a_store_of_something_else_alone(fifg, fimi, cluster, drain)
 
 def test_deleted_records_that_a_running_granulator_holds_are_no_gap(fifg, spawn, cluster):
     cluster.send(BASKETS)
-    granulator = spawn("granulate", "--metrics-port", port := free_port(), *cluster.options)
+    port = free_port()
+    granulator = spawn("granulate", "--metrics-port", port, *cluster.options)
     eventually(lambda: metrics(port).get(f"fifg_granulator_lag_records 0 {cluster.topic}") == 0)
     cluster.delete_records(100)
     assert fifg.json("status", *cluster.options)["lag"]["problems"] == []

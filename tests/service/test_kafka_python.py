@@ -37,7 +37,7 @@ class Listener(ConsumerRebalanceListener):
 
 
 def rebalance(cluster, consumer, listener):
-    """By way of a member that wants another topic, so that every partition comes back."""
+    """Cause a rebalance by adding a member that reads another topic, so that the consumer keeps every partition."""
     cluster.create(suffix=".other")
     with consumer_of(cluster, group_id=cluster.group) as other:
         other.subscribe([f"{cluster.topic}.other"])
@@ -80,7 +80,8 @@ def test_a_rebalance_keeps_a_position_that_was_never_committed_and_its_listener_
             except RuntimeError as error:
                 raised.append(str(error))
 
-        consumer.subscribe([cluster.topic], listener=(listener := Listener(commit)))
+        listener = Listener(commit)
+        consumer.subscribe([cluster.topic], listener=listener)
         tp = TopicPartition(cluster.topic, 0)
         eventually(lambda: consumer.poll(200) and consumer.position(tp) == 5)
         rebalance(cluster, consumer, listener)
@@ -160,7 +161,8 @@ def test_closing_a_producer_that_has_records_unsent_leaves_it_running_and_ours_s
     cluster.create()
     with cluster.producer(linger_ms=5000) as plain:
         plain.send(cluster.topic, b"[]")
-        plain._accumulator.muted.add(partition := TopicPartition(cluster.topic, 0))  # as if its broker were down
+        partition = TopicPartition(cluster.topic, 0)
+        plain._accumulator.muted.add(partition)  # as if its broker were down
         with pytest.raises(errors.KafkaTimeoutError):
             plain.close(timeout=0)
         assert plain._sender.is_alive()

@@ -14,7 +14,7 @@ from tests.support.process import eventually
 
 
 def last_words(cluster, *options):
-    """A granulator runs in a process of its own, so that one which tries for ever fails the test."""
+    """Return a failing granulator's last line. It runs as a process, so that endless retries fail the test."""
     done = process.run("granulate", "--drain", *cluster.options, *options)
     assert (done.returncode, "trying again" in done.stderr) == (1, False), done.stderr
     return done.stderr.splitlines()[-1]

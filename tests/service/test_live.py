@@ -1,4 +1,4 @@
-"""All three running, and nobody restarting anything."""
+"""Replay, the granulator and the worker running together, with no restarts."""
 
 import signal
 import subprocess

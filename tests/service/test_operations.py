@@ -1,4 +1,4 @@
-"""status, topics, metrics, health and logs."""
+"""What an operator sees: `fifg status`, `fifg topics`, metrics, health and logs."""
 
 import json
 import signal

@@ -1,4 +1,4 @@
-"""The broker goes away."""
+"""The services while their broker is down."""
 
 import signal
 import time

@@ -47,7 +47,7 @@ def has_ended(child):
 
 
 def whole_beginning(fifg):
-    """How many baskets the store has, once it is shown to be sound and to count just that many of the first."""
+    """Return the number of stored baskets, after checking that the store is sound and holds the first ones sent."""
     printed = fifg.json("itemsets", *PAIRS)
     assert counts(printed) == oracle.count_all(BASKETS[: printed["baskets"]], 2)
     with closing(sqlite3.connect("fifg.db")) as db:
@@ -120,7 +120,7 @@ def test_ctrl_c_ends_the_worker_quietly_while_its_mining_process_starts(spawn, c
 
 
 def test_the_current_folder_shadows_no_module_in_the_mining_process(cluster):
-    """Even under `python -m`, which puts that folder on the worker's own path."""
+    """The worker runs under `python -m`, which puts the current folder on its own import path."""
     command = [sys.executable, "-m", "fifg_stream", "worker", "--interval", "100ms", *cluster.options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as worker:
         try:
@@ -205,7 +205,7 @@ def test_a_kill_in_mid_write_leaves_the_store_whole_and_no_reader_waits(fifg, sp
 
 
 def on_a_full_disk(size, *arguments):
-    """Runs with its store on a small file system of its own, and copies out what is left there."""
+    """Run a command with its store on a small file system of its own, and copy out what is left there."""
     script = f'mount -t tmpfs -o size={size} tmpfs small && "$@"; status=$?; cp small/* .; exit $status'
     private = ["unshare", "--user", "--map-root-user", "--mount"]
     Path("small").mkdir()

@@ -38,7 +38,7 @@ _reservations = []
 
 
 class NoBroker(Exception):
-    """This machine lacks what it takes to start one."""
+    """This machine lacks the programs that are needed to start a broker."""
 
 
 def free_port():
@@ -61,13 +61,14 @@ def free_port():
 
 @contextmanager
 def locked(path, kind=fcntl.LOCK_EX):
+    """Hold a lock on a file, which other processes respect."""
     with path.open("a") as file:
         fcntl.flock(file, kind)
         yield
 
 
 def one_node(port, controller_port, host="127.0.0.1"):
-    """The settings of a node that is both broker and controller."""
+    """Return the settings of a node that is both broker and controller."""
     return {
         "node.id": 1,
         "process.roles": "broker,controller",
@@ -83,7 +84,7 @@ def one_node(port, controller_port, host="127.0.0.1"):
 
 
 def jars(version=VERSION):
-    """The folder of Apache's jars, fetched by Maven the first time."""
+    """Return the folder of Apache Kafka's jars. Maven fetches them the first time."""
     folder = CACHE / f"kafka-{version}-jars-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
     if not shutil.which("java") or not (folder.exists() or shutil.which("mvn")):
         raise NoBroker("a broker without Docker needs Java 17 or later, and Maven")
@@ -99,12 +100,13 @@ def jars(version=VERSION):
 
 
 def java(version, heap_mb=768):
+    """Return the start of a command line that runs one of Kafka's classes."""
     options = [f"-Xmx{heap_mb}m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dlog4j2.level=WARN"]
     return ["java", *options, "-cp", f"{jars(version)}/*"]
 
 
 class JarBroker:
-    """Keeps its data in `folder`, so it can be killed and started again."""
+    """A broker run from Apache's jars. It keeps its data in `folder`, so it can be killed and started again."""
 
     def __init__(self, folder, port, settings=None, version=VERSION, heap_mb=768):
         self.servers = f"127.0.0.1:{port}"
@@ -130,10 +132,12 @@ class JarBroker:
         self.kill()
 
     def start(self):
+        """Launch the broker, and wait until it answers."""
         self.launch()
         self.wait_until_ready()
 
     def launch(self):
+        """Start the broker's process, after formatting its data folder if that is new."""
         with self._log.open("a") as output:
             if self._needs_format and not (self.data / "meta.properties").exists():
                 tool = ["kafka.tools.StorageTool", "format", "--cluster-id", CLUSTER_ID, "--config", self._properties]
@@ -143,16 +147,19 @@ class JarBroker:
             )
 
     def wait_until_ready(self):
+        """Wait until the broker answers. Raise an error with the end of its log if it does not."""
         if not wait_until_ready(self.servers, lambda: self.process.poll() is None):
             raise RuntimeError(f"Kafka did not start:\n{self._log.read_text()[-3000:]}")
 
     def kill(self):
+        """Kill the broker at once, as a crash would."""
         if self.process:
             self.process.kill()
             self.process.wait()
 
 
 def wait_until_ready(servers, is_alive):
+    """Return whether a broker answers within 90 s. Give up early if `is_alive` returns False."""
     deadline = time.monotonic() + 90
     while is_alive() and time.monotonic() < deadline:
         with suppress(KafkaError):
@@ -162,7 +169,10 @@ def wait_until_ready(servers, is_alive):
 
 
 def docker_answers():
-    """Ask the engine that testcontainers would use. One on another host will not do: the broker is on its loopback."""
+    """Return whether the Docker engine that testcontainers would use is local and answers.
+
+    An engine on another host will not do, because the broker listens on that host's loopback address.
+    """
     import docker
     from testcontainers.core.docker_client import DockerClient, get_docker_host
 
@@ -176,7 +186,10 @@ def docker_answers():
 
 
 def kafka_container(port):
-    """testcontainers' own Kafka class takes Confluent's images only, and leaves out the transaction settings."""
+    """Return a container of Apache's image, not yet started.
+
+    testcontainers' own Kafka class takes Confluent's images only, and leaves out the transaction settings.
+    """
     from testcontainers.core.container import DockerContainer
 
     container = DockerContainer(IMAGE)
@@ -188,6 +201,7 @@ def kafka_container(port):
 
 @contextmanager
 def container_broker():
+    """Start a broker in a container, and yield its address."""
     port = free_port()
     with kafka_container(port) as container:
         if not wait_until_ready(f"127.0.0.1:{port}", lambda: True):
@@ -197,7 +211,7 @@ def container_broker():
 
 @contextmanager
 def any_broker(folder):
-    """The address of the first of these to be had: the one in the environment, a container, the jars."""
+    """Yield a broker's address: the one in the environment, or else a container's, or else one run from the jars."""
     if given := os.environ.get("FIFG_TEST_BOOTSTRAP_SERVERS"):
         yield given
     elif docker_answers():
@@ -209,6 +223,7 @@ def any_broker(folder):
 
 
 def main(port=9092, controller_port=9093):
+    """Run a broker for development until Ctrl-C."""
     for taken in (port, controller_port):
         try:
             socket.create_server(("127.0.0.1", taken)).close()

@@ -14,6 +14,8 @@ from tests.support.process import eventually
 
 
 class Cluster:
+    """A test's transaction topic and those named after it. A method's `suffix`, such as ".granules", picks one."""
+
     def __init__(self, servers, topic=None):
         self.servers = servers
         self.topic = topic or f"test-{uuid.uuid4().hex[:8]}"
@@ -21,7 +23,7 @@ class Cluster:
         self.options = ["--bootstrap-servers", servers, "--topic", self.topic]
 
     def settings(self):
-        """For a test that calls `fifg_stream.broker` itself."""
+        """Return the `KafkaSettings`, for a test that calls `fifg_stream.broker` itself."""
         granules, itemsets, rejected, names = (
             f"{self.topic}.{end}" for end in ("granules", "itemsets", "rejected", "names")
         )
@@ -30,13 +32,15 @@ class Cluster:
         )
 
     def admin(self):
+        """Return a context manager that opens a plain admin client."""
         return closing(KafkaAdminClient(bootstrap_servers=self.servers))
 
     def producer(self, **config):
+        """Return a context manager that opens a plain producer."""
         return closing(KafkaProducer(bootstrap_servers=self.servers, **config))
 
     def create(self, partitions=1, suffix="", configs=None, replicas=1, placed_on=None):
-        """`placed_on` lists, for each partition, the brokers that hold it."""
+        """Create a topic. `placed_on` lists, for each partition, the brokers that hold it."""
         layout = {"num_partitions": partitions, "replication_factor": replicas, "configs": configs or {}}
         if placed_on:
             layout |= {"num_partitions": -1, "replication_factor": -1, "assignments": dict(enumerate(placed_on))}
@@ -44,49 +48,53 @@ class Cluster:
             admin.create_topics({self.topic + suffix: layout}, wait_for_metadata=True)
 
     def configs(self, suffix=""):
+        """Return all of a topic's settings."""
         name = self.topic + suffix
         with self.admin() as admin:
             found = admin.describe_configs([ConfigResource("topic", name)], config_filter="all")["topic"][name]
         return {key: config["value"] for key, config in found.items()}
 
     def configure(self, configs, suffix=""):
+        """Change a topic's settings, and wait until the change shows."""
         with self.admin() as admin:
             admin.alter_configs([ConfigResource("topic", self.topic + suffix, configs)])
         eventually(lambda: configs.items() <= self.configs(suffix).items())
 
     def name_product(self, label, name):
-        """As a shop's own producer would, which makes the broker create the topic if it is missing."""
+        """Publish a product name as a shop's own producer would, which makes the broker create a missing topic."""
         with self.producer() as producer:
             producer.send(f"{self.topic}.names", name.encode(), label.encode()).get(30)
 
     def delete(self, suffix=""):
+        """Delete a topic, and wait until it is gone."""
         with self.admin() as admin:
             admin.delete_topics([self.topic + suffix])
             eventually(lambda: self.topic + suffix not in admin.list_topics())
 
     def delete_records(self, before, suffix="", partition=0):
-        """As retention would. -1 is all of them."""
+        """Delete the records before an offset, as retention would. -1 deletes them all."""
         with self.admin() as admin:
             admin.delete_records({TopicPartition(self.topic + suffix, partition): before})
 
     def move_group(self, offset):
-        """As an operator's tool would."""
+        """Set the group's offset in the first partition, as an operator's tool would."""
         moved = {TopicPartition(self.topic, 0): OffsetAndMetadata(offset, "", -1)}
         with self.admin() as admin:
             eventually(lambda: set(admin.alter_group_offsets(self.group, moved).values()) == {errors.NoError})
 
     def send(self, values, suffix="", partition=0):
-        """Bytes go as they are, and anything else as JSON."""
+        """Send a record for each value. Bytes go as they are, and anything else as JSON."""
         encoded = [value if isinstance(value, bytes) else json.dumps(value).encode() for value in values]
         with self.producer() as producer:
             for sent in [producer.send(self.topic + suffix, value, partition=partition) for value in encoded]:
                 sent.get(30)
 
     def read(self, suffix):
+        """Return the values of the committed records in a topic's first partition."""
         return [record.value for record in self.records(suffix)]
 
     def records(self, suffix):
-        """Every committed record now in the topic's first partition."""
+        """Return the committed records in a topic's first partition."""
         tp, records = TopicPartition(self.topic + suffix, 0), []
         config = {"isolation_level": "read_committed", "allow_auto_create_topics": False, "fetch_max_wait_ms": 50}
         with closing(KafkaConsumer(bootstrap_servers=self.servers, **config)) as consumer:
@@ -101,7 +109,7 @@ class Cluster:
         return records
 
     def has_open_transaction(self, suffix, seconds=0):
-        """Whether one has written to the topic's first partition, or does so within that time."""
+        """Return whether a transaction is open in a topic's first partition, or opens there within `seconds`."""
         tp, deadline = TopicPartition(self.topic + suffix, 0), time.monotonic() + seconds
         with self.admin() as admin:
             while True:
@@ -113,13 +121,15 @@ class Cluster:
                     return stable < end
 
     def granules(self):
+        """Return the committed granules."""
         return [decode(value) for value in self.read(".granules")]
 
     def granulated(self):
-        """Counted from the topic, where nothing would hide a granule that was published twice."""
+        """Return the number of baskets on the granule topic. Unlike a store, it shows a granule published twice."""
         return sum(granule.n for granule in self.granules())
 
     def latest_result(self):
+        """Return the last result on the itemset topic, or an empty dict."""
         return json.loads((self.read(".itemsets") or [b"{}"])[-1])
 
     def send_and_compact(self, baskets):

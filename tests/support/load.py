@@ -1,4 +1,4 @@
-"""A steady stream of records, and the record of what was sent."""
+"""A steady stream of records, with a log of what was sent."""
 
 import json
 import random
@@ -14,7 +14,7 @@ BAD_ENTRIES = [7, [["p1"]], {"items": ["x" * 1001]}]
 
 
 class Load:
-    """Plain, packed and bad records from an independent client, and what became of each."""
+    """A sender of plain, packed and bad records through librdkafka, which notes what became of each."""
 
     def __init__(self, cluster, seed):
         config = {"bootstrap.servers": cluster.servers, "enable.idempotence": True, "log_level": 0}
@@ -23,13 +23,14 @@ class Load:
         self.baskets, self.bad, self.failures = [], [], []
 
     def run(self, stop):
+        """Send records until the event `stop` is set, and wait until all are delivered."""
         while not stop.wait(0.01):
             self._send(*self._record())
             self._producer.poll(0)
         assert self._producer.flush(120) == 0
 
     def _record(self):
-        """Its value, its baskets, and the index of each reject."""
+        """Return a random record's value, its baskets, and the index of each reject in it."""
         rng = self._rng
         dump, kind = rng.choice([msgpack.packb, lambda value: json.dumps(value).encode()]), rng.random()
         if kind < 0.05:

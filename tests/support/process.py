@@ -14,15 +14,17 @@ PROGRAM = Path(sys.executable).with_name("fifg")
 
 
 def command(*arguments):
+    """Return the command line that runs `fifg` with these arguments."""
     return [PROGRAM, *map(str, arguments)]
 
 
 def run(*arguments, **more):
+    """Run `fifg` to its end, and return the completed process with its output as text."""
     return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=120, **more)
 
 
 def eventually(check, seconds=60):
-    """The first true value that `check` gives."""
+    """Call `check` until it gives a true value, and return that value. Fail after `seconds`."""
     deadline = time.monotonic() + seconds
     while not (value := check()):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
@@ -31,7 +33,7 @@ def eventually(check, seconds=60):
 
 
 def get(port, path):
-    """The status and text that a service's endpoint gives, or 0 while it does not listen."""
+    """Return the status and text that a service's endpoint gives. The status is 0 while it does not listen."""
     with closing(HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
         try:
             connection.request("GET", path)
@@ -42,7 +44,7 @@ def get(port, path):
 
 
 def metrics(port):
-    """Each sample's value, by its name and then its labels' values."""
+    """Return a service's metrics, keyed by each sample's name and label values with spaces between them."""
     families = text_string_to_metric_families(get(port, "/metrics")[1])
     return {" ".join([s.name, *s.labels.values()]): s.value for family in families for s in family.samples}
 

@@ -20,6 +20,8 @@ _REPLICATED = {
 
 
 class ThreeBrokers:
+    """Three nodes that are each both broker and controller, by their ids in `nodes`."""
+
     def __init__(self, folder):
         ports = {node: (free_port(), free_port()) for node in (1, 2, 3)}
         voters = ",".join(f"{node}@127.0.0.1:{controller}" for node, (_, controller) in ports.items())
@@ -42,7 +44,7 @@ class ThreeBrokers:
         eventually(self._is_whole, seconds=120)
 
     def is_listed(self, node):
-        """Whether another broker still takes this one to be alive."""
+        """Return whether another broker still takes this node to be alive."""
         other = next(broker for number, broker in self.nodes.items() if number != node)
         with Cluster(other.servers).admin() as admin:
             return admin._manager.cluster.broker_metadata(node) is not None
@@ -57,6 +59,7 @@ class ThreeBrokers:
 
 @contextmanager
 def three_brokers(folder):
+    """Start three brokers, and kill them when the block ends."""
     with ExitStack() as stack:
         brokers = ThreeBrokers(folder)
         for broker in brokers.nodes.values():
