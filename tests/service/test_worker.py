@@ -107,11 +107,12 @@ def test_sigterm_does_not_wait_for_a_round(spawn, cluster, feed):
     assert "Not finished" not in worker.log.read_text()
 
 
-def test_ctrl_c_ends_the_worker_quietly_while_its_mining_process_starts(spawn, cluster):
+def test_ctrl_c_is_for_the_worker_and_leaves_no_process_or_warning(spawn, cluster, feed):
+    feed([["tea"]])
     worker = spawn("worker", *cluster.options, start_new_session=True)
     (miner,) = eventually(lambda: mining_processes(worker))
     helpers = psutil.Process(worker.pid).children()
-    miner.send_signal(signal.SIGINT)  # alone at first, so that the worker cannot kill it before it reacts
+    miner.send_signal(signal.SIGINT)  # while it starts, and to it alone, or the worker would kill it before it reacts
     eventually(cluster.latest_result)
     os.killpg(worker.pid, signal.SIGINT)
     assert worker.wait(10) == 0
@@ -119,8 +120,9 @@ def test_ctrl_c_ends_the_worker_quietly_while_its_mining_process_starts(spawn, c
     assert {line.split()[1] for line in worker.log.read_text().splitlines()} == {"INFO"}
 
 
-def test_the_current_folder_shadows_no_module_in_the_mining_process(cluster):
+def test_the_current_folder_shadows_no_module_in_the_mining_process(cluster, feed):
     """The worker runs under `python -m`, which puts the current folder on its own import path."""
+    feed([["tea"]])
     command = [sys.executable, "-m", "fifg_stream", "worker", "--interval", "100ms", *cluster.options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as worker:
         try:
@@ -128,9 +130,8 @@ def test_the_current_folder_shadows_no_module_in_the_mining_process(cluster):
             for module in ("pickle", "numpy"):  # one is imported before the child is given our path, and one after
                 Path(f"{module}.py").write_text("raise SystemExit('shadowed')")
             mining_processes(worker)[0].kill()
-            cluster.send([["tea"]])
-            assert process.run("granulate", "--drain", *cluster.options).returncode == 0
-            eventually(lambda: cluster.latest_result()["baskets"] == 1)
+            feed([["jam"]])
+            eventually(lambda: cluster.latest_result()["baskets"] == 2)
         finally:
             worker.kill()
         assert "Traceback" not in worker.stderr.read()
