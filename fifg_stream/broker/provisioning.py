@@ -1,4 +1,4 @@
-"""Creates missing topics, and sees to it that no topic is set up in a way that loses records."""
+"""Creating missing topics, and making sure that no topic is set up in a way that loses records."""
 
 import logging
 from contextlib import suppress
@@ -8,20 +8,22 @@ from typing import Any
 from kafka import errors
 from kafka.admin import ConfigResource
 
-from fifg_stream.broker.faults import Action
+from fifg_stream.broker.kafka_errors import Action, raise_for_code
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.broker.topics import Configs, Topic, Topics
+from fifg_stream.broker.topics import Topic, TopicAdmin, TopicConfigs
 from fifg_stream.errors import FifgError, InputError, NotAllowed
 from fifg_stream.text import counted
 
 _USUAL_REPLICAS = 3
 _DELETE = {"cleanup.policy": "delete"}
-_FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1"}
+_NO_RETENTION_LIMITS = {"retention.ms": "-1", "retention.bytes": "-1"}
 
 log = logging.getLogger(__name__)
 
 
-class Role(StrEnum):
+class TopicRole(StrEnum):
+    """What a topic is used for."""
+
     TRANSACTIONS = "transactions"
     GRANULES = "granules"
     REJECTED = "rejected"
@@ -29,33 +31,38 @@ class Role(StrEnum):
     NAMES = "names"
 
 
-_KEPT_FOR_EVER = (Role.GRANULES, Role.REJECTED, Role.NAMES)
-_NEVER_COMPACTED = (Role.TRANSACTIONS, Role.GRANULES, Role.REJECTED)
-_LAYOUTS: dict[Role, dict[str, Any]] = {
-    Role.TRANSACTIONS: {"configs": _DELETE},
-    Role.GRANULES: {"num_partitions": 1, "configs": _DELETE | _FOR_EVER},  # one partition keeps the order
-    Role.REJECTED: {"num_partitions": 1, "configs": _DELETE | _FOR_EVER},
-    Role.ITEMSETS: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
-    Role.NAMES: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
+_KEPT_FOR_EVER = (TopicRole.GRANULES, TopicRole.REJECTED, TopicRole.NAMES)
+_NEVER_COMPACTED = (TopicRole.TRANSACTIONS, TopicRole.GRANULES, TopicRole.REJECTED)
+_LAYOUTS: dict[TopicRole, dict[str, Any]] = {
+    TopicRole.TRANSACTIONS: {"configs": _DELETE},
+    TopicRole.GRANULES: {
+        "num_partitions": 1,
+        "configs": _DELETE | _NO_RETENTION_LIMITS,
+    },  # one partition keeps the order
+    TopicRole.REJECTED: {"num_partitions": 1, "configs": _DELETE | _NO_RETENTION_LIMITS},
+    TopicRole.ITEMSETS: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
+    TopicRole.NAMES: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
 }
 
 
-def topic_roles(kafka: KafkaSettings) -> dict[str, Role]:
+def topic_roles(kafka: KafkaSettings) -> dict[str, TopicRole]:
+    """Return the role of each topic that the settings name."""
     return {
-        **dict.fromkeys(kafka.topics, Role.TRANSACTIONS),
-        kafka.granule_topic: Role.GRANULES,
-        kafka.rejected_topic: Role.REJECTED,
-        kafka.itemset_topic: Role.ITEMSETS,
-        **dict.fromkeys(kafka.name_topics, Role.NAMES),
+        **dict.fromkeys(kafka.topics, TopicRole.TRANSACTIONS),
+        kafka.granule_topic: TopicRole.GRANULES,
+        kafka.rejected_topic: TopicRole.REJECTED,
+        kafka.itemset_topic: TopicRole.ITEMSETS,
+        **dict.fromkeys(kafka.name_topics, TopicRole.NAMES),
     }
 
 
 def ensure_topic(
-    kafka: KafkaSettings, topics: Topics, name: str, *, partitions: int | None = None, replicas: int | None = None
+    kafka: KafkaSettings, topics: TopicAdmin, name: str, *, partitions: int | None = None, replicas: int | None = None
 ) -> Topic:
     """Return the topic, after creating it if it is missing and growing it to `partitions`. Refuse an unsafe one."""
     role = topic_roles(kafka)[name]
-    if (topic := topics.find(name)) is None:
+    topic = topics.find(name)
+    if topic is None:
         replicas = replicas or _replicas_in_use(kafka, topics) or min(topics.admin.count_brokers(), _USUAL_REPLICAS)
         layout = _LAYOUTS[role] | {"replication_factor": replicas}
         if partitions:
@@ -63,8 +70,8 @@ def ensure_topic(
         _create(topics, name, layout)
         topic = topics.wait_for(name)
     if configs := topics.configs(topic):
-        if limits := _unchosen_limits(role, configs):
-            _lift_limits(topics, name, limits)
+        if limits := _default_retention_limits(role, configs):
+            _remove_limits(topics, name, limits)
         if role in _NEVER_COMPACTED:
             refuse_compacted(name, configs)
     elif role in _KEPT_FOR_EVER:
@@ -72,17 +79,19 @@ def ensure_topic(
     return topic if partitions is None else _grow(topics, topic, partitions)
 
 
-def refuse_compacted(name: str, configs: Configs) -> None:
+def refuse_compacted(name: str, configs: TopicConfigs) -> None:
+    """Raise `FifgError` if a topic is compacted."""
     if configs.is_compacted:
         raise FifgError(_compaction_problem(name, configs))
 
 
-def topic_problems(kafka: KafkaSettings, topics: Topics) -> list[str]:
-    """Describe each setting that may lose records. Topics that the access rules hide are passed over."""
+def topic_problems(kafka: KafkaSettings, topics: TopicAdmin) -> list[str]:
+    """Return a description of each setting that may lose records. Topics that the access rules hide are skipped."""
     problems = []
     least_replicas = max(_replicas_in_use(kafka, topics), min(topics.admin.count_brokers(), 2))
     for name, role in topic_roles(kafka).items():
-        if (topic := _visible(topics, name)) is None:
+        topic = topics.find_if_allowed(name)
+        if topic is None:
             continue
         if topic.replicas < least_replicas:
             problems.append(
@@ -93,13 +102,18 @@ def topic_problems(kafka: KafkaSettings, topics: Topics) -> list[str]:
         if configs := topics.configs(topic):
             if role in _NEVER_COMPACTED and configs.is_compacted:
                 problems.append(_compaction_problem(name, configs))
-            if limits := _unchosen_limits(role, configs):
-                problems.append(f"topic {name} loses old records by the broker's default. Set {_remedy(limits)}")
+            if limits := _default_retention_limits(role, configs):
+                problems.append(
+                    f"topic {name} loses old records by the broker's default. Set {_no_limit_settings(limits)}"
+                )
     return problems
 
 
-def check_transactions_possible(topics: Topics) -> None:
-    """Kafka makes its internal topics when they are first needed. With too few brokers it only ever says "not yet"."""
+def check_transactions_possible(topics: TopicAdmin) -> None:
+    """Raise `FifgError` if the cluster has too few brokers for the internal topics that transactions need.
+
+    Kafka creates those topics when they are first needed. With too few brokers, it only ever answers "not yet".
+    """
 
     def broker_configs(client: Any) -> Any:
         broker = str(topics.admin.live_brokers()[0])
@@ -120,60 +134,64 @@ def check_transactions_possible(topics: Topics) -> None:
                     )
 
 
-def _compaction_problem(name: str, configs: Configs) -> str:
+def _compaction_problem(name: str, configs: TopicConfigs) -> str:
     return (
         f"topic {name} has cleanup.policy={configs.values['cleanup.policy']}, so Kafka keeps only the last record of "
         "each key and removes the others. Set cleanup.policy=delete on it"
     )
 
 
-def _unchosen_limits(role: Role, configs: Configs) -> list[str]:
+def _default_retention_limits(role: TopicRole, configs: TopicConfigs) -> list[str]:
     """Return the retention settings that expire a topic which should keep its records, though nobody chose them.
 
     Any client that asks for a missing topic can make the broker create it, with the default retention of a week.
     """
     if role not in _KEPT_FOR_EVER or "delete" not in configs.values["cleanup.policy"]:
         return []
-    return [key for key, no_limit in _FOR_EVER.items() if configs.values[key] != no_limit and key not in configs.chosen]
+    return [
+        key
+        for key, no_limit in _NO_RETENTION_LIMITS.items()
+        if configs.values[key] != no_limit and key not in configs.chosen
+    ]
 
 
-def _lift_limits(topics: Topics, name: str, limits: list[str]) -> None:
+def _remove_limits(topics: TopicAdmin, name: str, limits: list[str]) -> None:
+    """Turn off a topic's retention `limits`, or log a warning if the broker refuses."""
+
     def alter(client: Any) -> Any:
-        change = ConfigResource("topic", name, {key: _FOR_EVER[key] for key in limits})
+        change = ConfigResource("topic", name, {key: _NO_RETENTION_LIMITS[key] for key in limits})
         return client.alter_configs([change], raise_on_unknown=False)["topic"][name]
 
     outcome = topics.admin.ask(Action(f"setting the retention of {name}", "AlterConfigs", name), alter)
     if outcome != "OK":
-        log.warning("Topic %s may lose old records. Set %s, or grant AlterConfigs: %s", name, _remedy(limits), outcome)
+        log.warning(
+            "Topic %s may lose old records. Set %s, or grant AlterConfigs: %s",
+            name,
+            _no_limit_settings(limits),
+            outcome,
+        )
 
 
-def _remedy(limits: list[str]) -> str:
-    return " and ".join(f"{key}={_FOR_EVER[key]}" for key in limits)
+def _no_limit_settings(limits: list[str]) -> str:
+    return " and ".join(f"{key}={_NO_RETENTION_LIMITS[key]}" for key in limits)
 
 
-def _visible(topics: Topics, name: str) -> Topic | None:
-    try:
-        return topics.find(name)
-    except NotAllowed:
-        return None
-
-
-def _replicas_in_use(kafka: KafkaSettings, topics: Topics) -> int:
+def _replicas_in_use(kafka: KafkaSettings, topics: TopicAdmin) -> int:
     """Return the most replicas that a transaction topic or the granule topic has, or 0 if there is none yet."""
-    found = [_visible(topics, name) for name in (*kafka.topics, kafka.granule_topic)]
+    found = map(topics.find_if_allowed, (*kafka.topics, kafka.granule_topic))
     return max((topic.replicas for topic in found if topic), default=0)
 
 
-def _create(topics: Topics, name: str, layout: dict[str, Any]) -> None:
+def _create(topics: TopicAdmin, name: str, layout: dict[str, Any]) -> None:
     def create(client: Any) -> None:
         (created,) = client.create_topics({name: layout}, raise_errors=False)["topics"]
-        if created["error_code"] not in (0, errors.TopicAlreadyExistsError.errno):
-            raise errors.for_code(created["error_code"])(created["error_message"])
+        raise_for_code(created["error_code"], created["error_message"], unless=errors.TopicAlreadyExistsError)
 
     topics.admin.ask(Action(f"creating topic {name}", "Create", name), create)
 
 
-def _grow(topics: Topics, topic: Topic, partitions: int) -> Topic:
+def _grow(topics: TopicAdmin, topic: Topic, partitions: int) -> Topic:
+    """Return a topic once it has that many partitions, adding any that are missing."""
     if partitions < len(topic.partitions):
         raise InputError(f"{topic.name} has {len(topic.partitions)} partitions, and Kafka cannot take any away")
     if partitions > len(topic.partitions):

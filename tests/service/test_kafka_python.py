@@ -13,7 +13,7 @@ import pytest
 from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.faults import Action, within
+from fifg_stream.broker.kafka_errors import Action, call_with_timeout
 from fifg_stream.errors import TransientError
 from tests.support.cluster import Cluster
 from tests.support.process import eventually
@@ -37,7 +37,7 @@ class Listener(ConsumerRebalanceListener):
 
 
 def rebalance(cluster, consumer, listener):
-    """By way of a member that wants another topic, so that every partition comes back."""
+    """Cause a rebalance by adding a member that reads another topic, so that the consumer keeps every partition."""
     cluster.create(suffix=".other")
     with consumer_of(cluster, group_id=cluster.group) as other:
         other.subscribe([f"{cluster.topic}.other"])
@@ -80,7 +80,8 @@ def test_a_rebalance_keeps_a_position_that_was_never_committed_and_its_listener_
             except RuntimeError as error:
                 raised.append(str(error))
 
-        consumer.subscribe([cluster.topic], listener=(listener := Listener(commit)))
+        listener = Listener(commit)
+        consumer.subscribe([cluster.topic], listener=listener)
         tp = TopicPartition(cluster.topic, 0)
         eventually(lambda: consumer.poll(200) and consumer.position(tp) == 5)
         rebalance(cluster, consumer, listener)
@@ -142,7 +143,7 @@ def test_a_commit_waits_past_every_timeout_for_a_broker_that_is_down(own_broker)
         producer.send(cluster.topic, b"[]").get(30)
         broker.kill()
         with pytest.raises(TransientError, match="no answer from Kafka in 4 s"):
-            within(4, Action("committing"), producer.commit_transaction)
+            call_with_timeout(4, Action("committing"), producer.commit_transaction)
         producer.close(timeout=0)
 
 
@@ -160,7 +161,8 @@ def test_closing_a_producer_that_has_records_unsent_leaves_it_running_and_ours_s
     cluster.create()
     with cluster.producer(linger_ms=5000) as plain:
         plain.send(cluster.topic, b"[]")
-        plain._accumulator.muted.add(partition := TopicPartition(cluster.topic, 0))  # as if its broker were down
+        partition = TopicPartition(cluster.topic, 0)
+        plain._accumulator.muted.add(partition)  # as if its broker were down
         with pytest.raises(errors.KafkaTimeoutError):
             plain.close(timeout=0)
         assert plain._sender.is_alive()
@@ -169,6 +171,16 @@ def test_closing_a_producer_that_has_records_unsent_leaves_it_running_and_ours_s
         ours.send(cluster.topic, b"[]")
         ours._accumulator.muted.add(partition)
     eventually(lambda: not ours._sender.is_alive(), seconds=10)
+
+
+def test_the_transactional_producer_keeps_a_brokers_error_only_as_text(cluster):
+    with cluster.producer(transactional_id=cluster.topic, transaction_timeout_ms=3_600_000) as producer:
+        with pytest.raises(errors.KafkaError, match="InvalidTransactionTimeoutError") as raised:
+            producer.init_transactions()
+        error = raised.value
+        assert producer._transaction_manager._last_error is error
+    assert type(error) is errors.KafkaError
+    assert (error.__cause__, error.__context__, list(map(type, error.args))) == (None, None, [str])
 
 
 def test_the_size_limit_applies_before_compression(cluster):

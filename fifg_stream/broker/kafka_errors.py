@@ -1,4 +1,4 @@
-"""Turns kafka-python's failures into ours: those that pass, and those that would only recur."""
+"""Translating kafka-python's errors into ours, which say whether a retry can help, and limiting how long calls wait."""
 
 import re
 import threading
@@ -14,8 +14,9 @@ from fifg_stream.errors import FifgError, NotAllowed, TransientError, Unexplaine
 
 Value = TypeVar("Value")
 
-# New clients can get past these. Any other error that has a name would come again, so it stops the command.
-_PASSING = (
+# A retry with new clients can get past these errors. Any error that is in neither this list nor the next would only
+# happen again, so it stops the command.
+_TRANSIENT = (
     errors.RetriableError,
     errors.BrokerNotAvailableError,
     errors.CommitFailedError,
@@ -36,7 +37,7 @@ _PASSING = (
     errors.UnknownMemberIdError,
     errors.UnknownProducerIdError,
 )
-# These do not say whether they will pass.
+# These errors do not say whether a retry can help.
 _UNEXPLAINED = (
     errors.KafkaError,
     errors.CorruptRecordError,
@@ -45,6 +46,7 @@ _UNEXPLAINED = (
     errors.KafkaProtocolError,
     errors.UnknownError,
 )
+# What a user can do about some of the errors that stop a command.
 _REMEDIES = {
     errors.GroupMaxSizeReachedError: "group {group} is full. Run fewer granulators, or raise group.max.size",
     errors.InconsistentGroupProtocolError: "another kind of program uses group {group}. Choose another --group",
@@ -64,29 +66,36 @@ _REMEDIES = {
 
 @dataclass(frozen=True)
 class Action:
-    """Something that is asked of Kafka, with what an error message needs to say about it."""
+    """A request to Kafka, as an error message describes it."""
 
-    doing: str  # such as "reading transactions"
-    right: str = "Describe"  # the operation that Kafka's access rules must allow
+    description: str  # such as "reading transactions"
+    operation: str = "Describe"  # the operation that Kafka's access rules must allow
     topic: str = ""
     group: str = ""
 
 
-class CannotReadOn(TransientError):
-    """The broker is there, but the next record is gone or damaged."""
+class UnreadableRecordError(TransientError):
+    """The broker answers, but the next record is deleted or damaged."""
 
 
 @contextmanager
-def faults(action: Action) -> Iterator[None]:
-    """Kafka's errors leave this block as a PassingFault if trying again may help, and as a FifgError if not."""
+def translate_errors(action: Action) -> Iterator[None]:
+    """Raise the block's Kafka errors as `TransientError` if a retry may help, and as another `FifgError` if not."""
     try:
         yield
     except errors.KafkaError as error:
-        raise _translated(error, action) from error
+        raise _translate(error, action) from error
 
 
-def in_background(call: Callable[[], Value]) -> Future[Value]:
-    """Start a call in a thread that the process does not wait for when it exits."""
+def raise_for_code(code: int, *details: Any, unless: Any = None) -> None:
+    """Raise the error that a code in a broker's response stands for, `unless` it is of that class. 0 is no error."""
+    kind = errors.for_code(code)
+    if code and kind is not unless:
+        raise kind(*details)
+
+
+def start_in_background(call: Callable[[], Value]) -> Future[Value]:
+    """Start a call in a thread that the process does not wait for when it exits, and return the call's future."""
     outcome: Future[Value] = Future()
 
     def run() -> None:
@@ -99,51 +108,62 @@ def in_background(call: Callable[[], Value]) -> Future[Value]:
     return outcome
 
 
-def within(seconds: float, action: Action, call: Callable[[], Value]) -> Value:
-    """Several of the clients' calls block for as long as the broker is down. Past the deadline, leave them to it."""
-    outcome = in_background(call)
-    with faults(action):
+def call_with_timeout(seconds: float, action: Action, call: Callable[[], Value]) -> Value:
+    """Return what `call` returns, with Kafka's errors translated. Raise `TransientError` if it takes over `seconds`.
+
+    Several of kafka-python's calls block for as long as the broker is down. Such a call is left running in its thread.
+    """
+    outcome = start_in_background(call)
+    with translate_errors(action):
         try:
             return outcome.result(seconds)
         except TimeoutError:
-            raise TransientError(f"{action.doing}: no answer from Kafka in {seconds:g} s") from None
+            raise TransientError(f"{action.description}: no answer from Kafka in {seconds:g} s") from None
 
 
-def _translated(error: Any, action: Action) -> FifgError:
-    doing, kind = action.doing, _kind_of(error)
+def _translate(error: Any, action: Action) -> FifgError:
+    """Return our error for one of kafka-python's."""
+    description = action.description
+    kind = _cause_class(error)
     if isinstance(error, errors.OffsetOutOfRangeError):
         where = ", ".join(f"offset {offset} of {tp.topic}[{tp.partition}]" for tp, offset in error.args[0].items())
-        return CannotReadOn(f"{doing}: {where} is not on the broker")
+        return UnreadableRecordError(f"{description}: {where} is not on the broker")
     if issubclass(kind, (errors.KafkaConnectionError, errors.NodeNotReadyError)):
-        return TransientError(f"{doing}: the connection to Kafka was lost")
+        return TransientError(f"{description}: the connection to Kafka was lost")
     if issubclass(kind, errors.AuthorizationError):
-        return NotAllowed(f"{doing}: Kafka's access rules refuse it. Grant {_missing_right(error, kind, action)}")
-    if issubclass(kind, _PASSING):
-        return TransientError(f"{doing}: {error}")
+        return NotAllowed(f"{description}: Kafka's access rules refuse it. Grant {_missing_right(error, kind, action)}")
+    if issubclass(kind, _TRANSIENT):
+        return TransientError(f"{description}: {error}")
     if kind in _UNEXPLAINED:
-        return UnexplainedError(f"{doing}: {error}")
+        return UnexplainedError(f"{description}: {error}")
     if kind in _REMEDIES:
         remedy = _REMEDIES[kind].format(topic=action.topic, group=action.group)
-        return FifgError(f"{doing}: {remedy} ({kind.__name__})")
-    return FifgError(f"{doing}: {error}")
+        return FifgError(f"{description}: {remedy} ({kind.__name__})")
+    return FifgError(f"{description}: {error}")
 
 
-def _kind_of(error: Any) -> Any:
-    """Return the class of the error's cause. The producer wraps many causes in a plain KafkaError, as text."""
+def _cause_class(error: Any) -> Any:
+    """Return the class of the error that caused `error`.
+
+    The transactional producer reports most of the broker's errors as a plain `KafkaError` with the cause formatted into
+    its message. It keeps neither the cause nor its code, so the class can be found only by its name. A test in
+    test_kafka_python.py fails when that changes.
+    """
     if type(error) is not errors.KafkaError:
         return type(error)
     named = [getattr(errors, name, None) for name in re.findall(r"\b\w+Error\b", str(error))]
-    says_nothing = (None, errors.KafkaError, errors.NoError, errors.OperationNotAttemptedError)
-    return next((kind for kind in named if kind not in says_nothing), errors.KafkaError)
+    uninformative = (None, errors.KafkaError, errors.NoError, errors.OperationNotAttemptedError)
+    return next((kind for kind in named if kind not in uninformative), errors.KafkaError)
 
 
 def _missing_right(error: Any, kind: Any, action: Action) -> str:
+    """Return the right that Kafka's access rules must grant, such as "Read on topic sales"."""
     if kind is errors.TopicAuthorizationFailedError:
         refused = error.args[0] if error.args else None
         topics = ", ".join(sorted(refused)) if isinstance(refused, set) else action.topic
-        return f"{action.right} on topic {topics}"
+        return f"{action.operation} on topic {topics}"
     if kind is errors.GroupAuthorizationFailedError:
-        return f"{action.right} on group {action.group}"
+        return f"{action.operation} on group {action.group}"
     if kind is errors.TransactionalIdAuthorizationFailedError:
-        return f"{action.right} on the transactional ids that begin with {action.group}-"
-    return f"{action.right} on the cluster"
+        return f"{action.operation} on the transactional ids that begin with {action.group}-"
+    return f"{action.operation} on the cluster"
