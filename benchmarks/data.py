@@ -15,8 +15,7 @@ from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.columns import TIME
 from fifg_stream.model.labels import Labels
 from fifg_stream.model.limits import as_basket_sets
-from fifg_stream.model.position import INDEX_BITS
-from fifg_stream.model.source import Source
+from fifg_stream.model.source import INDEX_BITS, Source
 from fifg_stream.readers.files import find_inputs
 from fifg_stream.readers.inputs import read_baskets
 from fifg_stream.readers.read_report import ReadReport

@@ -17,9 +17,8 @@ from fifg_stream.analysis.queries import RuleQuery
 from fifg_stream.analysis.rules import mine_rules, rules_of
 from fifg_stream.api.answers import Itemsets
 from fifg_stream.mining.chunks import ChunkedMiner
-from fifg_stream.mining.miner import mine
+from fifg_stream.mining.miner import MiningResult, mine
 from fifg_stream.mining.query import DEFAULT_MAX_RESULTS, Query
-from fifg_stream.mining.result import MiningResult
 from fifg_stream.model.chunks import ChunkSource
 from fifg_stream.model.granule_set import GranuleSet
 from fifg_stream.output.result_table import ResultContext, ResultTable

@@ -4,7 +4,7 @@ import logging
 import time
 import uuid
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -19,11 +19,9 @@ from fifg_stream.readers.inputs import read_baskets
 from fifg_stream.readers.objects import read_objects
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import ReadSettings
-from fifg_stream.runtime.progress import Progress, silent
-from fifg_stream.runtime.stop import Interrupted, stop_on_signal
+from fifg_stream.runtime.progress import Interrupted, Progress, silent, stop_on_signal
 from fifg_stream.store.sqlite.database import Database
-from fifg_stream.store.sqlite.names import set_names
-from fifg_stream.store.sqlite.writer import StoredFile, StoreWriter
+from fifg_stream.store.sqlite.writer import StoredFile, StoreWriter, set_names
 
 _COUNTED_ALREADY = "%s is counted already, so it was not added again."
 
@@ -56,7 +54,7 @@ class EmbeddedPipeline:
         """Add a Python program's lists, dicts or frame."""
         report = ReadReport(f"the {type(data).__name__}")
         self.add_batches(new_python_source(), read_objects(data, reading, report))
-        set_names(self._db, report.names)
+        self.add_names(report.names)
         report.log()
 
     def add_batches(self, source: Source, batches: Iterable[Baskets]) -> None:
@@ -71,6 +69,10 @@ class EmbeddedPipeline:
         """Add granules in one transaction, and return how many of their baskets were new."""
         with self._writer.transaction():
             return self._writer.add(granules)
+
+    def add_names(self, names: Mapping[str, str]) -> None:
+        """Store product names by label."""
+        set_names(self._db, names)
 
     def _add_file(self, file: File, reading: ReadSettings) -> None:
         """Add all of a file or none. Once a bad line is mended it is another file, and would count the rest again."""
@@ -87,7 +89,7 @@ class EmbeddedPipeline:
                 log.info(_COUNTED_ALREADY, file.name)
                 if reading.columns.name:
                     deque(batches, maxlen=0)  # read it through, only for the product names
-            set_names(self._db, report.names)
+            self.add_names(report.names)
         if new_file:
             report.log()
 
@@ -128,18 +130,18 @@ class EmbeddedPipeline:
         with stop_on_signal() as stop:
             try:
                 with suppress(Interrupted):
-                    for batch in read_baskets(pipe, reading, report, stop.watching(self._progress)):
+                    for batch in read_baskets(pipe, reading, report, stop.interruptible(self._progress)):
                         closed = granulator.push(batch, now_s=time.monotonic())
                         if not batch and granulator.is_overdue(time.monotonic()):
                             closed += granulator.close(ClosedBy.AGE)
                         added += self.add_granules(closed) if closed else 0
-                        set_names(self._db, report.take_names())
+                        self.add_names(report.take_names())
             except InputError as error:
                 added += self.add_granules(granulator.close(ClosedBy.END))
                 taken = f" (the first {added:,} baskets were taken)" if added else ""
                 raise InputError(f"{error}{taken}") from error
             self.add_granules(granulator.close(ClosedBy.END))
-            set_names(self._db, report.take_names())
+            self.add_names(report.take_names())
         report.log()
         if stop.requested:
             raise KeyboardInterrupt

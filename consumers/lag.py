@@ -7,8 +7,7 @@ from fifg_stream.broker.provisioning import topic_problems
 from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings
 from fifg_stream.broker.topics import Topic, TopicAdmin, open_topics
 from fifg_stream.errors import FifgError
-from fifg_stream.model.position import offset_and_index
-from fifg_stream.model.source import NOT_COVERED, Gap, GapError, Source, check_readable
+from fifg_stream.model.source import NOT_COVERED, Gap, GapError, Source, check_readable, offset_and_index
 from fifg_stream.store.sqlite.summary import StorePosition
 
 

@@ -79,7 +79,7 @@ def move_group_past(kafka: KafkaSettings, topics: TopicAdmin, gaps: dict[Partiti
     granules = []
     for name, gap in gaps.items():
         assert gap.end is not None
-        granule = Granule.of(Baskets.none(), gap.source, gap.start, gap.end, ClosedBy.GAP)
+        granule = Granule.of(Baskets.empty(), gap.source, gap.start, gap.end, ClosedBy.GAP)
         granules.append(EncodedGranule(name, granule.end, 0, granule.closed_by, encode(granule), []))
     ensure_topic(kafka, topics, kafka.granule_topic)
     with CommitterFactory(kafka).open(topics.admin) as committer:

@@ -19,13 +19,12 @@ from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.records.writer import pack_records
 from fifg_stream.runtime.clock import now_ms
-from fifg_stream.runtime.progress import Progress, silent
-from fifg_stream.runtime.stop import Interrupted, Stop
+from fifg_stream.runtime.progress import Interrupted, Progress, StopFlag, silent
 
 _MAX_BURST_S = 1.0  # after a stall, how much of the lost time a paced replay makes up
 
 
-class Replayed:
+class ReplayInputs:
     """The files and pipes to replay, with the files already checked.
 
     Publishing cannot be undone, so each file is read through once to find any bad line before it starts. A pipe can be
@@ -39,7 +38,7 @@ class Replayed:
         total = sum(len(batch) for file in files for batch in self._read(file, ReadReport(file.name), progress))
         self.total = total if len(files) == len(inputs) else None
 
-    def baskets(self, kafka: KafkaSettings, stop: Stop) -> Iterator[Baskets]:
+    def baskets(self, kafka: KafkaSettings, stop: StopFlag) -> Iterator[Baskets]:
         """Yield the inputs' baskets in batches, until they end or a stop is requested.
 
         Any product names in the inputs are published on the way, ahead of their baskets where the input allows.
@@ -47,7 +46,7 @@ class Replayed:
         with suppress(Interrupted):
             for source in self._inputs:
                 report = ReadReport(source.name)
-                for batch in self._read(source, report, stop.watching(silent)):
+                for batch in self._read(source, report, stop.interruptible(silent)):
                     publish_names(kafka, report.take_names())
                     yield batch
                 publish_names(kafka, report.take_names())
@@ -65,7 +64,7 @@ class Replayed:
 def replay(
     batches: Iterable[Baskets],
     kafka: KafkaSettings,
-    stop: Stop,
+    stop: StopFlag,
     *,
     pack: int = 1,
     rate: float | None = None,
@@ -99,7 +98,7 @@ def replay(
         return publisher.delivered
 
 
-def _paced(records: Iterable[tuple[bytes, int]], rate: float, stop: Stop) -> Iterator[tuple[bytes, int]]:
+def _paced(records: Iterable[tuple[bytes, int]], rate: float, stop: StopFlag) -> Iterator[tuple[bytes, int]]:
     """Yield each record with its number of baskets, waiting as needed to keep to `rate` baskets a second."""
     due_s = time.monotonic()
     for record, baskets in records:

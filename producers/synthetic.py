@@ -12,7 +12,7 @@ from fifg_stream.model.labels import Labels
 from fifg_stream.model.limits import as_basket_sets
 from fifg_stream.model.source import Source
 from fifg_stream.model.times import DAY_MS
-from fifg_stream.producers.catalogue import PLANTED_PAIRS, PRODUCTS, SHOPS, PlantedPair
+from fifg_stream.producers.chain import PLANTED_PAIRS, PRODUCTS, SHOPS, PlantedPair
 from fifg_stream.runtime.progress import Progress, silent
 
 DAYS = 28

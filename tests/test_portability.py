@@ -13,7 +13,8 @@ import pytest
 import fifg_stream
 from fifg_stream.readers.pipes import pipe_chunks
 from fifg_stream.store.sqlite.database import open_store
-from fifg_stream.store.sqlite.names import names_of, set_names
+from fifg_stream.store.sqlite.snapshot import SqliteSnapshot, SqliteStore
+from fifg_stream.store.sqlite.writer import set_names
 
 # Windows has none of these, and its `select` takes only sockets.
 WITHOUT_UNIX = """
@@ -128,7 +129,7 @@ def test_names_are_found_within_an_old_sqlites_limit_on_parameters():
     with open_store(None, create=True) as db, db.transaction(write=True):
         db.connection.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
         set_names(db, names)
-        assert names_of(db, [*names, "unnamed", "caf\udce9"]) == names
+        assert SqliteSnapshot(SqliteStore(db), db).names_of([*names, "unnamed", "caf\udce9"]) == names
 
 
 def test_too_old_a_sqlite_is_refused_with_the_least_version(fifg, fimi, monkeypatch):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fifg_stream.mining.apriori import apriori
-from fifg_stream.mining.findings import ItemsetCollector
+from fifg_stream.mining.collector import ItemsetCollector
 from fifg_stream.mining.itemsets import ItemsetArray
 from fifg_stream.mining.query import Query
 from fifg_stream.mining.search.exact import mine_exact
@@ -29,7 +29,9 @@ def plain_apriori(baskets: RaggedIds, n_items: int, query: Query) -> ItemsetArra
         return _scan(baskets.offsets, baskets.ids, n_items, candidates)
 
     findings = ItemsetCollector(query)
-    apriori(np.arange(n_items, dtype=np.int32)[:, None], count, partial(query.floor, len(baskets)), findings, silent)
+    apriori(
+        np.arange(n_items, dtype=np.int32)[:, None], count, partial(query.min_value, len(baskets)), findings, silent
+    )
     return findings.unranked()
 
 

@@ -78,7 +78,7 @@ class DataSet:
 def data_sets(folder: Path) -> Iterator[DataSet]:
     """A file whose name begins as one of the paper's does gets its settings."""
     for path in sorted(folder.glob("*.dat"), key=lambda path: path.name.lower()):
-        baskets = reduce(lambda earlier, later: later.after(earlier), data.read(path), Baskets.none())
+        baskets = reduce(lambda earlier, later: later.after(earlier), data.read(path), Baskets.empty())
         paper = next((settings for name, settings in PAPER.items() if path.stem.lower().startswith(name.lower())), None)
         if baskets:
             yield DataSet(path.stem, baskets, paper)

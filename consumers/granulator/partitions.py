@@ -16,8 +16,7 @@ from fifg_stream.granulation.codec import encode
 from fifg_stream.granulation.granulator import SourceGranulator
 from fifg_stream.granulation.granule import ClosedBy, Granule
 from fifg_stream.granulation.settings import GranuleSettings
-from fifg_stream.model.position import offset_and_index, position
-from fifg_stream.model.source import DAMAGED, Gap, GapError, check_readable
+from fifg_stream.model.source import DAMAGED, Gap, GapError, check_readable, offset_and_index, position
 from fifg_stream.records.reader import Record, RecordReader
 from fifg_stream.records.rejects import reject_record
 

@@ -19,11 +19,10 @@ from fifg_stream.consumers.granulator.topic_checks import TopicChecks
 from fifg_stream.consumers.metrics import GranulatorMetrics
 from fifg_stream.consumers.service_loop import IntervalTimer, run_with_retries
 from fifg_stream.granulation.settings import GranuleSettings
-from fifg_stream.model.position import position
+from fifg_stream.model.source import position
 from fifg_stream.records.reader import RecordReader
 from fifg_stream.runtime.parallel import alongside
-from fifg_stream.runtime.progress import Progress, silent
-from fifg_stream.runtime.stop import Stop
+from fifg_stream.runtime.progress import Progress, StopFlag, silent
 
 _COMMIT_EVERY_S = 0.5  # a transaction has a fixed cost, which the granules of a backlog can share
 _COMMIT_BYTES = 1 << 20
@@ -56,7 +55,7 @@ class GranulatorService:
         self,
         kafka: KafkaSettings,
         settings: GranuleSettings,
-        stop: Stop,
+        stop: StopFlag,
         metrics: GranulatorMetrics,
         reader: RecordReader,
         progress: Progress = silent,

@@ -5,8 +5,7 @@ from contextlib import suppress
 
 from fifg_stream.broker.topics import Topic, TopicAdmin
 from fifg_stream.errors import NotAllowed
-from fifg_stream.model.position import position
-from fifg_stream.model.source import DELETED_UNREAD, Gap, GapError, Source
+from fifg_stream.model.source import DELETED_UNREAD, Gap, GapError, Source, position
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.ledger import Ledger

@@ -25,15 +25,13 @@ from fifg_stream.model.source import GapError
 from fifg_stream.model.times import iso_time
 from fifg_stream.questions.rounds import Job, Round, Rounds
 from fifg_stream.runtime.clock import ms_ago, now_ms
-from fifg_stream.runtime.progress import Progress, silent
-from fifg_stream.runtime.stop import Interrupted, Stop
+from fifg_stream.runtime.progress import Interrupted, Progress, StopFlag, silent
 from fifg_stream.store.sqlite.change_log import selection_version
 from fifg_stream.store.sqlite.database import Database, open_store
-from fifg_stream.store.sqlite.lock import worker_lock
-from fifg_stream.store.sqlite.names import set_names
 from fifg_stream.store.sqlite.pruning import prune
 from fifg_stream.store.sqlite.snapshot import SqliteStore
-from fifg_stream.store.sqlite.worker_state import Stopped, set_failed_round, set_result, set_stop
+from fifg_stream.store.sqlite.worker_state import Stopped, set_failed_round, set_result, set_stop, worker_lock
+from fifg_stream.store.sqlite.writer import set_names
 from fifg_stream.text import counted
 
 _Rounds = dict[str | None, Round]
@@ -61,7 +59,7 @@ class Worker:
         settings: WorkerSettings,
         db: Database,
         names: NameFeed,
-        stop: Stop,
+        stop: StopFlag,
         metrics: WorkerMetrics,
         progress: Progress,
     ) -> None:
@@ -70,7 +68,7 @@ class Worker:
         self._db = db
         self._stop = stop
         self._metrics = metrics
-        self._report = stop.watching(progress)
+        self._report = stop.interruptible(progress)
         self._inode = settings.store.stat().st_ino
         self._check_timer = IntervalTimer(kafka.timeouts.check_s)
         self._names = names
@@ -215,7 +213,7 @@ class Worker:
 
 @contextmanager
 def open_worker(
-    kafka: KafkaSettings, settings: WorkerSettings, stop: Stop, metrics: WorkerMetrics, progress: Progress = silent
+    kafka: KafkaSettings, settings: WorkerSettings, stop: StopFlag, metrics: WorkerMetrics, progress: Progress = silent
 ) -> Iterator[Worker]:
     """Check that Kafka answers, lock and open the store, and yield a worker."""
     with open_topics(kafka) as topics:  # not retried: no answer at the start probably means a wrong address

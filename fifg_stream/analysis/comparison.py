@@ -12,12 +12,12 @@ import numpy as np
 from fifg_stream.analysis.queries import COUNT_FLOOR
 from fifg_stream.analysis.significance import benjamini_hochberg, fisher_two_sided, normal_two_sided
 from fifg_stream.mining.chunks import ChunkedMiner
-from fifg_stream.mining.constraints import allowed
+from fifg_stream.mining.collector import ItemsetCollector
+from fifg_stream.mining.constraints import allowed_items
 from fifg_stream.mining.counting import are_single
-from fifg_stream.mining.findings import ItemsetCollector
 from fifg_stream.mining.itemsets import NO_ITEM, NO_ITEMSETS, ItemsetArray
+from fifg_stream.mining.miner import in_result_order
 from fifg_stream.mining.query import Query
-from fifg_stream.mining.result import in_result_order
 from fifg_stream.model.arrays import Bools, Floats, Ids, Longs
 from fifg_stream.model.labels import ids_of
 
@@ -99,8 +99,8 @@ def _candidates(
         listing = replace(query, longest=longest, top=min(_CANDIDATES, query.max_results), min_count=COUNT_FLOOR)
     candidates, untested_up_to = NO_ITEMSETS, 0
     for side in sides:
-        found = side.mine(listing, int(listing.floor(side.source.n_baskets, 1)))
-        if listing.best and len(found) >= listing.best:
+        found = side.mine(listing, int(listing.min_value(side.source.n_baskets, 1)))
+        if listing.top_k and len(found) >= listing.top_k:
             untested_up_to = max(untested_up_to, int(found.values.min()))
         if with_single_items:
             found = ItemsetArray.joined([found, _single_items(side, query)])
@@ -112,7 +112,7 @@ def _candidates(
 
 def _single_items(side: ChunkedMiner, query: Query) -> ItemsetArray:
     """Return the one-item itemsets that meet the query's constraints and are common enough on this side to test."""
-    is_wanted = allowed(query, side.source.labels) & (not query.containing)
+    is_wanted = allowed_items(query, side.source.labels) & (not query.containing)
     is_wanted[ids_of(query.containing, side.source.labels)] = len(query.containing) == 1
     items = np.flatnonzero(is_wanted & (side.gsup.item_counts >= COUNT_FLOOR)).astype(np.int32)
     return ItemsetArray(items.reshape(-1, 1), np.zeros(len(items)))

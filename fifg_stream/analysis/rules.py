@@ -10,11 +10,10 @@ from fifg_stream.analysis.queries import COUNT_FLOOR, RuleQuery, Sort
 from fifg_stream.analysis.rule_measures import measures_of
 from fifg_stream.analysis.splitting import RuleLimits, split_into_rules
 from fifg_stream.mining.chunks import ChunkedMiner
-from fifg_stream.mining.findings import WORKING_ROOM
+from fifg_stream.mining.collector import SPARE_ITEMSETS
 from fifg_stream.mining.itemsets import NO_ITEM, ItemsetArray
-from fifg_stream.mining.miner import mine
+from fifg_stream.mining.miner import MiningResult, mine
 from fifg_stream.mining.query import DEFAULT_TOP, Query
-from fifg_stream.mining.result import MiningResult
 from fifg_stream.model.arrays import Floats, Ids, Longs
 from fifg_stream.model.labels import ids_of
 
@@ -114,7 +113,7 @@ def rules_of(
     `count` is asked for the counts of subsets that are not among `itemsets`, with items as places in
     `result.all_labels`. Raise a `BudgetError` if there are more than `budget` rules, or far too many subsets.
     """
-    lattice = lattice_of(itemsets, lambda rows: count(np.append(result.ids, NO_ITEM)[rows]), budget + WORKING_ROOM)
+    lattice = lattice_of(itemsets, lambda rows: count(np.append(result.ids, NO_ITEM)[rows]), budget + SPARE_ITEMSETS)
     consequent = ids_of(query.consequent, result.labels)
     limits = RuleLimits(
         float(result.baskets),

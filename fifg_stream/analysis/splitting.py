@@ -6,7 +6,7 @@ import numpy as np
 
 from fifg_stream.analysis.lattice import Lattice
 from fifg_stream.errors import TooManyRules
-from fifg_stream.mining.findings import WORKING_ROOM
+from fifg_stream.mining.collector import SPARE_ITEMSETS
 from fifg_stream.model.arrays import Ids, Longs
 from fifg_stream.runtime.jit import kernel, step
 from fifg_stream.runtime.parallel import CORES, parallel_map, split_range
@@ -44,13 +44,13 @@ def split_into_rules(lattice: Lattice, rows: Longs, limits: RuleLimits, budget: 
         blocks = []
         while len(remaining):
             block = np.empty((block_size, 3), np.int32)
-            n_done, n_rules, n_redundant = _split(lattice, remaining, limits, block, WORKING_ROOM)
+            n_done, n_rules, n_redundant = _split(lattice, remaining, limits, block, SPARE_ITEMSETS)
             blocks.append(block[:n_rules])
             rules_by_block.append(n_rules)
             redundant_by_block.append(n_redundant)
             if (
                 sum(rules_by_block) > budget
-                or sum(redundant_by_block) > _REDUNDANT_PER_RULE * (budget + WORKING_ROOM)
+                or sum(redundant_by_block) > _REDUNDANT_PER_RULE * (budget + SPARE_ITEMSETS)
                 or (block_size > budget and not n_done)
             ):
                 raise TooManyRules(f"there are too many rules to list or weigh within the limit of {budget:,}")

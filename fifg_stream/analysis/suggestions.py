@@ -99,7 +99,7 @@ def _pair_totals(chunk: GranuleSet, items: Ids) -> _PairTotals:
     rows[items] = np.arange(len(items))
     shape = (len(items), len(chunk.labels))
     pairs = _PairTotals(np.zeros(shape, np.int64), np.zeros(shape), np.zeros(len(items), np.int64), np.zeros(1))
-    _add_pairs(chunk.with_baskets().offsets, chunk.with_baskets().ids, rows, pairs)
+    _add_pairs(chunk.require_baskets().offsets, chunk.require_baskets().ids, rows, pairs)
     return pairs
 
 

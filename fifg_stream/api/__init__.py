@@ -7,8 +7,7 @@ from fifg_stream.api.sales import Sales
 from fifg_stream.questions.compare import Change
 from fifg_stream.questions.itemsets import Itemset
 from fifg_stream.questions.rules import Rule
-from fifg_stream.questions.support import Support
-from fifg_stream.questions.trend import Period
+from fifg_stream.questions.support import Period, Support
 
 __all__ = [
     "Answer",

@@ -87,7 +87,7 @@ class Itemsets(Answer[Itemset]):
         result = self._result
         if result.query.measure is not Measure.EXACT:
             raise InputError("a fuzzy measure has no counts: iterate, or call to_pandas")
-        if ordered or result.query.best:
+        if ordered or result.query.top_k:
             return to_lists(result.itemsets, result.labels)
         return to_lists(result.found, result.all_labels)
 

@@ -27,8 +27,7 @@ from fifg_stream.questions.itemsets import ask_itemsets
 from fifg_stream.questions.recommend import ask_recommend
 from fifg_stream.questions.rules import Rule, ask_rules
 from fifg_stream.questions.scope import Scope, StoreView
-from fifg_stream.questions.support import Support, ask_support
-from fifg_stream.questions.trend import Period, ask_trends
+from fifg_stream.questions.support import Period, Support, ask_support, ask_trends
 from fifg_stream.readers.files import find_inputs
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.store.sqlite.database import Database, store_errors

@@ -10,7 +10,7 @@ from kafka import OffsetAndMetadata, errors
 from fifg_stream.broker.kafka_errors import Action, call_with_timeout, raise_for_code
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import TransientError
-from fifg_stream.model.position import MAX_RECORD_BASKETS, offset_and_index, position
+from fifg_stream.model.source import MAX_RECORD_BASKETS, offset_and_index, position
 
 Value = TypeVar("Value")
 

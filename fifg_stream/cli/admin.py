@@ -23,7 +23,7 @@ from fifg_stream.cli.options import (
 from fifg_stream.cli.terminal import TABLE_ROWS, json_fields, print_table, progress_bar
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.settings import ColRule, GranuleSettings
-from fifg_stream.model.position import describe
+from fifg_stream.model.source import describe
 from fifg_stream.model.times import iso_time
 from fifg_stream.options.granules import ColOptions, granule_settings_of
 from fifg_stream.options.selection import ZoneOptions

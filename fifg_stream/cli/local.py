@@ -28,7 +28,6 @@ from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.mining.query import Measure
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.store.sqlite.database import Database, open_store
-from fifg_stream.store.sqlite.names import set_names
 from fifg_stream.store.sqlite.summary import store_position
 
 if TYPE_CHECKING:
@@ -53,7 +52,7 @@ def demo(
 ) -> None:
     """Stream a made-up chain's sales through the pipeline, show what was planted in them, and write a report."""
     from fifg_stream.cli.show import ask_selected, print_result, show
-    from fifg_stream.producers.catalogue import SHOPS
+    from fifg_stream.producers.chain import SHOPS
     from fifg_stream.producers.synthetic import DAYS, SOURCE_KIND, SyntheticFeed
     from fifg_stream.questions.itemsets import ask_itemsets
     from fifg_stream.questions.report import write_report
@@ -101,9 +100,9 @@ def run(
     from fifg_stream.readers.files import find_inputs
 
     inputs, names = find_inputs(files), catalogue_names(catalogue, reading)
-    with _opened(store, settings, options) as (db, pipeline, view):
+    with _opened(store, settings, options) as (_, pipeline, view):
         pipeline.add_inputs(inputs, reading)
-        set_names(db, names)
+        pipeline.add_names(names)
         tables, refusals = ask_selected(view, selecting, lambda scope: ask_itemsets(scope, options).table)
     show(tables, refusals, output, selecting, options["top"])
 

@@ -106,8 +106,7 @@ def support(
     output: ListFormatOption = ListFormat.TABLE,
 ) -> None:
     """Count the baskets that hold all of some items, frequent or not, or show their trend."""
-    from fifg_stream.questions.support import ask_support
-    from fifg_stream.questions.trend import ask_trends
+    from fifg_stream.questions.support import ask_support, ask_trends
 
     if every is None:
         asking.show(lambda scope: ask_support(scope, items), output)

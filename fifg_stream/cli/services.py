@@ -1,11 +1,20 @@
-"""The commands that stream through Kafka: `replay`, and the two services."""
+"""The commands that stream through Kafka, which are `replay` and the two services, and how they log and stop."""
 
 import logging
 import math
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from fifg_stream.cli.groups import Declared, option
+from fifg_stream.cli.groups import Declared, OptionGroup, option
 from fifg_stream.cli.kafka_options import KafkaGroup
 from fifg_stream.cli.options import (
     DEFAULT_STORE,
@@ -22,19 +31,90 @@ from fifg_stream.cli.options import (
     StoreOption,
     catalogue_names,
 )
-from fifg_stream.cli.running import INTERRUPTED, MonitoringGroup, stop_in_time
 from fifg_stream.cli.terminal import LogFormat, progress_bar, start_logging
 from fifg_stream.errors import InputError
-from fifg_stream.model.position import MAX_RECORD_BASKETS
+from fifg_stream.model.source import MAX_RECORD_BASKETS
 from fifg_stream.options.reading import RecordOptions, read_settings_of
 from fifg_stream.options.values import parse_age_s, parse_duration_s
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.runtime.clock import now_ms
+from fifg_stream.runtime.progress import StopFlag, stop_on_signal
 from fifg_stream.text import counted
+
+if TYPE_CHECKING:
+    from fifg_stream.runtime.metrics import ServiceMetrics
+
+INTERRUPTED = 130
+_STOP_WITHIN_S = 8  # Docker allows 10 before it kills
 
 _READ_AGAIN = "what is not committed will be read again"
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Monitoring:
+    """How a service logs, and where it serves its metrics."""
+
+    log_format: LogFormat
+    metrics_host: str
+    metrics_port: int | None
+
+    def endpoint(self, metrics: "ServiceMetrics") -> AbstractContextManager[None]:
+        """Return a context that serves /metrics and /health, if a port was given."""
+        if self.metrics_port is None:
+            return nullcontext()
+        from fifg_stream.runtime.metrics import serve
+
+        return serve(metrics, self.metrics_host, self.metrics_port)
+
+
+_monitoring = partial(option, panel="Monitoring")
+
+
+def _start_monitoring(
+    log_format: Annotated[LogFormat, _monitoring("--log-format", "json is one object a line.")] = LogFormat.TEXT,
+    metrics_port: Annotated[
+        int | None, _monitoring("--metrics-port", "Serve /metrics and /health on this port.", min=1, max=65_535)
+    ] = None,
+    metrics_host: Annotated[str, _monitoring("--metrics-host", "The address to serve them on.")] = "127.0.0.1",
+) -> Monitoring:
+    """Start the log, and return the settings. As a command's first group, this is in time for the others' errors."""
+    start_logging(log_format)
+    return Monitoring(log_format, metrics_host or "127.0.0.1", metrics_port)  # an empty host would mean every address
+
+
+MonitoringGroup = Annotated[Monitoring, OptionGroup(_start_monitoring)]
+
+
+@contextmanager
+def stop_in_time(exit_code: int, unfinished: str) -> Iterator[StopFlag]:
+    """Yield a flag that Ctrl-C or SIGTERM sets, and end the process soon after the signal even if it is stuck.
+
+    A process can be stuck on a broker that is down, and ending it is as safe as any crash. `unfinished` says what that
+    leaves undone. The signal arrives by a socket, because Python's handler would wait for a call into C to return.
+    """
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
+
+    def watch() -> None:
+        with receiver:
+            if not receiver.recv(1):
+                return
+        time.sleep(_STOP_WITHIN_S)
+        try:
+            log.warning("Not finished after %d s, so stopping now: %s", _STOP_WITHIN_S, unfinished)
+        finally:
+            os._exit(exit_code)
+
+    threading.Thread(target=watch, daemon=True).start()
+    previous = signal.set_wakeup_fd(sender.fileno())
+    try:
+        with stop_on_signal() as stop:
+            yield stop
+    finally:
+        signal.set_wakeup_fd(previous)
+        sender.close()
 
 
 def replay(
@@ -64,7 +144,7 @@ def replay(
 
     with progress_bar() as progress:
         names = catalogue_names(catalogue, reading)
-        inputs = producer.Replayed(find_inputs(files or []), reading, progress)
+        inputs = producer.ReplayInputs(find_inputs(files or []), reading, progress)
         with stop_in_time(INTERRUPTED, "some baskets may not have been published") as stop:
             batches = SyntheticFeed(synthetic, seed, now_ms()).baskets() if synthetic else inputs.baskets(kafka, stop)
             total = synthetic or inputs.total

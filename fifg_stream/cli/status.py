@@ -14,7 +14,7 @@ from fifg_stream.cli.kafka_options import KafkaGroup
 from fifg_stream.cli.options import DEFAULT_STORE, StoreOption, SummaryFormat, SummaryFormatOption
 from fifg_stream.cli.terminal import TABLE_ROWS, json_fields, print_table
 from fifg_stream.errors import FifgError, NoStore
-from fifg_stream.model.position import describe
+from fifg_stream.model.source import describe
 from fifg_stream.model.times import iso_time
 from fifg_stream.options.values import parse_duration_s
 from fifg_stream.store.sqlite.database import open_store

@@ -12,7 +12,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from fifg_stream.errors import BudgetError
-from fifg_stream.model.position import offset_and_index
+from fifg_stream.model.source import offset_and_index
 from fifg_stream.model.times import iso_time
 from fifg_stream.runtime.progress import Progress, silent
 from fifg_stream.text import printable

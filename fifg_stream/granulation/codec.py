@@ -20,8 +20,7 @@ from fifg_stream.model.baskets import NO_TIME, BasketColumn, Baskets, has_value
 from fifg_stream.model.columns import SEGMENT, TIME
 from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.model.limits import MAX_BASKETS
-from fifg_stream.model.position import offset_and_index, position
-from fifg_stream.model.source import Source
+from fifg_stream.model.source import Source, offset_and_index, position
 from fifg_stream.model.times import LATEST_TIME_MS
 
 FORMAT = 1
@@ -132,7 +131,7 @@ def pack_context(baskets: Baskets) -> bytes:
     return _PER_THREAD.compressor.compress(msgspec.msgpack.encode(context))
 
 
-class ContextReader:
+class _ContextReader:
     """Reads the given keys of frames from `pack_context`, and makes no Python objects of the other keys."""
 
     def __init__(self, keys: Collection[str] = ("ends", "times", *_LABEL_COLUMN_KEYS, "line_columns")) -> None:
@@ -154,7 +153,7 @@ def unpack_columns(contexts: Iterable[tuple[int, bytes]], names: Collection[str]
     Each granule is given as its number of baskets and its frame from `pack_context`. If the time is named, every
     granule must have it. Where a granule lacks any other column, its baskets get "", or `NO_TIME` among numbers.
     """
-    reader = ContextReader((*_LABEL_COLUMN_KEYS, "times") if TIME in names else _LABEL_COLUMN_KEYS)
+    reader = _ContextReader((*_LABEL_COLUMN_KEYS, "times") if TIME in names else _LABEL_COLUMN_KEYS)
     encoders = {name: LabelEncoder() for name in names}
     parts: dict[str, list[Any]] = {name: [np.zeros(0, np.int64 if name == TIME else np.int32)] for name in names}
     try:
@@ -198,7 +197,7 @@ def _unpack_column(packed: Any) -> BasketColumn:
 
 
 def _basket_columns(context: Mapping[str, Any]) -> dict[str, BasketColumn]:
-    """Return the basket columns in a context from `ContextReader`, by name."""
+    """Return the basket columns in a context from `_ContextReader`, by name."""
     packed = {**context.get("columns", {}), FIXED_LABEL_COLUMN: (context[_LABELS_KEY], context[_IDS_KEY])}
     columns = {name: _unpack_column(column) for name, column in packed.items()}
     return columns if context.get("times") is None else columns | {TIME: context["times"]}
@@ -206,7 +205,7 @@ def _basket_columns(context: Mapping[str, Any]) -> dict[str, BasketColumn]:
 
 def _unpack_baskets(packed: dict[str, bytes], labels: list[str], n: int) -> Baskets:
     numbers = np.frombuffer(_decompress(packed["items"]), UINT16)
-    context = ContextReader().read(packed["context"])
+    context = _ContextReader().read(packed["context"])
     return Baskets(
         offsets_of(numbers[:n]),
         Labels(labels, numbers[n:].astype(np.int32)),

@@ -33,7 +33,7 @@ class SourceGranulator:
         self._source = source
         self._settings = settings
         self._start = start
-        self._open = Baskets.none()
+        self._open = Baskets.empty()
         self._rejects: list[int] = []
         self._opened_s: float | None = None  # None while no granule is open
 
@@ -76,7 +76,7 @@ class SourceGranulator:
         """Close and return the open granule, if there is one. It also covers any positions before `read_up_to`."""
         if self._opened_s is None:
             return []
-        baskets, self._open = self._open, Baskets.none()
+        baskets, self._open = self._open, Baskets.empty()
         self._opened_s = None
         end = max([read_up_to, *baskets.ends[-1:].tolist(), *self._rejects[-1:]])
         return [self._emit(baskets, end, reason)]
@@ -84,7 +84,7 @@ class SourceGranulator:
     def skip(self, start: int, end: int) -> list[Granule]:
         """Close the open granule at position `start`, and add one that stands for a gap from there up to `end`."""
         self.pass_over(start, 0.0)
-        return [*self.close(ClosedBy.END, start), self._emit(Baskets.none(), end, ClosedBy.GAP)]
+        return [*self.close(ClosedBy.END, start), self._emit(Baskets.empty(), end, ClosedBy.GAP)]
 
     def _next_cut(self, run: Baskets, first: int, col_scan: ColScan, byte_scan: ByteScan) -> _Cut | None:
         """Return where the granule that opens at basket `first` closes, or None if it stays open.

@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from fifg_stream.mining.findings import WORKING_ROOM, ItemsetCollector
+from fifg_stream.mining.collector import SPARE_ITEMSETS, ItemsetCollector
 from fifg_stream.mining.itemsets import ItemsetArray, starts_new_prefix
 from fifg_stream.model.arrays import Bools, Floats, Ids, offsets_of
 from fifg_stream.runtime.jit import kernel
@@ -32,7 +32,7 @@ def apriori(
     blocks: Iterator[ItemsetArray] = iter([ItemsetArray(singletons, measure(singletons))])
     for length in count(1):
         is_listed = length >= query.shortest
-        is_top_k = is_listed and query.best
+        is_top_k = is_listed and query.top_k
         level = []
         for block in blocks:
             frequent = block[block.values >= min_value(length)]
@@ -40,7 +40,7 @@ def apriori(
                 level.append(frequent)
             if is_listed:
                 collector.add(frequent)
-            elif sum(map(len, level)) > query.max_results + WORKING_ROOM:
+            elif sum(map(len, level)) > query.max_results + SPARE_ITEMSETS:
                 raise collector.too_wide()
         if length == query.longest:
             return
@@ -55,7 +55,7 @@ def _next_level(
 ) -> Iterator[ItemsetArray]:
     """Yield the candidates that are one item longer than the rows of `frequent`, measured, a block at a time."""
     for joined, done, total in join(frequent):
-        if total > _CANDIDATES_PER_KEPT * (collector.query.max_results + WORKING_ROOM):
+        if total > _CANDIDATES_PER_KEPT * (collector.query.max_results + SPARE_ITEMSETS):
             raise collector.too_wide()
         candidates = joined[prune(joined, frequent)]
         yield ItemsetArray(candidates, measure(candidates))

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fifg_stream.errors import BudgetError
+from fifg_stream.mining.collector import SPARE_ITEMSETS, ItemsetCollector
 from fifg_stream.mining.counting import count_in
-from fifg_stream.mining.findings import WORKING_ROOM, ItemsetCollector
 from fifg_stream.mining.gsup import Gsup
 from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray
 from fifg_stream.mining.query import Query, Target
@@ -166,7 +166,7 @@ class ChunkedMiner:
     def _try_in_chunks(self, query: Query, min_count: int) -> ItemsetArray | None:
         """Return what `mine` does, or None if only a search with all the baskets in memory can find it."""
         if query.target is Target.ALL:
-            return self._mine_top(query, min_count) if query.best else self._mine_frequent(query, min_count)
+            return self._mine_top(query, min_count) if query.top_k else self._mine_frequent(query, min_count)
         if query.has_threshold:
             # An itemset that is closed in the whole need not be closed in any chunk, so all are listed if they fit.
             with suppress(BudgetError):
@@ -175,16 +175,16 @@ class ChunkedMiner:
 
     def _mine_top(self, query: Query, min_count: int) -> ItemsetArray | None:
         """Guess the K-th count from one chunk, and halve the guess until K itemsets reach it."""
-        assert query.best
+        assert query.top_k
         n = self.source.n_chunks
         sample = mine_exact(self.source.split(n)[0](), query, 1, silent)
-        guess = int(_lowered(sample.values.min()) * n) if len(sample) >= query.best else 0
+        guess = int(_lowered(sample.values.min()) * n) if len(sample) >= query.top_k else 0
         while guess > min_count:
             try:
-                found = self._mine_frequent(query.listing(query.best + WORKING_ROOM), guess)
+                found = self._mine_frequent(query.listing(query.top_k + SPARE_ITEMSETS), guess)
             except BudgetError:  # too many tie, and only a search that sees all the baskets can leave them unlisted
                 return None
-            if len(found) >= query.best:
+            if len(found) >= query.top_k:
                 return found
             guess //= 2
         return None
@@ -258,7 +258,7 @@ def _nothing(granules: GranuleSet) -> None:
 
 
 def _most_candidates(query: Query) -> int:
-    return query.max_results + min(query.max_results + 1000, WORKING_ROOM)
+    return query.max_results + min(query.max_results + 1000, SPARE_ITEMSETS)
 
 
 def _lowered(share: float) -> float:

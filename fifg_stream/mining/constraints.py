@@ -13,7 +13,7 @@ from fifg_stream.model.labels import ids_of
 from fifg_stream.runtime.jit import kernel, unsigned
 
 
-def allowed(query: Query, labels: Sequence[str]) -> Bools:
+def allowed_items(query: Query, labels: Sequence[str]) -> Bools:
     """Return which items a search may add to an itemset: those that the query neither ignores nor requires."""
     is_allowed = np.ones(len(labels), np.bool_)
     is_allowed[ids_of((*query.ignore, *query.containing), labels)] = False

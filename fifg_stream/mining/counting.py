@@ -6,7 +6,7 @@ from fifg_stream.mining.itemsets import NO_ITEM
 from fifg_stream.mining.search.index import LINE_BITS, item_bitsets
 from fifg_stream.model.arrays import Bools, Floats, Ids, Words
 from fifg_stream.model.granule_set import GranuleSet, RaggedIds
-from fifg_stream.runtime.intrinsics import LINE_WORDS, intersect
+from fifg_stream.runtime.intrinsics import LINE_WORDS, intersect_bitsets
 from fifg_stream.runtime.jit import kernel
 from fifg_stream.runtime.parallel import CORES, parallel_map, split_range
 
@@ -17,7 +17,7 @@ def count_in(granules: GranuleSet, itemsets: Ids) -> Floats:
     """Return how many of the granules' baskets hold each itemset. Single items are read from the fuzzy sets."""
     is_longer = ~are_single(itemsets)
     counts = granules.item_counts[itemsets[:, 0]].astype(np.float64)
-    counts[is_longer] = exact_count(granules.with_baskets(), len(granules.labels), itemsets[is_longer])
+    counts[is_longer] = exact_count(granules.require_baskets(), len(granules.labels), itemsets[is_longer])
     return counts
 
 
@@ -69,7 +69,7 @@ def _add_counts(itemsets: Ids, bits: Words, totals: Floats) -> None:
             start = itemsets[row, c] * n_words
             # The first item has no prefix, so it is ANDed with itself.
             prefix_start = (c - 1) * n_words if c else start
-            prefix_counts[c] = intersect(
+            prefix_counts[c] = intersect_bitsets(
                 prefix_bits if c else bits, prefix_start, bits, start, prefix_bits, c * n_words, n_words
             )
             c += 1

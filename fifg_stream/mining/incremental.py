@@ -16,9 +16,8 @@ from fifg_stream.mining.chunks import ChunkedMiner
 from fifg_stream.mining.counting import are_single, count_in
 from fifg_stream.mining.gsup import Gsup
 from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray
-from fifg_stream.mining.miner import exact_itemsets, exact_result
+from fifg_stream.mining.miner import MiningResult, find_itemsets, result_of
 from fifg_stream.mining.query import Query, Target
-from fifg_stream.mining.result import MiningResult
 from fifg_stream.mining.search.dominance import condensed
 from fifg_stream.mining.search.exact import mine_exact
 from fifg_stream.model.arrays import Floats, Ids
@@ -47,7 +46,7 @@ class IncrementalMiner:
 
     def __init__(self, query: Query) -> None:
         self._query = query
-        self._top = query.best if query.target is Target.ALL else None  # the top closed itemsets are picked from all
+        self._top = query.top_k if query.target is Target.ALL else None  # the top closed itemsets are picked from all
         self._tracked: _TrackedCounts | None = None
 
     def change(self, came: GranuleSet, left: GranuleSet) -> None:
@@ -83,9 +82,9 @@ class IncrementalMiner:
         if self._tracked:
             found = self._update(self._tracked, miner)
             if found is not None:
-                return exact_result(self._query, miner, found, self._tracked.gsup)
+                return result_of(self._query, miner, found, self._tracked.gsup)
         self._tracked = None
-        return exact_result(self._query, miner, self._mine_afresh(miner))
+        return result_of(self._query, miner, self._mine_afresh(miner))
 
     def _update(self, tracked: _TrackedCounts, miner: ChunkedMiner) -> ItemsetArray | None:
         """Start tracking any itemset that may have risen, and return the answer. Return None if a full mine is due."""
@@ -94,7 +93,7 @@ class IncrementalMiner:
         needed = threshold - tracked.floor + 1  # what an untracked itemset must have in the recent baskets
         if needed < 1 or needed * n_baskets < threshold * recent.n_baskets:
             return None
-        if 2 * recent.n_baskets > n_baskets or recent.with_baskets().entries > _MOST_RECENT_ENTRIES:
+        if 2 * recent.n_baskets > n_baskets or recent.require_baskets().n_ids > _MOST_RECENT_ENTRIES:
             return None
         try:
             risen = mine_exact(recent, self._query.listing(_MOST_TRACKED), math.ceil(_NEARLY * needed))
@@ -109,8 +108,8 @@ class IncrementalMiner:
     def _mine_afresh(self, miner: ChunkedMiner) -> ItemsetArray:
         """Return the answer from a full mine, and start tracking at the lowest floor that memory allows."""
         if self._query.gamma or not (self._top or self._query.has_threshold):
-            return exact_itemsets(self._query, miner)
-        top = exact_itemsets(self._query, miner) if self._top else None
+            return find_itemsets(self._query, miner)
+        top = find_itemsets(self._query, miner) if self._top else None
         threshold = self._threshold(top or NO_ITEMSETS, miner.source.n_baskets)
         floors = {math.floor(threshold * (1 - margin)) for margin in _MARGINS}
         for floor in sorted(floor for floor in floors if floor >= _LEAST_FLOOR):
@@ -120,11 +119,11 @@ class IncrementalMiner:
                 break
         if self._tracked:
             return self._answer_among(self._tracked.itemsets, threshold)
-        return exact_itemsets(self._query, miner) if top is None else top
+        return find_itemsets(self._query, miner) if top is None else top
 
     def _threshold(self, itemsets: ItemsetArray, n_baskets: int) -> int:
         """Return the count that an itemset needs to be in the answer. For a top K, it is the K-th of `itemsets`."""
-        threshold = int(self._query.floor(n_baskets, 1))
+        threshold = int(self._query.min_value(n_baskets, 1))
         if self._top and len(itemsets) >= self._top:
             return max(threshold, int(np.partition(itemsets.values, -self._top)[-self._top]))
         return threshold

@@ -1,21 +1,21 @@
-"""Answers a query for itemsets: chooses the items that can matter, and then the search that suits the measure."""
+"""Answers a query for itemsets: chooses the search that suits the measure, and puts what it finds in order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from fifg_stream.errors import BudgetError
 from fifg_stream.mining.apriori import apriori
 from fifg_stream.mining.chunks import ChunkedMiner
-from fifg_stream.mining.constraints import allowed, search_containing, with_items
-from fifg_stream.mining.findings import ItemsetCollector
+from fifg_stream.mining.collector import ItemsetCollector
+from fifg_stream.mining.constraints import allowed_items, search_containing, with_items
 from fifg_stream.mining.gsup import Gsup
 from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray
 from fifg_stream.mining.measures import min_measure, product_measure
 from fifg_stream.mining.query import Measure, Query
-from fifg_stream.mining.result import MiningResult
 from fifg_stream.model.arrays import Floats, Ids
 from fifg_stream.model.granule_set import in_text_order
 from fifg_stream.model.labels import ids_of
@@ -24,28 +24,78 @@ from fifg_stream.runtime.progress import Progress
 _LONGEST_HINT = 3  # for longer itemsets, finding `best_missed` can cost far more than the query did
 
 
+def in_result_order(itemsets: ItemsetArray, labels: Sequence[str]) -> tuple[Ids, ItemsetArray]:
+    """Return the ids in use, in text order, and the ranked itemsets with each item as its place in that list."""
+    is_used = np.zeros(len(labels) + 1, np.bool_)  # the last entry takes the padding
+    is_used[itemsets.items] = True
+    ids = in_text_order(is_used[:-1], labels)
+    places = np.zeros(len(labels), np.int32)
+    places[ids] = np.arange(len(ids))
+    return ids, itemsets.renumbered(places).ranked()
+
+
+@dataclass(frozen=True, eq=False)
+class MiningResult:
+    """The itemsets that answer a query. They are sorted only when needed, since that can take longer than mining."""
+
+    query: Query
+    baskets: int  # how many were mined
+    granules: int
+    all_labels: Sequence[str]
+    found: ItemsetArray  # in any order, with items as places in `all_labels`; for a top K there may be more than K
+    gsup: Gsup
+    best_missed: int | None = None  # if nothing met the threshold, the highest count that any itemset has
+
+    def __len__(self) -> int:
+        return min(len(self.found), self.query.top_k or len(self.found))
+
+    @cached_property
+    def _ordered(self) -> tuple[Ids, ItemsetArray]:
+        return in_result_order(self.found, self.all_labels)
+
+    @property
+    def ids(self) -> Ids:
+        """The place in `all_labels` of each of `labels`."""
+        return self._ordered[0]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The labels of the items that were found, in text order."""
+        return [self.all_labels[item] for item in self.ids.tolist()]
+
+    @property
+    def itemsets(self) -> ItemsetArray:
+        """The itemsets in result order, with items as places in `labels`."""
+        return self._ordered[1][: len(self)]
+
+    @property
+    def gsup_values(self) -> Floats:
+        """The Gsup of each of `itemsets`, times the number of baskets."""
+        return self.gsup.restricted(self.ids)(self.itemsets.items)
+
+
 def mine(miner: ChunkedMiner, query: Query) -> MiningResult:
     """Return the itemsets that the query asks for. The miner must have been made with the query's strictness."""
-    return exact_result(query, miner, exact_itemsets(query, miner))
+    return result_of(query, miner, find_itemsets(query, miner))
 
 
-def exact_itemsets(query: Query, miner: ChunkedMiner) -> ItemsetArray:
+def find_itemsets(query: Query, miner: ChunkedMiner) -> ItemsetArray:
     """Return the itemsets that the query asks for, in no particular order and with the source's item ids.
 
     True counts with a fixed threshold get the depth-first search. The fuzzy measures need Apriori, and so does a
     dynamic minimum support, under which the answer depends on what Apriori prunes.
     """
     if query.measure is Measure.EXACT and not query.gamma:
-        return miner.mine(query, int(query.floor(miner.source.n_baskets, 1)))
+        return miner.mine(query, int(query.min_value(miner.source.n_baskets, 1)))
     return _mine_level_wise(query, miner)
 
 
-def exact_result(query: Query, miner: ChunkedMiner, itemsets: ItemsetArray, gsup: Gsup | None = None) -> MiningResult:
+def result_of(query: Query, miner: ChunkedMiner, itemsets: ItemsetArray, gsup: Gsup | None = None) -> MiningResult:
     """Return the result for the itemsets that a query found. Raise `TooManyItemsets` if they pass its budget.
 
     The itemsets are in any order, with the source's item ids. A caller that has `gsup` saves the miner a pass.
     """
-    if not query.best and len(itemsets) > query.max_results:
+    if not query.top_k and len(itemsets) > query.max_results:
         raise ItemsetCollector(query).too_many()
     best_missed = _highest_count(query, miner) if query.measure is Measure.EXACT and not itemsets else None
     source = miner.source
@@ -69,7 +119,7 @@ def _highest_count(query: Query, miner: ChunkedMiner) -> int | None:
 def _mine_level_wise(query: Query, miner: ChunkedMiner) -> ItemsetArray:
     """Return the itemsets that the query asks for, found one length at a time under its measure."""
     labels = miner.source.labels
-    min_value = partial(query.floor, miner.source.n_baskets)
+    min_value = partial(query.min_value, miner.source.n_baskets)
     # A single item's min and product are both its true count.
     item_counts = miner.gsup.item_counts if query.measure is Measure.EXACT else miner.whole().item_counts
     item_values = miner.gsup(_singletons(len(labels))) if query.measure is Measure.GSUP else item_counts
@@ -79,7 +129,7 @@ def _mine_level_wise(query: Query, miner: ChunkedMiner) -> ItemsetArray:
         return NO_ITEMSETS
 
     # The search knows an item by its place in `chosen`: the optional items in text order, and then the required ones.
-    optional = in_text_order(is_frequent & allowed(query, labels), labels)
+    optional = in_text_order(is_frequent & allowed_items(query, labels), labels)
     chosen = np.concatenate([optional, required])
     required_places = np.arange(len(optional), len(chosen), dtype=np.int32)
     measure = _measure_of(query, miner, chosen)
@@ -89,12 +139,12 @@ def _mine_level_wise(query: Query, miner: ChunkedMiner) -> ItemsetArray:
 
     def search_optional(query: Query) -> ItemsetArray:
         collector = ItemsetCollector(query)
-        if query.best and query.measure is Measure.GSUP:
+        if query.top_k and query.measure is Measure.GSUP:
             # A mean of frequent items is frequent, so Apriori would pass every combination of them.
             for length in range(query.shortest, (query.longest or 0) + 1):
-                rows = miner.gsup.restricted(optional).best(query.best, length)
+                rows = miner.gsup.restricted(optional).best(query.top_k, length)
                 collector.add(ItemsetArray(rows, measure_with_required(rows)))
-        elif query.best and not query.gamma:
+        elif query.top_k and not query.gamma:
             return _top_by_widening(len(optional), measure_with_required, min_value(1), query, miner.progress)
         else:
             apriori(_singletons(len(optional)), measure_with_required, min_value, collector, miner.progress)
@@ -137,7 +187,7 @@ def _top_by_widening(
         singletons = _singletons(n_items)[np.sort(best_first[:width])]
         apriori(singletons, measure, lambda _: min_value, collector, progress)  # noqa: B023 (used before it changes)
         top = collector.ranked()
-        if len(top) == query.best:
+        if len(top) == query.top_k:
             min_value = float(top.values[-1])
         if width >= n_items or values[best_first[width]] < min_value:
             return top

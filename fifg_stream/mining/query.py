@@ -50,7 +50,7 @@ class Query:
         return self.min_support is not None or self.min_count is not None
 
     @property
-    def best(self) -> int | None:
+    def top_k(self) -> int | None:
         """How many of the best itemsets to return, or None for all that are frequent."""
         return self.top or (None if self.has_threshold else min(DEFAULT_TOP, self.max_results))
 
@@ -68,7 +68,7 @@ class Query:
             max_results=min(most, MOST_RESULTS),
         )
 
-    def floor(self, n_baskets: int, level: int) -> float:
+    def min_value(self, n_baskets: int, level: int) -> float:
         """Return the least value, in baskets, that an itemset of `level` items needs. It is always above 0."""
         n_baskets = max(n_baskets, 1)
         needed = self.dmin_sup(n_baskets, level) * n_baskets

@@ -9,7 +9,7 @@ import numpy as np
 from fifg_stream.model.arrays import Bools, Longs, offsets_of
 from fifg_stream.model.columns import TIME
 from fifg_stream.model.labels import Labels
-from fifg_stream.model.position import INDEX_BITS
+from fifg_stream.model.source import INDEX_BITS
 
 NO_TIME = -1  # stands for a missing value in a basket column of numbers
 
@@ -37,7 +37,7 @@ class Baskets:
         return Baskets(offsets, items, _ends(first, len(offsets) - 1))
 
     @staticmethod
-    def none() -> "Baskets":
+    def empty() -> "Baskets":
         """Return a batch that has no baskets."""
         return Baskets.numbered(np.zeros(1, np.int64), Labels([], np.zeros(0, np.int32)))
 

@@ -34,7 +34,7 @@ class RaggedIds:
         return len(self.offsets) - 1
 
     @property
-    def entries(self) -> int:
+    def n_ids(self) -> int:
         """The number of ids in all the rows together."""
         return int(self.offsets[-1] - self.offsets[0])
 
@@ -97,7 +97,7 @@ class GranuleSet:
         """Return q times each item's total count, with its count in a granule capped at p / q of the granule's size."""
         return _capped_counts(self.members.offsets, self.members.ids, self.counts, self.sizes, p, q, len(self.labels))
 
-    def with_baskets(self) -> RaggedIds:
+    def require_baskets(self) -> RaggedIds:
         """Return the baskets. Raise `BasketsLeftOut` if there are only fuzzy sets."""
         if self.baskets is None:
             raise BasketsLeftOut("exact counts need the baskets")
@@ -106,7 +106,7 @@ class GranuleSet:
     def taken(self, baskets: Longs) -> "GranuleSet":
         """Return the granules with only the baskets that have these rising numbers, and fuzzy sets made from those."""
         sizes = np.diff(np.searchsorted(baskets, offsets_of(self.sizes)))
-        return GranuleSet.of(self.labels, sizes[sizes > 0], self.with_baskets().taken(baskets))
+        return GranuleSet.of(self.labels, sizes[sizes > 0], self.require_baskets().taken(baskets))
 
     def restricted(self, items: Ids) -> "GranuleSet":
         """Return the fuzzy sets of only these items, which are renumbered from 0 in the order given."""

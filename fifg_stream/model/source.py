@@ -1,11 +1,17 @@
-"""Sources of baskets, and the gaps in them that were never counted."""
+"""The sources that baskets come from, positions in a source, and the gaps that were never counted.
+
+A position is one integer that sorts in arrival order. It holds a record's offset and an index into that record, because
+a granule may end inside a packed record. In a file, every basket is a record of its own.
+"""
 
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from fifg_stream.errors import FifgError, GranuleError
-from fifg_stream.model.position import describe, position
+
+INDEX_BITS = 16
+MAX_RECORD_BASKETS = 1 << INDEX_BITS
 
 # The causes of a gap.
 DELETED_UNREAD = "those records were deleted before they were read, and are not on the broker"
@@ -15,7 +21,23 @@ NOT_COVERED = "no granule covers it, so the group was moved forward or granules 
 GRANULE_TOPIC_ID = "granules:"  # how the id of a source starts if the source is a granule topic
 
 
-class PartitionOf(NamedTuple):
+def position(offset: int, index: int = 0) -> int:
+    """Return the position of basket number `index` in the record at `offset`."""
+    return offset << INDEX_BITS | index
+
+
+def offset_and_index(place: int) -> tuple[int, int]:
+    """Return the record's offset and the index into the record that make up a position."""
+    return divmod(place, MAX_RECORD_BASKETS)
+
+
+def describe(place: int) -> str:
+    """Return a position as text: `12` for the start of record 12, and `12+7` for its eighth basket."""
+    offset, index = offset_and_index(place)
+    return f"{offset}+{index}" if index else str(offset)
+
+
+class SourcePartition(NamedTuple):
     """The Kafka partition that a source stands for."""
 
     topic_id: str
@@ -41,10 +63,10 @@ class Source:
         return Source(GRANULE_TOPIC_ID + topic_id, topic)
 
     @property
-    def partition(self) -> PartitionOf | None:
+    def partition(self) -> SourcePartition | None:
         """The Kafka partition that this source stands for, or None if it is not a partition."""
         match = re.fullmatch(r"kafka:(.+):(\d{1,9}) ([\w.-]{1,249})\[\2]", f"{self.id} {self.name}", re.ASCII)
-        return PartitionOf(match[1], match[3], int(match[2])) if match else None
+        return SourcePartition(match[1], match[3], int(match[2])) if match else None
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def parse_times(
     return times, problems
 
 
-def settled(texts: Iterable[str], time_format: TimeFormat) -> TimeFormat:
+def with_date_order(texts: Iterable[str], time_format: TimeFormat) -> TimeFormat:
     """Return the time format with its order of day, month and year filled in, if just one order fits all the texts."""
     if time_format.format:
         return time_format

@@ -9,9 +9,8 @@ import numpy as np
 
 from fifg_stream.mining.chunks import ChunkedMiner
 from fifg_stream.mining.incremental import IncrementalMiner
-from fifg_stream.mining.miner import mine
+from fifg_stream.mining.miner import MiningResult, mine
 from fifg_stream.mining.query import Measure, Query, Target
-from fifg_stream.mining.result import MiningResult
 from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.chunks import ChunkSource
 from fifg_stream.model.granule_set import GranuleSet, RaggedIds
@@ -56,7 +55,7 @@ class FoundItemsets:
             "granules": result.granules,
             "measure": query.measure.value,
             "min_count": threshold_count(result),
-            "top": query.best,
+            "top": query.top_k,
             "min_length": query.shortest,
             "max_length": query.longest,
             "target": query.target.value,
@@ -98,7 +97,7 @@ def threshold_count(result: MiningResult) -> int | None:
     query = result.query
     if query.measure is not Measure.EXACT or not query.has_threshold:
         return None
-    return int(query.floor(result.baskets, query.shortest))
+    return int(query.min_value(result.baskets, query.shortest))
 
 
 def itemset_notes(result: MiningResult, *, has_default_length: bool = False) -> list[str]:
@@ -132,7 +131,7 @@ def _shown(measure: Measure) -> list[ShownColumn]:
 def _title(result: MiningResult) -> str:
     query = result.query
     title = counted(len(result), "itemset" if query.target is Target.ALL else f"{query.target} itemset")
-    if query.best and result:
+    if query.top_k and result:
         title = f"Top {title}"
     if query.shortest == query.longest:
         title += f" of {counted(query.shortest, 'item')}"

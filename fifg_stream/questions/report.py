@@ -15,14 +15,13 @@ from fifg_stream.model.selection import Selection
 from fifg_stream.model.times import DAY_MS, WEEK_MS
 from fifg_stream.options.declaration import given_in
 from fifg_stream.options.mining import ExactOptions, query_of
-from fifg_stream.output.html.granules import write_granules
-from fifg_stream.output.html.report import ReportContents, write_findings
+from fifg_stream.output.html.pages import ReportContents, write_granules_page, write_report_page
 from fifg_stream.output.result_table import ResultTable
 from fifg_stream.questions.compare import ask_compare
 from fifg_stream.questions.itemsets import ask_itemsets
 from fifg_stream.questions.rules import ask_rules
 from fifg_stream.questions.scope import Scope
-from fifg_stream.questions.trend import ask_trends
+from fifg_stream.questions.support import ask_trends
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.store.interface import Snapshot
 from fifg_stream.store.sqlite.snapshot import SqliteStore
@@ -49,7 +48,7 @@ def write_report(scope: Scope, path: Path, options: Mapping[str, Any]) -> None:
             changes = ask_compare(scope.reselected(_period_to_compare(snapshot, scope.selection, held)), exact)
             trends = ask_trends(scope, _pairs_to_follow(changes, rules), _trend_step(held[1] - held[0]))
         granules = snapshot.granule_sizes(scope.selection)
-    write_findings(path, ReportContents(itemsets, rules, changes, trends, granules, held, scope.zone, now_ms()))
+    write_report_page(path, ReportContents(itemsets, rules, changes, trends, granules, held, scope.zone, now_ms()))
 
 
 def write_granule_plot(store: SqliteStore, rule: ColRule, path: Path) -> str | None:
@@ -65,7 +64,7 @@ def write_granule_plot(store: SqliteStore, rule: ColRule, path: Path) -> str | N
             scan = ColScan(rule, Baskets.numbered(baskets.offsets, Labels(snapshot.labels, baskets.ids)))
             if scan.closing_size(0, len(baskets)) == (len(baskets) if closed_by_col else None):
                 curves[granule_id] = scan.curves(len(baskets))
-    write_granules(path, sizes, curves, why_none)
+    write_granules_page(path, sizes, curves, why_none)
     return None if curves else why_none
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fifg_stream.model.baskets import NO_TIME, Baskets
-from fifg_stream.model.position import INDEX_BITS, position
+from fifg_stream.model.source import INDEX_BITS, position
 from fifg_stream.readers.read_report import BLANK, ReadReport
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.readers.streams import Content

@@ -24,7 +24,7 @@ from fifg_stream.model.arrays import Floats, Ids, Longs, offsets_of
 from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.model.limits import as_basket_sets
-from fifg_stream.runtime.jit import locked_kernel, unsigned
+from fifg_stream.runtime.jit import gil_kernel, unsigned
 from fifg_stream.text import label_of
 
 _CACHE_SLOTS = 1 << 14
@@ -92,7 +92,7 @@ def _as_labels(items: list[Any], ids: Ids) -> Labels:
     return Labels(encoder.labels[1:], new_ids[ids])
 
 
-@locked_kernel
+@gil_kernel
 def _encode_items(lists: int, item_ids: int, offsets: Longs, ids: Ids) -> int:
     """Fill `ids[offsets[b]:offsets[b + 1]]` with the ids of basket b's items, which are looked up in a dict.
 
@@ -116,7 +116,7 @@ def _encode_items(lists: int, item_ids: int, offsets: Longs, ids: Ids) -> int:
     return -1
 
 
-@locked_kernel
+@gil_kernel
 def _make_pairs(rows: Ids, counts: Floats, singles: Longs, empty_tuple: int, pairs: int) -> bool:
     """Fill the list at the address `pairs` with a (tuple of labels, count) for each row. Return False if out of memory.
 

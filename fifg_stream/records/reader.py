@@ -9,7 +9,7 @@ from fifg_stream.model.arrays import Bytes, Longs, offsets_of
 from fifg_stream.model.baskets import BasketColumn, Baskets
 from fifg_stream.model.columns import LABEL_COLUMNS, TIME
 from fifg_stream.model.limits import as_basket_sets, long_labels
-from fifg_stream.model.position import INDEX_BITS, MAX_RECORD_BASKETS
+from fifg_stream.model.source import INDEX_BITS, MAX_RECORD_BASKETS
 from fifg_stream.model.times import DAY_MS, EARLIEST_TIME_MS, LATEST_TIME_MS
 from fifg_stream.parsing.dates import parse_times
 from fifg_stream.parsing.settings import FieldPaths, TimeFormat

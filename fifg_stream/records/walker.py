@@ -14,7 +14,7 @@ import numpy as np
 
 from fifg_stream.model.arrays import Bytes, Ids, Longs
 from fifg_stream.model.columns import BASKET_COLUMNS
-from fifg_stream.model.position import MAX_RECORD_BASKETS
+from fifg_stream.model.source import MAX_RECORD_BASKETS
 from fifg_stream.parsing.tokens import Tokens
 from fifg_stream.records.rejects import MAX_NESTING
 from fifg_stream.runtime.jit import kernel, step, unsigned

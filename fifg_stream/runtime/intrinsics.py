@@ -36,7 +36,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, place: 
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def intersect(
+def intersect_bitsets(
     typing_context: Any, left: Any, left_at: Any, right: Any, right_at: Any, out: Any, out_at: Any, words: Any
 ) -> Any:
     """Write the AND of two bitsets to a third, and return how many of its bits are set.
@@ -102,7 +102,7 @@ def load_word(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def take_flags(typing_context: Any, array: Any, index: Any) -> Any:
+def pack_and_clear_flags(typing_context: Any, array: Any, index: Any) -> Any:
     """Pack the 64 bytes that start at `array[index]` into a word, and then set those bytes to 0.
 
     The word that is returned has one bit for each byte, which is set if the byte was not 0.

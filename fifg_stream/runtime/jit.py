@@ -53,7 +53,7 @@ def reordering_kernel(function: Function) -> Function:
     return _cached(function, nogil=True, fastmath={"reassoc"})
 
 
-def locked_kernel(function: Function) -> Function:
+def gil_kernel(function: Function) -> Function:
     """Compile a kernel that holds the GIL while it runs, as it must if it touches Python objects."""
     return _cached(function)
 

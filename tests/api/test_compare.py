@@ -5,7 +5,7 @@ import pytest
 
 import fifg_stream as fifg
 from fifg_stream.granulation.settings import GranuleSettings
-from fifg_stream.producers.catalogue import PLANTED_PAIRS
+from fifg_stream.producers.chain import PLANTED_PAIRS
 from fifg_stream.producers.synthetic import SyntheticFeed
 from tests.support import oracle
 

@@ -7,7 +7,7 @@ from fifg_stream.broker.kafka_errors import Action, translate_errors
 from fifg_stream.consumers.service_loop import run_with_retries
 from fifg_stream.errors import FifgError, NotAllowed, TransientError, UnexplainedError
 from fifg_stream.runtime.metrics import ServiceMetrics
-from fifg_stream.runtime.stop import Stop
+from fifg_stream.runtime.progress import StopFlag
 
 
 def translated(error):
@@ -42,7 +42,7 @@ def test_an_error_is_judged_alike_bare_and_as_the_producer_wraps_it(kind, expect
     assert [type(translated(error)) for error in (kind(), *wrapped)] == [expected] * 4
 
 
-class Pauses(Stop):
+class Pauses(StopFlag):
     def __init__(self):
         self.seconds = []
 

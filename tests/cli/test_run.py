@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fifg_stream.producers.catalogue import PLANTED_PAIRS
+from fifg_stream.producers.chain import PLANTED_PAIRS
 from tests.support import process
 from tests.support.build import counts, random_baskets
 from tests.support.process import eventually

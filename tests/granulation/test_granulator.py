@@ -16,7 +16,7 @@ from fifg_stream.granulation.granulator import SourceGranulator
 from fifg_stream.granulation.granule import ClosedBy
 from fifg_stream.granulation.settings import ColRule, GranuleSettings
 from fifg_stream.model.limits import MAX_BASKET_ITEMS
-from fifg_stream.model.position import position
+from fifg_stream.model.source import position
 from fifg_stream.model.times import LATEST_TIME_MS
 from tests.support import oracle
 from tests.support.build import SOURCE, batch, granulate, labels, random_baskets

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from fifg_stream.parsing.dates import parse_times, settled
+from fifg_stream.parsing.dates import parse_times, with_date_order
 from fifg_stream.parsing.settings import TimeFormat
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -47,5 +47,5 @@ def test_a_strict_reading_takes_only_iso_8601_and_numbers():
 
 
 def test_an_order_is_settled_only_when_no_other_fits():
-    assert settled(["01/02/2026", "no date"], TimeFormat()).format is None
-    assert settled(["01/02/2026", "no date", "14/02/2026"], TimeFormat()).format == "dmy"
+    assert with_date_order(["01/02/2026", "no date"], TimeFormat()).format is None
+    assert with_date_order(["01/02/2026", "no date", "14/02/2026"], TimeFormat()).format == "dmy"

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from fifg_stream.producers.catalogue import PLANTED_PAIRS, PRODUCTS, SHOPS
+from fifg_stream.producers.chain import PLANTED_PAIRS, PRODUCTS, SHOPS
 from fifg_stream.producers.synthetic import DAYS, SyntheticFeed
 
 NOW = 1_772_357_400_000

@@ -12,7 +12,7 @@ from fifg_stream.granulation.codec import decode, encode
 from fifg_stream.granulation.granulator import SourceGranulator
 from fifg_stream.granulation.granule import ClosedBy
 from fifg_stream.granulation.settings import ColRule, GranuleSettings
-from fifg_stream.model.position import position
+from fifg_stream.model.source import position
 from fifg_stream.parsing.settings import FieldPaths, TimeFormat
 from fifg_stream.producers.synthetic import SyntheticFeed
 from fifg_stream.records.reader import Record, RecordReader

@@ -13,7 +13,7 @@ from fifg_stream.errors import FifgError
 from fifg_stream.granulation.settings import ColRule, GranuleSettings
 from fifg_stream.parsing.settings import FieldPaths, TimeFormat
 from fifg_stream.records.reader import RecordReader
-from fifg_stream.runtime.stop import Stop
+from fifg_stream.runtime.progress import StopFlag
 from tests.support import oracle
 from tests.support.broker import free_port
 from tests.support.build import counts, random_baskets
@@ -256,7 +256,7 @@ def test_a_topic_deleted_under_the_services_stops_them(fifg, spawn, cluster, suf
 
 
 def test_a_transaction_topic_deleted_while_the_granulator_has_no_clients_stops_it(cluster):
-    class NoRetries(Stop):
+    class NoRetries(StopFlag):
         def wait(self, seconds):
             pytest.fail("the granulator is trying again")
 

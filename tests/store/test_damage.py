@@ -15,10 +15,9 @@ from fifg_stream.errors import FifgError, GranuleError
 from fifg_stream.model.source import Gap
 from fifg_stream.store.sqlite import worker_state
 from fifg_stream.store.sqlite.database import open_store
-from fifg_stream.store.sqlite.names import set_names
 from fifg_stream.store.sqlite.pruning import prune
 from fifg_stream.store.sqlite.summary import granule_rows, store_position, summarise
-from fifg_stream.store.sqlite.writer import StoreWriter
+from fifg_stream.store.sqlite.writer import StoreWriter, set_names
 from tests.support.build import SOURCE, add_timed, random_baskets
 
 STORE, SALES = Path("fifg.db"), Path("sales.jsonl")

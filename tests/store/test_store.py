@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fifg_stream.errors import GranuleError, InputError
-from fifg_stream.model.position import INDEX_BITS
-from fifg_stream.model.source import GapError, Source
+from fifg_stream.model.source import INDEX_BITS, GapError, Source
 from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.summary import summarise
 from fifg_stream.store.sqlite.writer import StoreWriter

@@ -14,9 +14,8 @@ from fifg_stream.model.arrays import offsets_of
 from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.chunks import ChunkSource
 from fifg_stream.model.labels import Labels
-from fifg_stream.model.position import offset_and_index, position
 from fifg_stream.model.selection import Selection
-from fifg_stream.model.source import Source
+from fifg_stream.model.source import Source, offset_and_index, position
 from fifg_stream.options.mining import query_of
 from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.snapshot import SqliteStore

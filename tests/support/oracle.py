@@ -79,7 +79,7 @@ def answer(baskets, query):
         if query.target == "maximal" or (query.target == "closed" and count == frequent.get(part))
     }
     wanted = [pair for pair in in_result_order(frequent) if len(pair[0]) >= query.shortest and pair[0] not in outdone]
-    return [pair for pair in wanted if set(query.containing) <= set(pair[0])][: query.best]
+    return [pair for pair in wanted if set(query.containing) <= set(pair[0])][: query.top_k]
 
 
 def rules(baskets, min_count, min_confidence, keep_redundant):

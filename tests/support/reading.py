@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from fifg_stream.model.baskets import NO_TIME
-from fifg_stream.model.position import position
+from fifg_stream.model.source import position
 from fifg_stream.readers.files import find_inputs
 from fifg_stream.readers.inputs import read_baskets
 from fifg_stream.readers.read_report import ReadReport

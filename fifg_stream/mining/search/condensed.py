@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fifg_stream.mining.findings import ItemsetCollector
+from fifg_stream.mining.collector import ItemsetCollector
 from fifg_stream.mining.itemsets import NO_ITEM, ItemsetArray, narrowest_id_type
 from fifg_stream.mining.query import Query, Target
 from fifg_stream.mining.search.closure import ClosedLimits, ItemsetList, LocalMaximals, search_closed

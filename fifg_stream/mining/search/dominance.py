@@ -36,7 +36,7 @@ def undominated(itemsets: RaggedIds, values: Floats, target: Target) -> Bools:
     # numpy sorts narrow integers several times faster.
     by_count = np.argsort((counts - counts.min()).astype(np.min_scalar_type(int(np.ptp(counts)))), kind="stable")
     starts, postings, pivots = _inverted_index(itemsets.offsets, itemsets.ids, int(itemsets.ids.max()) + 1, by_count)
-    n_parts = min(CORES, 1 + itemsets.entries // _PART_ENTRIES)
+    n_parts = min(CORES, 1 + itemsets.n_ids // _PART_ENTRIES)
     arrays = (itemsets.offsets, itemsets.ids, counts, starts, postings, pivots, is_kept)
     parallel_map(lambda part: _drop_dominated(*arrays, target is Target.CLOSED, part, n_parts), range(n_parts))
     return is_kept

@@ -11,7 +11,7 @@ import numpy as np
 
 from fifg_stream.mining.search.index import LENGTH_BITS, LENGTH_MASK, LINE_BITS, BasketIndex, aligned_words
 from fifg_stream.model.arrays import Ids, Longs, Words
-from fifg_stream.runtime.intrinsics import LINE_IDS, LINE_WORDS, copy_line, intersect, prefetch
+from fifg_stream.runtime.intrinsics import LINE_IDS, LINE_WORDS, copy_line, intersect_bitsets, prefetch
 from fifg_stream.runtime.jit import step, unsigned
 
 _PREFETCH_DISTANCE = 24  # a root's baskets are scattered, so each is prefetched this many baskets before it is read
@@ -63,7 +63,9 @@ def _extend_root_by_bitsets(item_bits: Words, root: int, min_count: int, extensi
     kept = 0
     for rank in range(root - 1, -1, -1):
         start = kept * n_words
-        count = intersect(item_bits, (root + 1) * n_words, item_bits, (rank + 1) * n_words, bits, start, n_words)
+        count = intersect_bitsets(
+            item_bits, (root + 1) * n_words, item_bits, (rank + 1) * n_words, bits, start, n_words
+        )
         extensions[kept, ITEM], extensions[kept, COUNT], extensions[kept, BITS] = rank, count, start
         kept += count >= min_count  # to avoid a branch, every row is written, and an infrequent one is overwritten
     return kept
@@ -156,7 +158,7 @@ def extend(
     if e + 1 < last and (top + last - e > len(extensions) or bits_top + (last - e) * n_words > len(bits)):
         return -1, bits_top
     for other in range(e + 1, last):
-        count = intersect(bits, extensions[e, BITS], bits, extensions[other, BITS], bits, bits_top, n_words)
+        count = intersect_bitsets(bits, extensions[e, BITS], bits, extensions[other, BITS], bits, bits_top, n_words)
         if count >= min_count:
             extensions[top, ITEM] = extensions[other, ITEM]
             extensions[top, COUNT], extensions[top, BITS] = count, bits_top

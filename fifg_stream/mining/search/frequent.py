@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fifg_stream.mining.findings import ItemsetCollector
+from fifg_stream.mining.collector import ItemsetCollector
 from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray, narrowest_id_type
 from fifg_stream.mining.query import Query
 from fifg_stream.mining.search.depth_first import NEVER_CUT, FrequentLimits, PrefixTree, search_frequent, write_rows
@@ -38,7 +38,7 @@ def mine_frequent(
     frequent_items = np.flatnonzero(item_counts >= min_count)
     if not len(frequent_items):
         return NO_ITEMSETS
-    if not query.best:
+    if not query.top_k:
         return _find_all(build_index(baskets, item_counts, frequent_items, min_count), query, min_count, progress)
     # The best K are usually among the few commonest items, which are much quicker to search.
     falling_counts = np.sort(item_counts[frequent_items])[::-1]
@@ -46,7 +46,7 @@ def mine_frequent(
     while True:
         threshold = int(falling_counts[width]) + 1 if width < len(falling_counts) else min_count
         found = _find_top(baskets, item_counts, labels, query, threshold, progress)
-        if len(found) == query.best or threshold == min_count:
+        if len(found) == query.top_k or threshold == min_count:
             return found
         width *= 8
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fifg_stream.model.arrays import Ids, Longs, Words, offsets_of
 from fifg_stream.model.granule_set import RaggedIds
-from fifg_stream.runtime.intrinsics import LINE_IDS, LINE_WORDS, take_flags
+from fifg_stream.runtime.intrinsics import LINE_IDS, LINE_WORDS, pack_and_clear_flags
 from fifg_stream.runtime.jit import kernel, unsigned
 from fifg_stream.runtime.parallel import CORES, parallel_map, split_range
 
@@ -54,7 +54,7 @@ def item_bitsets(baskets: RaggedIds, slots: Ids, n_items: int) -> Words:
     """
     n_words = (len(baskets) + LINE_BITS - 1) // LINE_BITS * LINE_WORDS
     bits = aligned_words((n_items + 1) * n_words).reshape(n_items + 1, n_words)
-    parts = split_range(len(baskets), min(CORES, baskets.entries // _PART_ENTRIES), LINE_BITS)
+    parts = split_range(len(baskets), min(CORES, baskets.n_ids // _PART_ENTRIES), LINE_BITS)
     parallel_map(lambda part: _set_bits(baskets.offsets, baskets.ids, slots, *part, bits), parts)
     return bits
 
@@ -67,8 +67,8 @@ def aligned_words(size: int) -> Words:
 
 def _occurrences(baskets: RaggedIds, slots: Ids, n_items: int) -> tuple[Longs, Longs, Ids]:
     """Return the `occurrence_offsets`, `occurrences` and `ranks` of a `BasketIndex`."""
-    parts = split_range(len(baskets), baskets.entries // max(_PART_ENTRIES, 16 * n_items))
-    ranks = np.empty(baskets.entries + LINE_IDS, np.int32)  # the search copies whole lines, so it reads past the end
+    parts = split_range(len(baskets), baskets.n_ids // max(_PART_ENTRIES, 16 * n_items))
+    ranks = np.empty(baskets.n_ids + LINE_IDS, np.int32)  # the search copies whole lines, so it reads past the end
     ends = np.empty(len(baskets), np.int64)
     tallies = np.array(
         parallel_map(lambda part: _pack_ranks(baskets.offsets, baskets.ids, slots, n_items, *part, ranks, ends), parts)
@@ -98,7 +98,7 @@ def _set_bits(offsets: Longs, ids: Ids, slots: Ids, first: int, last: int, bits:
             for j in range(unsigned(offsets[basket]), unsigned(offsets[basket + 1])):
                 flags[unsigned(64 * slots[unsigned(ids[j])] + (basket & 63))] = 1
         for slot in range(len(bits)):
-            bits[slot, word] = take_flags(flags, 64 * slot)
+            bits[slot, word] = pack_and_clear_flags(flags, 64 * slot)
 
 
 @kernel

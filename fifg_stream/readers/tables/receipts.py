@@ -12,7 +12,7 @@ from fifg_stream.model.granule_set import RaggedIds
 from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.model.limits import as_basket_sets, long_labels
 from fifg_stream.model.times import DAY_MS, LATEST_TIME_MS
-from fifg_stream.parsing.dates import parse_times, settled
+from fifg_stream.parsing.dates import parse_times, with_date_order
 from fifg_stream.parsing.settings import TimeFormat
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.tables.blocks import Block
@@ -99,7 +99,7 @@ def _receipt_times(table: Block, plan: Plan, receipts: RaggedIds, given: TimeFor
     column = table.columns[plan.basket_columns[TIME]]
     used_ids = [number for number in np.flatnonzero(np.bincount(column.ids)).tolist() if column.names[number]]
     texts = [column.names[number] for number in used_ids]
-    time_format = settled(texts, given)
+    time_format = with_date_order(texts, given)
     times_by_id = np.full(len(column.names), _BLANK_TIME)
     times_by_id[used_ids], problems = parse_times(texts, time_format)
     if problems:

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from fifg_stream.granulation.granule import Granule
-from fifg_stream.model.position import describe
-from fifg_stream.model.source import NOT_COVERED, Gap, GapError, Source
+from fifg_stream.model.source import NOT_COVERED, Gap, GapError, Source, describe
 from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.schema import BEFORE_FIRST_GRANULE
 

@@ -87,7 +87,7 @@ class BasketReader:
     def read_by_period(self, part: SqlSelection, bounds_ms: Longs) -> Iterator[tuple[int, RaggedIds]]:
         """Yield the selected baskets of each slice, grouped by the period that they fall in."""
         for piece in self._slices(part, part.overlapping, TIME):
-            baskets = self._granules(piece.condition).with_baskets()
+            baskets = self._granules(piece.condition).require_baskets()
             periods = np.searchsorted(bounds_ms, piece.times_ms, "right") - 1
             for period, numbers in _grouped(periods, piece.chosen):
                 yield period, baskets.taken(numbers)

@@ -17,12 +17,14 @@ from fifg_stream.model.granule_set import GranuleSet, RaggedIds
 from fifg_stream.model.selection import Selection
 from fifg_stream.model.source import GRANULE_TOPIC_ID
 from fifg_stream.store.interface import BasketChange
-from fifg_stream.store.sqlite import names, pruning
+from fifg_stream.store.sqlite import pruning
 from fifg_stream.store.sqlite.change_log import Bookmark, StoreVersion, bookmark_of, changed_parts, store_version
 from fifg_stream.store.sqlite.checksums import check_table
 from fifg_stream.store.sqlite.conditions import SqlSelection
 from fifg_stream.store.sqlite.database import Database, store_errors
 from fifg_stream.store.sqlite.reader import SCATTERED_ID, BasketReader, batches_within
+
+_LABELS_AT_ONCE = 500  # before 3.32, SQLite takes at most 999 parameters
 
 
 class SqliteStore:
@@ -189,7 +191,18 @@ class SqliteSnapshot:
 
     def names_of(self, labels: Iterable[str]) -> dict[str, str]:
         """Return the product name of each of the labels that has one."""
-        return names.names_of(self._db, labels)
+        if not self._db.execute("SELECT 1 FROM names").fetchone():
+            return {}
+        # A label that a user asked about may not be valid Unicode, and sqlite3 would refuse it as text.
+        encoded = [label.encode(errors="surrogatepass") for label in labels]
+        names: dict[str, str] = {}
+        for first in range(0, len(encoded), _LABELS_AT_ONCE):
+            some = encoded[first : first + _LABELS_AT_ONCE]
+            places = ", ".join(["CAST(? AS TEXT)"] * len(some))
+            names.update(
+                self._db.execute(f"SELECT label, name FROM names WHERE name != '' AND label IN ({places})", some)
+            )
+        return names
 
     def labels_named(self, name: str) -> list[str]:
         """Return the labels of the products that have a given name, in upper or lower case."""
@@ -209,7 +222,11 @@ class SqliteSnapshot:
         if not rows:
             return
         for granule_id, by_col in dict.fromkeys(rows[k * (len(rows) - 1) // (most - 1)] for k in range(most)):
-            yield granule_id, by_col, self.reader.read(SqlSelection(Selection(), f"id = {granule_id}")).with_baskets()
+            yield (
+                granule_id,
+                by_col,
+                self.reader.read(SqlSelection(Selection(), f"id = {granule_id}")).require_baskets(),
+            )
 
     def _read_whole_and_groups(self, parts: list[SqlSelection], column: str | None) -> dict[str | None, GranuleSet]:
         groups = self.reader.read_groups(parts, column) if column else {}

@@ -1,8 +1,13 @@
-"""A worker's own state in its store: how far it has read, what stopped it, and how its last round went."""
+"""A worker's own state in its store: its lock, how far it has read, what stopped it, and how its last round went."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass
+from pathlib import Path
 
+from fifg_stream.errors import FifgError, InputError
 from fifg_stream.store.sqlite.database import Database
+from fifg_stream.store.sqlite.read_only import side_file
 
 
 @dataclass(frozen=True)
@@ -65,3 +70,24 @@ def set_failed_round(db: Database, failed_ms: int, cause: str) -> None:
     """Record when and why a round failed."""
     with db.transaction(write=True):
         db.execute("INSERT OR REPLACE INTO failed_round VALUES (1, ?, ?)", [failed_ms, cause])
+
+
+@contextmanager
+def worker_lock(store: Path) -> Iterator[None]:
+    """Hold a store's worker lock for the block. Raise `FifgError` if another process holds it.
+
+    The operating system drops the lock however its holder ends, so there is never a stale one to clear. The lock is on
+    a file beside the store, because closing the store's own file would drop SQLite's locks too.
+    """
+    import fcntl  # only Unix has it, and only a worker needs it
+
+    try:
+        lock = side_file(store, "-lock").open("a")
+    except OSError as error:
+        raise InputError(f"store {store}: unable to open its lock file: {error.strerror}") from error
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise FifgError(f"another worker is using {store}: stop it, or give this one its own --store") from None
+        yield

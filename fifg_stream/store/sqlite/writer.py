@@ -1,7 +1,7 @@
 """Adding granules to a store."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 from zlib import crc32
 
@@ -105,3 +105,17 @@ class StoreWriter:
             if new_labels := self._encoder.labels[n_stored:]:
                 self._label_table.add(new_labels)
         return self._ids_in_list.take(subset.places)
+
+
+def set_names(db: Database, names: Mapping[str, str]) -> None:
+    """Store names by label, in the caller's write transaction or else in one of its own.
+
+    A row is written only if the name differs, so the last rowid shows whether any name has changed.
+    """
+    if not names:
+        return
+    with nullcontext() if db.connection.in_transaction else db.transaction(write=True):
+        db.connection.executemany(
+            "INSERT OR REPLACE INTO names SELECT ?1, ?2 WHERE ?2 IS NOT (SELECT name FROM names WHERE label = ?1)",
+            names.items(),
+        )

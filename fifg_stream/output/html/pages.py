@@ -1,26 +1,30 @@
-"""The values for the page of `fifg report`, worked out from the answers to several questions."""
+"""The values that the templates show on the two pages: the report, and the page of `fifg granules --plot`."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from pathlib import Path
 from statistics import median_high
 from typing import Any
 
+from fifg_stream.model.arrays import Floats
 from fifg_stream.model.selection import Selection
 from fifg_stream.model.times import iso_time
 from fifg_stream.output import wording
 from fifg_stream.output.html.charts import Links, circle_chart, line_chart
-from fifg_stream.output.html.granules import GranuleSizes, sizes_section
-from fifg_stream.output.html.page import write_page
+from fifg_stream.output.html.rendering import write_page
 from fifg_stream.output.result_table import ResultTable
+from fifg_stream.text import counted
 
 # The circle shows only pairs that clearly beat chance, and no more of them than can be read.
 _MIN_LIFT = 1.5
 _MAX_P_VALUE = 0.001
 _MAX_LINKS = 60
 _MAX_LINKED_PRODUCTS = 48
+
+GranuleSizes = Sequence[tuple[int, str]]  # for each granule, its number of baskets and the reason that it closed
 
 
 @dataclass(frozen=True)
@@ -32,15 +36,15 @@ class ReportContents:
     changes: ResultTable | None  # None unless the baskets have times
     trends: Sequence[ResultTable]
     granules: GranuleSizes
-    held_ms: tuple[int, int] | None  # the period that the selected baskets span, if they have times
+    time_range_ms: tuple[int, int] | None  # the period that the selected baskets span, if they have times
     zone: tzinfo
     made_ms: int  # when the report was made
 
 
-def write_findings(path: Path, contents: ReportContents) -> None:
+def write_report_page(path: Path, contents: ReportContents) -> None:
     """Write the report as one HTML file."""
     zone = contents.zone
-    since_ms, until_ms = contents.held_ms or (None, None)
+    since_ms, until_ms = contents.time_range_ms or (None, None)
     selection = replace(contents.itemsets.context.selection, since_ms=since_ms, until_ms=until_ms)
     made_minute_ms = contents.made_ms // 60_000 * 60_000
     links = _clear_links(contents.rules)
@@ -112,3 +116,29 @@ def _trend_chart(trend: ResultTable, zone: tzinfo) -> dict[str, Any]:
     supports = [period["support"] if period["baskets"] >= min_baskets else None for period in periods]
     x_labels = (wording.time_text(periods[0]["since"], zone), wording.time_text(periods[-1]["since"], zone))
     return line_chart({"": supports}, x_labels, wording.share_text)
+
+
+def write_granules_page(
+    path: Path, sizes: GranuleSizes, curves: Mapping[int, Mapping[str, Floats]], why_no_curves: str
+) -> None:
+    """Write the page about granules. `curves` has the Col rule's named curves for some granules, by granule id."""
+    charts = {
+        granule_id: line_chart(
+            {name: values.tolist() for name, values in named_curves.items()},
+            ("1", counted(len(named_curves["Col"]), "basket")),
+            "{:.2g}".format,
+        )
+        for granule_id, named_curves in curves.items()
+    }
+    write_page(path, "granules.html", curves=charts, why_no_curves=why_no_curves, sizes=sizes_section(sizes))
+
+
+def sizes_section(sizes: GranuleSizes) -> dict[str, Any]:
+    """Return the values for the section on the granules' sizes, which the report has too."""
+    baskets = [size for size, _ in sizes]
+    return {
+        "granules": len(sizes),
+        "baskets": sum(baskets),
+        "reasons": Counter(reason for _, reason in sizes).most_common(),
+        "chart": line_chart({"": baskets}, ("first", "last"), "{:,.0f}".format, width=960),
+    }

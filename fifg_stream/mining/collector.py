@@ -7,7 +7,7 @@ from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray
 from fifg_stream.mining.query import Query
 
 # How many itemsets a search may hold beyond its budget: those too short to list, and those a top K has yet to drop.
-WORKING_ROOM = 10_000_000
+SPARE_ITEMSETS = 10_000_000
 
 
 class ItemsetCollector:
@@ -15,8 +15,8 @@ class ItemsetCollector:
 
     def __init__(self, query: Query) -> None:
         self.query = query
-        self.limit = query.best or query.max_results  # the most itemsets in the answer
-        self.capacity = self.limit + WORKING_ROOM  # the most that a search may hold on the way
+        self.limit = query.top_k or query.max_results  # the most itemsets in the answer
+        self.capacity = self.limit + SPARE_ITEMSETS  # the most that a search may hold on the way
         self.cutoff = NO_ITEMSETS  # for a top K, the K-th best itemset so far; none that ranks after it matters
         self._ranked = NO_ITEMSETS
         self._added: list[ItemsetArray] = []  # since the last ranking
@@ -27,10 +27,10 @@ class ItemsetCollector:
             itemsets = itemsets[itemsets.values >= self.cutoff.values[0]]
         self._added.append(itemsets)
         n_held = len(self._ranked) + sum(map(len, self._added))
-        if not self.query.best and n_held > self.limit:
+        if not self.query.top_k and n_held > self.limit:
             raise self.too_many()
         # Once there is a cutoff, it takes half as many itemsets again to make another sort worth its cost.
-        if self.query.best and n_held >= (1.5 if self.cutoff else 1) * self.limit:
+        if self.query.top_k and n_held >= (1.5 if self.cutoff else 1) * self.limit:
             self.ranked()
 
     def ranked(self) -> ItemsetArray:
@@ -39,7 +39,7 @@ class ItemsetCollector:
             # Rebinding both frees the parts before the sort, which needs memory of its own.
             self._ranked, self._added = ItemsetArray.joined([self._ranked, *self._added]), []
             self._ranked = self._ranked.ranked()[: self.limit]
-            if len(self._ranked) == self.query.best:
+            if len(self._ranked) == self.query.top_k:
                 self.cutoff = self._ranked[-1:]
         return self._ranked
 
