@@ -32,6 +32,7 @@ _WITH_OWN_TABLES = {"mining", "targets", "rules"}
 
 
 def main(names: list[str]) -> None:
+    """Run the named parts, or all of them, each in a temporary folder of its own."""
     if not set(names) <= PARTS.keys():
         sys.exit(f"the parts are: {' '.join(PARTS)}")
     for number, name in enumerate(chosen := [name for name in PARTS if name in names or not names]):

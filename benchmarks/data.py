@@ -26,17 +26,19 @@ _BATCH = 100_000
 
 
 def reference_file(name: str, suffix: str = ".dat") -> Path:
+    """Return the path of one of the public data sets."""
     if not (folder := os.environ.get("FIFG_REFERENCE_DIR")):
         sys.exit("FIFG_REFERENCE_DIR must name the reference data: see docs/development.md")
     return Path(folder, "data", name + suffix)
 
 
 def read(path: Path) -> Iterator[Baskets]:
+    """Yield the baskets of a file in batches."""
     return read_baskets(find_inputs([path])[0], ReadSettings(), ReadReport(path.name))
 
 
 def synthetic(size: int, seed: int = 0, items: int = 10_000, patterns: int = 2000) -> Iterator[Baskets]:
-    """About ten items a basket: some chosen alone by Zipf's law, and most of each of a few patterns.
+    """Yield seeded baskets of about ten items: some chosen alone by Zipf's law, and most of each of a few patterns.
 
     The catalogue and its patterns are the same for every seed.
     """
@@ -61,10 +63,12 @@ def synthetic(size: int, seed: int = 0, items: int = 10_000, patterns: int = 200
 
 
 def timed(batches: Iterable[Baskets], first_ms: int, step_ms: int) -> Iterator[Baskets]:
+    """Yield the batches with times that start at `first_ms` and rise by `step_ms` for each basket."""
     return (replace(batch, columns={TIME: first_ms + step_ms * ((batch.ends >> INDEX_BITS) - 1)}) for batch in batches)
 
 
 def write_fimi(batches: Iterable[Baskets], path: Path) -> Path:
+    """Write baskets to a FIMI file, and return its path."""
     with path.open("w") as file:
         for batch in batches:
             file.writelines(" ".join(basket) + "\n" for basket in batch.as_lists())
@@ -72,6 +76,7 @@ def write_fimi(batches: Iterable[Baskets], path: Path) -> Path:
 
 
 def fill(store: Path, batches: Iterable[Baskets], name: str = "", rule: ColRule | None = None) -> Path:
+    """Add baskets to a store as the source `name`, and return the store's path."""
     with open_store(store, create=True) as db:
         settings = GranuleSettings(rule or ColRule.for_size())
         EmbeddedPipeline(db, settings).add_batches(Source(f"bench:{name}", name), batches)
@@ -87,6 +92,7 @@ class Numbered:
 
     @staticmethod
     def of(batches: Iterable[Baskets]) -> "Numbered":
+        """Return all the baskets of some batches, whose labels must be whole numbers."""
         sizes, items = [], []
         for batch in batches:
             sizes.append(np.diff(batch.offsets))
@@ -97,10 +103,12 @@ class Numbered:
         return len(self.offsets) - 1
 
     def last(self, n: int) -> "Numbered":
+        """Return the last `n` baskets."""
         offsets = self.offsets[-n - 1 :]
         return Numbered(offsets - offsets[0], self.items[offsets[0] :])
 
     def lists(self) -> list[list[int]]:
+        """Return each basket as a list of Python integers."""
         flat = np.arange(self.items.max() + 1).astype(object)[self.items].tolist()  # one object for each item
         bounds = self.offsets.tolist()
         return list(map(flat.__getitem__, map(slice, bounds, bounds[1:])))

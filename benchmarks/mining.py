@@ -42,7 +42,7 @@ _ONCE_S = 3  # a peer that takes longer is run once
 
 
 def cells(folder: Path, chosen: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, GranuleSet, data.Numbered, int]]:
-    """Each as the first two columns of its row, our input, the peers', and the threshold."""
+    """Yield, for each data set and support, the start of its row, our input, the peers' input and the minimum count."""
     for name, percents in chosen.items():
         batches = list(data.synthetic(5_000_000) if "synthetic" in name else data.read(data.reference_file(name)))
         numbered = data.Numbered.of(batches)
@@ -53,7 +53,8 @@ def cells(folder: Path, chosen: Mapping[str, Iterable[str]]) -> Iterator[tuple[s
 
 
 def run(folder: Path) -> None:
-    print_header("Baskets", "Support", "ItemsetArray", "Ours", *peers.PEERS, "Ratio", "Ours, lists", "Ratio to pyfim")
+    """Print the table of exact mining from scratch, and whether its targets are met."""
+    print_header("Baskets", "Support", "Itemsets", "Ours", *peers.PEERS, "Ratio", "Ours, lists", "Ratio to pyfim")
     ratios, list_ratios = [], []
     for name, collection, numbered, min_count in cells(folder, CELLS):
         ratio, list_ratio = _cell(name, collection, numbered, min_count)
@@ -85,7 +86,7 @@ def _cell(name: str, collection: GranuleSet, numbered: data.Numbered, min_count:
 
 
 def fastest(entrants: Iterable[peers.Entrant], runs: int, limit_s: float) -> Timed | None:
-    """One run of each picks the best, which are then timed in full. One that is well behind is cut short."""
+    """Return the time of the fastest entrant. One run of each picks the best few, which are then timed in full."""
     tried = {}
     for entrant in entrants:
         if timed := time_call(entrant.prepare, entrant.digest, 1, limit_s):
@@ -101,6 +102,8 @@ def fastest(entrants: Iterable[peers.Entrant], runs: int, limit_s: float) -> Tim
 
 
 def ours_on_arrays(collection: GranuleSet, min_count: int, target: Target = Target.ALL) -> Callable[[], ItemsetArray]:
+    """Return a call that mines granules in memory and gives arrays. Its kernels are loaded already."""
+
     def call() -> ItemsetArray:
         fresh = GranuleSet(
             collection.labels, collection.sizes, collection.members, collection.counts, collection.baskets
@@ -121,5 +124,6 @@ def _ours_on_lists(numbered: data.Numbered, min_count: int) -> Callable[[], Any]
 
 
 def digest(labels: Iterable[str], found: ItemsetArray) -> peers.Digest:
+    """Return the digest of our itemsets, to compare with a peer's."""
     numbers = np.array(list(map(int, labels)))
     return peers.digest(found.lengths, numbers[found.items[found.items != NO_ITEM]], found.values)

@@ -27,13 +27,15 @@ _MAX_DENSE_CELLS = 2_000_000_000
 
 @dataclass(frozen=True)
 class Entrant:
+    """One way to run a peer. `prepare` returns the call to time, and `digest` summarises that call's result."""
+
     name: str
     prepare: Callable[[], Callable[[], Any]]  # builds its input, which is not timed, and returns the call that is
     digest: Callable[[Any], Digest]
 
 
 def digest(lengths: NDArray[Any], items: NDArray[Any], counts: NDArray[Any]) -> Digest:
-    """The number of itemsets, and a hash of them with their counts that no order affects."""
+    """Return the number of itemsets, and a hash of them and their counts that does not depend on their order."""
 
     def mixed(values: NDArray[Any]) -> NDArray[np.uint64]:
         spread = (values.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
@@ -44,11 +46,14 @@ def digest(lengths: NDArray[Any], items: NDArray[Any], counts: NDArray[Any]) -> 
 
 
 def digest_pairs(pairs: Sequence[tuple[Any, int]]) -> Digest:
+    """Return the digest of a list of (itemset, count) pairs."""
     items = np.fromiter(map(int, chain.from_iterable(itemset for itemset, _ in pairs)), np.int64)
     return digest(np.array([len(itemset) for itemset, _ in pairs], int), items, np.array([count for _, count in pairs]))
 
 
 def pyfim(data: Numbered, min_count: int, target: str = "s") -> Iterator[Entrant]:
+    """Yield pyfim's FP-growth and Eclat."""
+
     def prepare(miner: Any) -> Callable[[], Any]:
         # The empty basket stops it leaving out the items that are in every basket.
         return partial(miner, [*data.lists(), []], target=target, supp=-min_count, report="a")
@@ -58,6 +63,8 @@ def pyfim(data: Numbered, min_count: int, target: str = "s") -> Iterator[Entrant
 
 
 def rusket_entrants(data: Numbered, min_count: int) -> Iterator[Entrant]:
+    """Yield each of rusket's methods, on each kind of matrix that fits in memory."""
+
     def prepare(method: str, dense: bool) -> Callable[[], Any]:
         matrix = _matrix(data)
         given = matrix.toarray() if dense else matrix
@@ -75,6 +82,8 @@ def rusket_entrants(data: Numbered, min_count: int) -> Iterator[Entrant]:
 
 
 def mlxtend(data: Numbered, min_count: int) -> Iterator[Entrant]:
+    """Yield mlxtend's miners, on a frame of booleans."""
+
     def prepare(miner: Any) -> Callable[[], Any]:
         matrix = _matrix(data).astype(bool)
         frame = pd.DataFrame(matrix.toarray()) if True in _layouts(data) else pd.DataFrame.sparse.from_spmatrix(matrix)

@@ -37,10 +37,12 @@ _BARE_TYPER = "import typer\napp = typer.Typer()\n@app.command()\ndef main(name:
 
 
 def header() -> None:
+    """Print the header of the table of commands and services."""
     print_header("Work", "Ours", "Against", "Ratio", "Target")
 
 
 def run_file(folder: Path) -> None:
+    """Time `fifg run` on two million baskets against a pyfim script."""
     path = data.write_fimi(data.synthetic(2_000_000), folder / "baskets.dat")
     ours = partial(run, FIFG, "run", path, "--min-support", "0.1%", "--format", "fimi")
     ours()
@@ -58,6 +60,7 @@ def run_file(folder: Path) -> None:
 
 
 def scale(folder: Path) -> None:
+    """Time `fifg itemsets` on 50 million baskets against 5 million."""
     stores = [data.fill(folder / f"{size}.db", data.synthetic(size)) for size in (50_000_000, 5_000_000)]
     large, small = in_turn(3, *(partial(_itemsets_of, store, "--min-support", "0.1%") for store in stores))
     ratio = large.seconds / small.seconds
@@ -66,6 +69,7 @@ def scale(folder: Path) -> None:
 
 
 def small_granules(folder: Path) -> None:
+    """Time `fifg itemsets` on a store of tiny granules against one of the usual size."""
     ten = ColRule(alpha=1.0, beta=1.0, lag=9)  # fires at the first basket that it can
     stores = [data.fill(folder / f"{bool(rule)}.db", data.synthetic(1_000_000), rule=rule) for rule in (ten, None)]
     small, usual = in_turn(5, *(partial(_itemsets_of, store, "--min-support", "0.1%") for store in stores))
@@ -81,6 +85,7 @@ def _itemsets_of(store: Path, *options: str) -> Ran:
 
 
 def start_up(folder: Path) -> None:
+    """Time `fifg --help` and `fifg status` against a bare Typer program."""
     store = data.fill(folder / "small.db", data.synthetic(100_000))
     for ours, bare in ((["--help"], ["--help"]), (["status", "--store", store], [])):
         mine, theirs = in_turn(21, partial(run, FIFG, *ours), partial(run, sys.executable, "-c", _BARE_TYPER, *bare))
@@ -90,6 +95,7 @@ def start_up(folder: Path) -> None:
 
 
 def small_file(folder: Path) -> None:
+    """Time `fifg run` on a small file against a pyfim script."""
     path = data.reference_file("retail")
     ours = partial(run, FIFG, "run", path, "--min-support", "0.1%", "--format", "fimi")
     mine, theirs = in_turn(5, ours, partial(run, sys.executable, "-c", _PYFIM_SCRIPT, path, "eclat", "text"))
@@ -99,6 +105,8 @@ def small_file(folder: Path) -> None:
 
 
 def first_run(folder: Path) -> None:
+    """Time a `fifg run` that must compile its kernels."""
+
     def compiling() -> Ran:
         shutil.rmtree(cache := folder / "kernels", ignore_errors=True)
         return run(FIFG, "run", data.reference_file("retail"), env=os.environ | {"NUMBA_CACHE_DIR": str(cache)})

@@ -30,7 +30,7 @@ _DAY: Any = {"since": "2026-07-01", "until": "2026-07-02"}
 
 
 def worker_rounds(folder: Path) -> None:
-    """Through the worker's own mining process, up to the record that it would publish. Its start is in round one."""
+    """Time rounds in the worker's own mining process, up to the record to publish. The first includes its start."""
     feeds = [
         partial(data.synthetic, _STORED),
         *(partial(data.synthetic, _ARRIVING, seed) for seed in range(1, _ROUNDS)),
@@ -62,6 +62,7 @@ def worker_rounds(folder: Path) -> None:
 
 
 def one_day(folder: Path) -> None:
+    """Time a question about one day of a year's store, and check that it reads only that day's granules."""
     store = data.fill(folder / "year.db", data.timed(data.synthetic(_STORED), _START_MS, 365 * DAY_MS // _STORED))
     read, plain = [], reader.read_granules
     with mock.patch.object(
@@ -84,6 +85,7 @@ def one_day(folder: Path) -> None:
 
 
 def gsup(folder: Path) -> None:
+    """Time Gsup against exact counts, with the paper's settings for each data set."""
     for stem, (rule, share, gamma, _) in PAPER.items():
         name = f"{stem}_100k" if stem == "kosarak" else stem
         store = data.fill(folder / f"{name}.db", data.read(data.reference_file(name)), rule=rule)

@@ -26,6 +26,7 @@ while done < total:
 
 
 def streaming(folder: Path) -> None:
+    """Time `granulate` and `replay` against a bare consumer loop, on one broker."""
     single, packed = (data.write_fimi(data.synthetic(n), folder / f"{n}.dat") for n in (_SINGLE, _PACKED))
     names = (f"bench-{folder.name}-{number}" for number in count())
     with any_broker(folder / "kafka") as servers:

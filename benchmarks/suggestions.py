@@ -15,7 +15,7 @@ _SUGGESTED = 10
 
 
 def hit_rates(path: Path, seeds: int = 5, days_back: int = 0) -> dict[str, float]:
-    """Tested on the last 30 days, or on 30 that end `days_back` earlier, and trained on all before them."""
+    """Return each method's hit rate on the 30 days that end `days_back` before the last, trained on all before them."""
     lines = pd.read_csv(path, dtype={"InvoiceNo": str, "StockCode": str}, parse_dates=["InvoiceDate"]).query(
         "Quantity > 0"
     )
@@ -51,6 +51,7 @@ def hit_rates(path: Path, seeds: int = 5, days_back: int = 0) -> dict[str, float
 
 
 def run(folder: Path) -> None:
+    """Print the hit rate of `recommend` beside those of two simple methods."""
     rates = hit_rates(data.reference_file("online_retail", ".csv.gz"))
     ours, others = rates.pop("recommend"), ", ".join(f"{name}: {rate:.1%}" for name, rate in rates.items())
     print_row(

@@ -29,6 +29,7 @@ def _ours(path: Path) -> Ran:
 
 
 def online_retail(folder: Path) -> None:
+    """Time `fifg run` on the Online Retail CSV against two pandas recipes, and on a file ten times as long."""
     text = gzip.decompress(data.reference_file("online_retail", ".csv.gz").read_bytes())
     (once := folder / "once.csv").write_bytes(text)
     header, *lines = text.splitlines(keepends=True)

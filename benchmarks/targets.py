@@ -12,6 +12,7 @@ _RUNS, _LONGEST_S = 5, 20
 
 
 def run(folder: Path) -> None:
+    """Print the table of closed and maximal itemsets, and whether its target is met."""
     print_header(
         "Baskets", "Support", *(title for noun in ("Closed", "Maximal") for title in (noun, "Ours", "pyfim", "Ratio"))
     )

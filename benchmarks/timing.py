@@ -20,6 +20,8 @@ _MAX_BYTES = 16 << 30
 
 @dataclass(frozen=True)
 class Timed:
+    """The median time of a call, and a summary of what it returned."""
+
     seconds: float
     outcome: Any
 
@@ -27,9 +29,9 @@ class Timed:
 def time_call(
     prepare: Callable[[], Callable[[], Any]], summarise: Callable[[Any], Any], runs: int, limit_s: float
 ) -> Timed | None:
-    """The median of some runs, in a process of its own, with garbage collection off.
+    """Return the median time of some runs of a call, made in a process of its own with garbage collection off.
 
-    None if one takes over `limit_s`, or runs out of memory, or fails, which is reported.
+    Return None if a run takes over `limit_s`, runs out of memory or fails. A failure is printed.
     """
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
@@ -76,6 +78,8 @@ def time_call(
 
 @dataclass(frozen=True)
 class Ran:
+    """The time, the peak memory and the output of one process."""
+
     seconds: float
     peak_mb: float
     output: bytes
@@ -83,7 +87,7 @@ class Ran:
 
 
 def run(*command: object, env: dict[str, str] | None = None) -> Ran:
-    """Through a small go-between, since a child's peak memory starts from that of the process that forks it."""
+    """Run a command, by way of a small go-between, because a child's peak memory starts from that of its parent."""
     go_between = (
         "import os, subprocess, sys, time; started = time.perf_counter(); child = subprocess.Popen(sys.argv[1:]);"
         "_, status, usage = os.wait4(child.pid, 0);"
@@ -97,42 +101,49 @@ def run(*command: object, env: dict[str, str] | None = None) -> Ran:
 
 
 def in_turn(runs: int, *contenders: Callable[[], Ran]) -> list[Ran]:
-    """Each one's median run. They take turns, so that a slow spell of the machine falls on all alike."""
+    """Return the median run of each call. The calls take turns, so a slow spell of the machine falls on all alike."""
     rounds = [[contender() for contender in contenders] for _ in range(runs)]
     return [sorted(column, key=lambda ran: ran.seconds)[runs // 2] for column in zip(*rounds, strict=True)]
 
 
 def itemset_lines(ran: Ran) -> list[list[bytes]]:
-    """Of output in the FIMI style, in an order of their own."""
+    """Return the itemsets that a process printed in the FIMI style, sorted so that two outputs can be compared."""
     return sorted(sorted(line.split()) for line in ran.output.splitlines())
 
 
 def cost(ran: Ran) -> str:
+    """Return a process's time and peak memory as text."""
     return f"{duration(ran.seconds)}, {ran.peak_mb:,.0f} MB"
 
 
 def require_equal(what: str, *results: object) -> None:
+    """Exit unless all the results are equal, because a time for a wrong answer means nothing."""
     if any(result != results[0] for result in results):
         sys.exit(f"{what}: the results differ, so no time counts")
 
 
 def geometric_mean(values: Iterable[float]) -> float:
+    """Return the geometric mean of some ratios."""
     return math.exp(statistics.mean(map(math.log, values)))
 
 
 def duration(seconds: float) -> str:
+    """Return a time as text, in seconds or milliseconds."""
     return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
 
 def verdict(met: bool) -> str:
+    """Return the word for a target that is met, or missed."""
     return "met" if met else "MISSED"
 
 
 def print_header(*cells: str) -> None:
+    """Print the header of a Markdown table."""
     print()
     print_row(cells)
     print("|" + "---|" * len(cells))
 
 
 def print_row(cells: Sequence[object]) -> None:
+    """Print one row of a Markdown table."""
     print("|", " | ".join(map(str, cells)), "|", flush=True)

@@ -1,6 +1,8 @@
 """Imports point one way and form no circle, and the core does no I/O."""
 
 import ast
+import re
+from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -108,3 +110,20 @@ def test_no_imports_form_a_circle():
 )
 def test_the_check_can_fail(layer, source):
     assert list(wrong_imports(layer, source))
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(
+        node.name.lstrip("_")
+        for source in sources().values()
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.ClassDef)
+    )
+    assert len(names) > 100
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_mining_and_analysis_name_no_flag():
+    flags = {module: re.findall(r"--[a-z][a-z-]+", source) for module, source in sources().items()}
+    assert "--min-support" in flags["fifg_stream.options.mining"]
+    assert {module for module in flags if flags[module] and module.split(".")[1] in ("mining", "analysis")} == set()

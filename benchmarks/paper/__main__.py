@@ -19,6 +19,7 @@ TABLES = {
 
 
 def main(folder: Path, out: Path) -> None:
+    """Run every experiment on the FIMI files in `folder`, and write the tables and plots to `out`."""
     if not (sets := list(data_sets(folder))):
         sys.exit(
             f"{folder} has no .dat file with baskets in it: name a folder of FIMI files, as in make paper DATA=..."

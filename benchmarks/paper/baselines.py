@@ -21,7 +21,7 @@ REPRESENTATIVE_LENGTH = 3  # on dense data, the whole representative set could n
 
 
 def plain_apriori(baskets: RaggedIds, n_items: int, query: Query) -> ItemsetArray:
-    """The product's join and prune, with each level counted by a scan of every basket."""
+    """Return the frequent itemsets by Apriori's join and prune, counting each level by a scan of every basket."""
 
     def count(candidates: Ids) -> Floats:
         if candidates.shape[1] == 1:
@@ -37,7 +37,10 @@ def plain_apriori(baskets: RaggedIds, n_items: int, query: Query) -> ItemsetArra
 
 @kernel
 def _scan(offsets: Longs, ids: Ids, n_items: int, candidates: Ids) -> Floats:
-    """Candidates are in order, so a basket is tried only against those that begin with one of its items."""
+    """Return how many baskets hold each row of `candidates`. Basket b is `ids[offsets[b]:offsets[b + 1]]`.
+
+    The candidates are in order, so a basket is tried only against those that begin with one of its items.
+    """
     starts = np.searchsorted(candidates[:, 0].copy(), np.arange(n_items + 1))
     counts, held_by = np.zeros(len(candidates)), np.full(n_items, -1)
     for b in range(len(offsets) - 1):
@@ -53,12 +56,15 @@ def _scan(offsets: Longs, ids: Ids, n_items: int, candidates: Ids) -> Floats:
 
 
 class Sampled(NamedTuple):
+    """The sample at which RC-SS stopped, with the similarities that led there."""
+
     baskets: Longs  # their numbers
     similarities: list[float]  # of each sample to the one a step smaller, from the second on
     representatives: int  # with none, the samples are alike only in that
 
 
 def rc_ss(baskets: RaggedIds, labels: Sequence[str], seed: int) -> Sampled:
+    """Grow a random sample in steps until its representative itemsets stop changing, and return it."""
     order, similarities, before = np.random.default_rng(seed).permutation(len(baskets)), list[float](), None
     for size in range(STEP, len(baskets) + STEP, STEP):
         now = _representatives(sample_of(baskets, labels, order[:size]))
@@ -70,18 +76,19 @@ def rc_ss(baskets: RaggedIds, labels: Sequence[str], seed: int) -> Sampled:
 
 
 def sample_of(baskets: RaggedIds, labels: Sequence[str], chosen: Longs) -> GranuleSet:
+    """Return the chosen baskets as granules that can be mined."""
     return GranuleSet.uncut(labels, baskets.taken(chosen))
 
 
 def similarity(first: ItemsetArray, second: ItemsetArray) -> float:
-    """Their values are supports. Two empty sets are alike."""
+    """Return how alike two sets of itemsets are, whose values are supports. Two empty sets are alike."""
     places = first.places_in(second)
     gaps = np.abs(first.values[places >= 0] - second.values[places[places >= 0]])
     return float((1 - gaps).sum() / union) if (union := len(first) + len(second) - len(gaps)) else 1.0
 
 
 def _representatives(sample: GranuleSet) -> ItemsetArray:
-    """The itemsets with a support of 0.1 that hold the commonest item."""
+    """Return the itemsets that have a support of 0.1 or more and hold the commonest item."""
     commonest, least = sample.labels[int(sample.item_counts.argmax())], -(-sample.n_baskets // 10)
     found = mine_exact(sample, Query(min_count=least, longest=REPRESENTATIVE_LENGTH, containing=(commonest,)), least)
     return ItemsetArray(found.items, found.values / sample.n_baskets)

@@ -22,6 +22,8 @@ STRICTNESSES = ("0.9", "0.95", "1")
 
 
 class Settings(NamedTuple):
+    """The constants that the paper used for one data set, and the itemsets that its Table 3 lists."""
+
     rule: ColRule
     min_support: str
     gamma: float
@@ -46,24 +48,29 @@ PAPER = {
 
 @dataclass(frozen=True)
 class DataSet:
+    """The baskets of one FIMI file, with the paper's settings if the paper used that file."""
+
     name: str
     baskets: Baskets
     paper: Settings | None
 
     @property
     def rule(self) -> ColRule:
+        """The paper's Col rule for this data set, or else the default one."""
         return self.paper.rule if self.paper else ColRule.for_size()
 
     @cached_property
     def rows(self) -> RaggedIds:
+        """The baskets as lists of item ids."""
         return RaggedIds(self.baskets.offsets, self.baskets.items.ids)
 
     def granulate(self, rule: ColRule, *, fuzzy_only: bool = False) -> list[Granule]:
+        """Return the granules that a rule cuts the baskets into."""
         granulator = SourceGranulator(Source("paper", self.name), GranuleSettings(rule, fuzzy_only=fuzzy_only))
         return granulator.push(self.baskets) + granulator.close(ClosedBy.END)
 
     def cut(self, rule: ColRule) -> GranuleSet:
-        """The paper's granulation and no more: the rule and the fuzzy sets, with no record made of each granule."""
+        """Return the fuzzy sets that a rule gives. This is all the paper's granulation does, so it makes no records."""
         scan, sizes, start = ColScan(rule, self.baskets), [], 0
         while left := len(self.baskets) - start:
             sizes.append(scan.closing_size(start, min(left, MAX_BASKETS)) or min(left, MAX_BASKETS))
@@ -71,12 +78,12 @@ class DataSet:
         return GranuleSet.of(self.baskets.items.names, np.array(sizes), self.rows)
 
     def collection(self, granules: list[Granule]) -> GranuleSet:
-        """As it would be read from a store of those granules."""
+        """Return some granules as they would be read from a store."""
         return GranuleSet.of(self.baskets.items.names, np.array([granule.n for granule in granules]), self.rows)
 
 
 def data_sets(folder: Path) -> Iterator[DataSet]:
-    """A file whose name begins as one of the paper's does gets its settings."""
+    """Yield each FIMI file in a folder. One whose name begins as one of the paper's does gets the paper's settings."""
     for path in sorted(folder.glob("*.dat"), key=lambda path: path.name.lower()):
         baskets = reduce(lambda earlier, later: later.after(earlier), data.read(path), Baskets.empty())
         paper = next((settings for name, settings in PAPER.items() if path.stem.lower().startswith(name.lower())), None)

@@ -32,6 +32,7 @@ _RUNS = 15
 
 
 def granule_sizes(one: DataSet) -> Iterator[Row]:
+    """Yield a row on the number and the sizes of a data set's granules."""
     sizes = [granule.n for granule in one.granulate(one.rule)]
     closed = sizes[:-1] or sizes
     yield {
@@ -45,6 +46,7 @@ def granule_sizes(one: DataSet) -> Iterator[Row]:
 
 
 def table_3(one: DataSet) -> Iterator[Row]:
+    """Yield the rows that set each method's itemsets beside those of the paper's Table 3."""
     if not one.paper:
         return
     whole, labels = one.collection(one.granulate(one.rule)), one.baskets.items.names
@@ -64,6 +66,7 @@ def table_3(one: DataSet) -> Iterator[Row]:
 
 
 def speed(one: DataSet) -> Iterator[Row]:
+    """Yield a row that has the times of granulating, of FI-GF's mining and of plain Apriori."""
     if not one.paper:
         return
     whole, exact = one.collection(one.granulate(one.rule)), _paper_query(one, Measure.EXACT)
@@ -82,10 +85,12 @@ def speed(one: DataSet) -> Iterator[Row]:
 
 
 def samples(one: DataSet) -> list[Sampled]:
+    """Return the sample that RC-SS takes with each seed."""
     return [rc_ss(one.rows, one.baskets.items.names, seed) for seed in SEEDS]
 
 
 def sampling(one: DataSet) -> Iterator[Row]:
+    """Yield a row that sets the time and size of the granules beside those of RC-SS's samples."""
     sizes, granules = [len(sample.baskets) for sample in samples(one)], one.granulate(one.rule, fuzzy_only=True)
     yield {
         "granulating ms": _ms(partial(one.cut, one.rule)),
@@ -102,7 +107,7 @@ def sampling(one: DataSet) -> Iterator[Row]:
 
 
 def accuracy(one: DataSet) -> Iterator[Row]:
-    """Of the frequent pairs, by each method, at each threshold and granule size."""
+    """Yield how well each method finds the frequent pairs, at each threshold and granule size."""
     labels, n = one.baskets.items.names, len(one.baskets)
     whole = GranuleSet.uncut(labels, one.rows)
     best = _mined(whole, Query(top=max(TRUE_PAIRS), shortest=2, longest=2)).ranked().values
@@ -132,7 +137,7 @@ def accuracy(one: DataSet) -> Iterator[Row]:
 
 
 def _scores(truth: ItemsetArray, collections: Sequence[GranuleSet], query: Query) -> Row:
-    """Over all the collections together. With nothing reported, there is no precision."""
+    """Return a method's scores over all its runs together. If it reports nothing, it has no precision."""
     try:
         found = [_mined(collection, query) for collection in collections]
     except BudgetError:

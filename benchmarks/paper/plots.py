@@ -15,6 +15,7 @@ from fifg_stream.granulation.col import ColScan
 
 
 def granules(sets: Sequence[DataSet], path: Path) -> None:
+    """Plot the Col rule's curves for each data set's first granule, and the sizes of all its granules."""
     figure, axes = _grid(sets, 2)
     for one, (top, bottom) in zip(sets, axes, strict=True):
         sizes = [granule.n for granule in one.granulate(one.rule)]
@@ -28,6 +29,7 @@ def granules(sets: Sequence[DataSet], path: Path) -> None:
 
 
 def learning(sets: Sequence[DataSet], path: Path) -> None:
+    """Plot how RC-SS's samples settle as they grow."""
     figure, axes = _grid(sets, 2)
     for one, (top, bottom) in zip(sets, axes, strict=True):
         for seed, sample in enumerate(experiments.samples(one)):
@@ -43,6 +45,7 @@ def learning(sets: Sequence[DataSet], path: Path) -> None:
 
 
 def speed(rows: Sequence[Row], path: Path) -> None:
+    """Plot the times of FI-GF and of plain Apriori as bars."""
     figure = Figure(figsize=(8, 3.5), layout="constrained")
     axis, places = figure.subplots(), np.arange(len(rows))
     for number, key in enumerate(("granulating ms", "FI-GF mining ms", "plain Apriori ms")):
@@ -52,7 +55,7 @@ def speed(rows: Sequence[Row], path: Path) -> None:
 
 
 def accuracy(sets: Sequence[DataSet], rows: Sequence[Row], path: Path) -> None:
-    """A method keeps its colour, and each granule size has a style of line."""
+    """Plot each method's accuracy. A method keeps its colour, and each granule size has its own style of line."""
     keys = ("precision", "recall", "mining ms")
     figure, axes = _grid(sets, len(keys))
     styles = dict(zip(GRANULE_SIZES, (":", "-", "--"), strict=True))

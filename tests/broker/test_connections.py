@@ -3,7 +3,7 @@
 import socketserver
 import ssl
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import pytest
@@ -23,10 +23,12 @@ def server_that_answers(answer):
 
     class Handler(socketserver.BaseRequestHandler):
         def handle(self):
-            self.request.recv(4096)
-            if answer is not None:
-                self.request.sendall(answer)
+            # A socket left open is reset when it is collected, and the server would print that during a later test.
+            with suppress(ConnectionError):
                 self.request.recv(4096)
+                if answer is not None:
+                    self.request.sendall(answer)
+                    self.request.recv(4096)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
         server.daemon_threads = True  # kafka-python leaves a socket open after a failed handshake
