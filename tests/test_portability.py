@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import fifg_stream
-from fifg_stream.readers.pipes import pipe_chunks
+from fifg_stream.readers.files import pipe_chunks
 from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.snapshot import SqliteSnapshot, SqliteStore
 from fifg_stream.store.sqlite.writer import set_names
@@ -102,7 +102,7 @@ def test_a_pipe_that_cannot_be_read_gives_its_error():
 def test_a_standard_input_that_does_not_block_is_read_to_its_end():
     code = """
 import os
-from fifg_stream.readers.pipes import STANDARD_INPUT, pipe_chunks
+from fifg_stream.readers.files import STANDARD_INPUT, pipe_chunks
 
 reading, writing = os.pipe()
 os.dup2(reading, 0)

@@ -1,19 +1,30 @@
-"""Streams of bytes that come in chunks: looking at how one begins, and cutting one into whole lines of UTF-8.
+"""Streams of bytes that come in chunks: looking at how one begins, cutting it into lines, and decompressing it.
 
-An empty chunk is how a pipe says that it has no more for the moment, so every step passes empty chunks on.
+An empty chunk is how a pipe says that it has no more for the moment, so `peek` and `whole_lines` pass such chunks on.
 """
 
 import codecs
+import gzip
+import io
+import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate, chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
+
+import zstandard
 
 from fifg_stream.errors import InputError
 
 CHUNK_BYTES = 1 << 21
 MAX_LINE_BYTES = 16 << 20
 NOT_UTF8 = "not UTF-8 text: save it as UTF-8, or name its --encoding (cp1252 or utf-16, say)"
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # of an ordinary frame, and of a skippable one
+_END_TEXT = b"end " * 64
+_END_FRAME = zstandard.compress(_END_TEXT)
 
 
 class Content(NamedTuple):
@@ -63,3 +74,71 @@ def _as_utf8(chunks: Iterable[bytes], name: str, encoding: str) -> Iterator[byte
 
 def _with_lf(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+class DamagedData(Exception):
+    """Compressed data that cannot be read. If it is only cut short, the exception's cause is an `EOFError`."""
+
+
+def decompressed(chunks: Iterable[bytes], *, is_live: bool = False) -> Iterator[bytes]:
+    """Yield the content of a stream, whether or not the stream is compressed.
+
+    gzip and zstd are known by their first bytes, and their files may be joined end to end.
+    With `is_live`, yield whatever can be decompressed as soon as it arrives, and do not wait for a full chunk.
+    """
+    start, chunks = peek(chunks, lambda start: len(start) >= 4 or b"\n" in start)
+    kind = "gzip" if start.startswith(_GZIP_MAGIC) else "zstd"
+    try:
+        if start.startswith(_GZIP_MAGIC):
+            chunks = _read_gzip(chunks, is_live)
+        elif start.startswith(_ZSTD_MAGICS):
+            chunks = _read_zstd(chunks)
+        yield from chunks
+    except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
+        cause = "it is cut short" if isinstance(error, EOFError) else error
+        raise DamagedData(f"its {kind} data is damaged ({cause})") from error
+
+
+def _read_gzip(chunks: Iterable[bytes], is_live: bool) -> Iterator[bytes]:
+    """Return the content of gzip data, in chunks.
+
+    If one read gives `GzipFile` two joined files, it waits for more input before it decompresses the second. So live
+    chunks are cut wherever a file may begin.
+    """
+    if is_live:
+        chunks = (part for chunk in chunks for part in re.split(b"(%s)" % _GZIP_MAGIC, chunk))
+    file = gzip.GzipFile(fileobj=cast(Any, _ChunkFile(chunks)), mode="rb")
+    return iter(lambda: file.read1(CHUNK_BYTES) if is_live else file.read(CHUNK_BYTES), b"")
+
+
+def _read_zstd(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the content of zstd data. Raise `EOFError` if the data is cut short.
+
+    zstandard's reader takes data that is cut short for complete. So a small frame of our own is put after the data.
+    That frame comes out as it went in only if the frame before it was whole.
+    """
+    source: Any = _ChunkFile(chain(chunks, [_END_FRAME]))
+    reader = zstandard.ZstdDecompressor().stream_reader(source, CHUNK_BYTES, read_across_frames=True)
+    try:
+        while (piece := reader.read1(CHUNK_BYTES)) and source.chunk is not _END_FRAME:
+            yield piece
+    except zstandard.ZstdError as error:
+        raise EOFError if source.chunk is _END_FRAME else error from None
+    if piece != _END_TEXT:
+        raise EOFError
+
+
+class _ChunkFile:
+    """Chunks of bytes as the file object that the decompressors read. `chunk` is the chunk that is being read."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self.chunk = b""
+        self._unread = io.BytesIO()
+
+    def read(self, size: int) -> bytes:
+        """Return up to `size` bytes, all from one chunk, or no bytes at the end."""
+        if self._unread.tell() == len(self.chunk):
+            self.chunk = next(self._chunks, b"")
+            self._unread = io.BytesIO(self.chunk)
+        return self._unread.read(size)

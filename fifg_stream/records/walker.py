@@ -1,7 +1,7 @@
 """Finds the baskets in a batch of msgpack records, without making a Python object for any basket or item.
 
-The walker notes where each item and column value lies in the buffer, as a token. `vocabulary.py` and `reader.py` then
-decide what the tokens mean.
+The walker notes where each item and column value lies in the buffer, as a token. `reader.py` then decides what the
+tokens mean.
 
 No library does this as fast. With the interner, it reads a basket of ten items in 0.28 µs. The best library way,
 msgspec and then Arrow's dictionary encoding, takes 1.08 µs before any checks. So `granulate` on packed records is 1.9x

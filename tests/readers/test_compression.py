@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import zstandard
 
-from fifg_stream.readers.compression import DamagedData, decompressed
-from fifg_stream.readers.pipes import pipe_chunks
+from fifg_stream.readers.files import pipe_chunks
+from fifg_stream.readers.streams import DamagedData, decompressed
 
 COMPRESSORS = {
     "gzip": gzip.compress,
