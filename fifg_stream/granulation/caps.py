@@ -59,8 +59,11 @@ def _granule_bytes(baskets: Baskets) -> Longs:
     if baskets.times_ms is not None:
         sizes[1:] += _LONG_TIME_STEP_BYTES * (np.abs(np.diff(baskets.times_ms)) >= 1 << 15)
     one_each = np.arange(len(baskets) + 1)  # the offsets of a column that has one value for each basket
-    totals: Longs = np.cumsum(sizes) + _column_bytes(baskets.items, baskets.offsets)
-    totals += _column_bytes(baskets.labels(FIXED_LABEL_COLUMN), one_each)
+    totals: Longs = (
+        np.cumsum(sizes)
+        + _column_bytes(baskets.items, baskets.offsets)
+        + _column_bytes(baskets.labels(FIXED_LABEL_COLUMN), one_each)
+    )
     # Any other column is written only if the granule has a value in it. So it costs nothing before its first value,
     # and the boundaries do not depend on whether a batch leaves out a column that is empty.
     for columns, offsets, missing in (

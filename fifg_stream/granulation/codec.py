@@ -32,7 +32,7 @@ _INT64 = np.dtype("<i8")
 # "columns", and line columns under "line_columns". Those two keys are there only if they have something to hold.
 FIXED_LABEL_COLUMN = SEGMENT
 _LABELS_KEY, _IDS_KEY = "segment_labels", "segments"
-_LABEL_COLUMN_KEYS = (_LABELS_KEY, _IDS_KEY, "columns")
+_COLUMN_KEYS = (_LABELS_KEY, _IDS_KEY, "columns")  # of all the basket columns but the time
 
 
 class _PerThread(threading.local):
@@ -131,20 +131,15 @@ def pack_context(baskets: Baskets) -> bytes:
     return _PER_THREAD.compressor.compress(msgspec.msgpack.encode(context))
 
 
-class _ContextReader:
-    """Reads the given keys of frames from `pack_context`, and makes no Python objects of the other keys."""
+def _read_context(frame: bytes, keys: Iterable[str]) -> dict[str, Any]:
+    """Return some values of a frame from `pack_context` by key, with the positions and the times as arrays.
 
-    def __init__(self, keys: Collection[str] = ("ends", "times", *_LABEL_COLUMN_KEYS, "line_columns")) -> None:
-        self._keys = keys
-
-    def read(self, frame: bytes) -> dict[str, Any]:
-        """Return one frame's values by key, with the positions, the times and the fixed column's ids as arrays."""
-        undecoded = _SPLIT_MAP(_decompress(frame))
-        context = {key: msgspec.msgpack.decode(undecoded[key]) for key in self._keys if key in undecoded}
-        for key in ("ends", "times"):
-            if context.get(key) is not None:
-                context[key] = np.array(context[key], np.int64).cumsum()
-        return context | {_IDS_KEY: np.frombuffer(context[_IDS_KEY], UINT16)}
+    No Python objects are made of the other values.
+    """
+    undecoded = _SPLIT_MAP(_decompress(frame))
+    context = {key: msgspec.msgpack.decode(undecoded[key]) for key in keys if key in undecoded}
+    steps = {key: context[key] for key in ("ends", "times") if context.get(key) is not None}
+    return context | {key: np.array(values, np.int64).cumsum() for key, values in steps.items()}
 
 
 def unpack_columns(contexts: Iterable[tuple[int, bytes]], names: Collection[str]) -> dict[str, BasketColumn]:
@@ -153,12 +148,12 @@ def unpack_columns(contexts: Iterable[tuple[int, bytes]], names: Collection[str]
     Each granule is given as its number of baskets and its frame from `pack_context`. If the time is named, every
     granule must have it. Where a granule lacks any other column, its baskets get "", or `NO_TIME` among numbers.
     """
-    reader = _ContextReader((*_LABEL_COLUMN_KEYS, "times") if TIME in names else _LABEL_COLUMN_KEYS)
+    keys = (*_COLUMN_KEYS, "times") if TIME in names else _COLUMN_KEYS
     encoders = {name: LabelEncoder() for name in names}
     parts: dict[str, list[Any]] = {name: [np.zeros(0, np.int64 if name == TIME else np.int32)] for name in names}
     try:
         for n, frame in contexts:
-            columns = _basket_columns(reader.read(frame))
+            columns = _basket_columns(_read_context(frame, keys))
             for name in names:
                 column: Any = columns[name] if name in columns or name == TIME else np.full(n, NO_TIME, np.int32)
                 parts[name].append((encoders[name].recode(column) if isinstance(column, Labels) else column).reshape(n))
@@ -197,7 +192,7 @@ def _unpack_column(packed: Any) -> BasketColumn:
 
 
 def _basket_columns(context: Mapping[str, Any]) -> dict[str, BasketColumn]:
-    """Return the basket columns in a context from `_ContextReader`, by name."""
+    """Return the basket columns in a context from `_read_context`, by name."""
     packed = {**context.get("columns", {}), FIXED_LABEL_COLUMN: (context[_LABELS_KEY], context[_IDS_KEY])}
     columns = {name: _unpack_column(column) for name, column in packed.items()}
     return columns if context.get("times") is None else columns | {TIME: context["times"]}
@@ -205,7 +200,7 @@ def _basket_columns(context: Mapping[str, Any]) -> dict[str, BasketColumn]:
 
 def _unpack_baskets(packed: dict[str, bytes], labels: list[str], n: int) -> Baskets:
     numbers = np.frombuffer(_decompress(packed["items"]), UINT16)
-    context = _ContextReader().read(packed["context"])
+    context = _read_context(packed["context"], ("ends", "times", *_COLUMN_KEYS, "line_columns"))
     return Baskets(
         offsets_of(numbers[:n]),
         Labels(labels, numbers[n:].astype(np.int32)),

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from fifg_stream.granulation.caps import MAX_REJECTS, ByteScan
 from fifg_stream.granulation.col import ColScan
@@ -11,15 +10,6 @@ from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.limits import MAX_BASKETS
 from fifg_stream.model.source import Source
-
-
-@dataclass(frozen=True)
-class _Cut:
-    """The place at which a granule closes."""
-
-    n: int  # its number of baskets
-    end: int  # the position just after it
-    reason: ClosedBy
 
 
 class SourceGranulator:
@@ -51,8 +41,10 @@ class SourceGranulator:
         granules = []
         first = 0
         while cut := self._next_cut(run, first, col_scan, byte_scan):
-            granules.append(self._emit(run.between(first, first + cut.n), cut.end, cut.reason))
-            first += cut.n
+            size, reason = cut
+            end = self._rejects[MAX_REJECTS - 1] if reason is ClosedBy.REJECTS else int(run.ends[first + size - 1])
+            granules.append(self._emit(run.between(first, first + size), end, reason))
+            first += size
         self._open, _ = compacted(run.between(first, len(run)))
         if not self._open and not self._rejects:
             self._opened_s = None
@@ -86,29 +78,24 @@ class SourceGranulator:
         self.pass_over(start, 0.0)
         return [*self.close(ClosedBy.END, start), self._emit(Baskets.empty(), end, ClosedBy.GAP)]
 
-    def _next_cut(self, run: Baskets, first: int, col_scan: ColScan, byte_scan: ByteScan) -> _Cut | None:
-        """Return where the granule that opens at basket `first` closes, or None if it stays open.
+    def _next_cut(
+        self, run: Baskets, first: int, col_scan: ColScan, byte_scan: ByteScan
+    ) -> tuple[int, ClosedBy] | None:
+        """Return the size at which the granule that opens at basket `first` closes, and why, or None if it stays open.
 
-        Each cause of closing is tried in turn, and can only bring the cut forward.
+        Each cause of closing is tried in turn, and can only make the granule smaller.
         """
-
-        def after(n: int, reason: ClosedBy) -> _Cut:
-            return _Cut(n, int(run.ends[first + n - 1]), reason)
-
-        cut = None
-        most = len(run) - first
+        size, reason = len(run) - first, None
         if len(self._rejects) >= MAX_REJECTS:
-            end = self._rejects[MAX_REJECTS - 1]
-            most = run.count_up_to(end) - first
-            cut = _Cut(most, end, ClosedBy.REJECTS)
-        if most >= MAX_BASKETS:
-            most = MAX_BASKETS
-            cut = after(most, ClosedBy.SIZE)
-        if closing_size := col_scan.closing_size(first, most):
-            most = closing_size
-            cut = after(most, ClosedBy.COL)
-        fitting = byte_scan.fitting(first, most)
-        return after(fitting, ClosedBy.BYTES) if fitting < most else cut
+            size, reason = run.count_up_to(self._rejects[MAX_REJECTS - 1]) - first, ClosedBy.REJECTS
+        if size >= MAX_BASKETS:
+            size, reason = MAX_BASKETS, ClosedBy.SIZE
+        if closing_size := col_scan.closing_size(first, size):
+            size, reason = closing_size, ClosedBy.COL
+        fitting = byte_scan.fitting(first, size)
+        if fitting < size:
+            return fitting, ClosedBy.BYTES
+        return (size, reason) if reason else None
 
     def _emit(self, baskets: Baskets, end: int, reason: ClosedBy) -> Granule:
         """Return the next granule, which ends at position `end` and takes the rejects up to there."""

@@ -20,7 +20,7 @@ from fifg_stream.readers.tables.rows import Table, read_table
 from fifg_stream.readers.tables.shapes import is_table_with_header
 from fifg_stream.runtime.progress import Progress, silent
 
-FILLED_LINE = re.compile(rb"^[ \t]*[^\s#%@].*", re.MULTILINE)  # a line that is neither blank nor a comment
+_FILLED_LINE = re.compile(rb"^[ \t]*[^\s#%@].*", re.MULTILINE)  # a line that is neither blank nor a comment
 _UNREADABLE = {
     b"PK\x03\x04": "it is a workbook or a zip archive: save the sheet as CSV, or unpack it",
     b"\xd0\xcf\x11\xe0": "it is a workbook: save the sheet as CSV",
@@ -84,6 +84,9 @@ def _identify(
     The first of these decides: a binary format's first bytes, --input-format, the file's name, and how the text begins.
     """
     start, chunks = peek(source.content(progress), bool)
+    for magic, cause in _UNREADABLE.items():
+        if start.startswith(magic):
+            raise report.refusal(cause)
     path = source.path.with_suffix("") if source.path.suffix.lower() in _COMPRESSED_SUFFIXES else source.path
     by_name = next((kind for kind, entry in FORMATS.items() if path.suffix.lower() in entry.suffixes), None)
     binary = [
@@ -91,23 +94,15 @@ def _identify(
         for kind, entry in FORMATS.items()
         if entry.magic and (start.startswith(entry.magic) or kind is (settings.format or by_name))
     ]
-    check_first_bytes(start, report, expects_utf8=not binary and not settings.encoding)
     if binary:
         return binary[0], chunks
-    start, chunks = peek(whole_lines(chunks, report.name, settings.encoding), FILLED_LINE.search)
-    return settings.format or sniff_text_format(start, by_name, settings, report), chunks
-
-
-def check_first_bytes(start: bytes, report: ReadReport, *, expects_utf8: bool) -> None:
-    """Raise `InputError` if an input begins as a workbook or an archive does, or as UTF-16 where UTF-8 is expected."""
-    for magic, cause in _UNREADABLE.items():
-        if start.startswith(magic):
-            raise report.refusal(cause)
-    if expects_utf8 and (start.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in start[:4]):
+    if not settings.encoding and (start.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in start[:4]):  # UTF-16
         raise report.refusal(NOT_UTF8)
+    start, chunks = peek(whole_lines(chunks, report.name, settings.encoding), _FILLED_LINE.search)
+    return settings.format or _sniff_text_format(start, by_name, settings, report), chunks
 
 
-def sniff_text_format(
+def _sniff_text_format(
     start: bytes, by_name: InputFormat | None, settings: ReadSettings, report: ReadReport
 ) -> InputFormat:
     """Return the format of text that begins with `start`. Raise `InputError` if the text leaves it in doubt.
@@ -116,8 +111,8 @@ def sniff_text_format(
     """
     if by_name not in (None, InputFormat.FIMI):
         return by_name
-    first = FILLED_LINE.search(start)
-    lines = FILLED_LINE.findall(start, first.start(), first.end() + _SAMPLE_BYTES) if first else []
+    first = _FILLED_LINE.search(start)
+    lines = _FILLED_LINE.findall(start, first.start(), first.end() + _SAMPLE_BYTES) if first else []
     if settings.fields or (lines and _JSON_START.match(lines[0])):
         return InputFormat.JSONL
     texts = [line.decode(errors="replace") for line in lines]

@@ -83,8 +83,8 @@ class DamagedData(Exception):
 def decompressed(chunks: Iterable[bytes], *, is_live: bool = False) -> Iterator[bytes]:
     """Yield the content of a stream, whether or not the stream is compressed.
 
-    gzip and zstd are known by their first bytes, and their files may be joined end to end.
-    With `is_live`, yield whatever can be decompressed as soon as it arrives, and do not wait for a full chunk.
+    gzip and zstd are known by their first bytes, and their files may be joined end to end. With `is_live`, yield
+    whatever can be decompressed as soon as it arrives, and do not wait for a full chunk.
     """
     start, chunks = peek(chunks, lambda start: len(start) >= 4 or b"\n" in start)
     kind = "gzip" if start.startswith(_GZIP_MAGIC) else "zstd"

@@ -208,19 +208,18 @@ def _plan_for_basket_rows(plan: Plan, body: shapes.Rows, given: Layout | None) -
 
     A given layout is trusted, unless the first column is named as an id and repeats a value: `order,tea / 7,1 / 7,0`.
     """
-    header = plan.header
-    named = [c for c in plan.item_columns if header[c]]
+    named = [c for c in plan.item_columns if plan.header[c]]
     if not named:
         return None
     first = plan.item_columns[0]
     for layout in [given] if given else [Layout.ONEHOT, Layout.BASKET]:
         index = first if _begins_with_index(plan, body, layout) else None
         columns = [c for c in named if c != index]
-        is_trusted = given and (index is not None or not shapes.is_id_name(header[first]))
-        if layout is Layout.ONEHOT and (is_trusted or shapes.is_onehot(header, body, columns)):
+        is_trusted = given and (index is not None or not shapes.is_id_name(plan.header[first]))
+        if layout is Layout.ONEHOT and (is_trusted or shapes.is_onehot(plan.header, body, columns)):
             writes_false = any(row[c].lower() in NO - {""} for row in body[:9] for c in columns if c < len(row))
             return replace(plan, layout=layout, item_columns=columns, index=index, writes_false=writes_false)
-        if layout is Layout.BASKET and (is_trusted or shapes.is_numbered_lists(header, body, columns)):
+        if layout is Layout.BASKET and (is_trusted or shapes.is_numbered_lists(plan.header, body, columns)):
             return replace(plan, layout=layout, item_columns=[c for c in plan.item_columns if c != index], index=index)
     return None
 

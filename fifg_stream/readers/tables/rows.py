@@ -247,11 +247,8 @@ def _group_rows(table: Block, plan: Plan) -> RaggedIds:
     if SEGMENT in plan.basket_columns:  # each shop numbers its own receipts
         keys.append(table.columns[plan.basket_columns[SEGMENT]].ids)
     rows = np.lexsort(keys)
-    is_boundary = np.zeros(len(rows) + 1, np.bool_)
-    is_boundary[[0, -1]] = True
-    for key in keys:
-        is_boundary[1:-1] |= np.diff(key[rows]) != 0
-    return RaggedIds(np.flatnonzero(is_boundary), rows.astype(np.int32))
+    key_changes = np.any([np.diff(key[rows]) != 0 for key in keys], axis=0)
+    return RaggedIds(np.flatnonzero(np.r_[True, key_changes, True]), rows.astype(np.int32))
 
 
 def _receipt_times(table: Block, plan: Plan, receipts: RaggedIds, given: TimeFormat, report: ReadReport) -> Longs:

@@ -65,10 +65,8 @@ def is_index(name: str, values: list[str], *, in_onehot: bool) -> bool:
     Its values must all differ. Then it is an index if it is named as an id (`TID`) or counts up (4, 5, 6). In a one-hot
     table it is also an index if its values cannot be quantities (A, B, C), or are too many to differ by chance.
     """
-    if len(set(values)) < len(values):
-        return False
     are_not_quantities = in_onehot and (len(values) >= _ENOUGH_ROWS or None in map(is_ticked, values))
-    return is_id_name(name) or are_not_quantities or _counts_up(values)
+    return len(set(values)) == len(values) and (is_id_name(name) or are_not_quantities or _counts_up(values))
 
 
 def is_table_with_header(rows: Rows) -> bool:
@@ -154,9 +152,8 @@ def _all_have_digits(cells: Iterable[str]) -> bool:
 
 def _counts_up(cells: list[str]) -> bool:
     """Return whether the cells are three or more whole numbers that rise by one, as 4, 5, 6 do."""
-    if len(cells) < 3 or not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
-        return False
-    return [int(cell) - int(cells[0]) for cell in cells] == list(range(len(cells)))
+    are_numbers = len(cells) >= 3 and all(cell.isdecimal() and len(cell) < 20 for cell in cells)
+    return are_numbers and all(int(cell) == int(cells[0]) + place for place, cell in enumerate(cells))
 
 
 def _first_row_stands_alone(rows: Rows) -> bool:
