@@ -56,7 +56,7 @@ class LabelSubset(Sequence[str]):
         return len(self.places)
 
     def __getitem__(self, place: Any) -> Any:
-        return self.names[self.places[place]]
+        return self.names.take(self.places[place]) if isinstance(place, slice) else self.names[self.places[place]]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names.take(self.places))
@@ -89,9 +89,9 @@ class Labels:
         if isinstance(earlier.names, LabelSubset) and earlier.names.names is self.names:
             return Labels(self.names, np.concatenate([earlier.names.places[earlier.ids], self.ids]))
         encoder = LabelEncoder()
-        later_ids = encoder.recode(self)
-        earlier_ids = encoder.recode(earlier)
-        return Labels(encoder.labels, np.concatenate([earlier_ids, later_ids]))
+        later_ids = encoder.recode(self)  # first, so that these entries keep their ids
+        ids = np.concatenate([encoder.recode(earlier), later_ids])
+        return Labels(encoder.labels, ids)
 
 
 class LabelEncoder:
