@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fifg_stream.mining.apriori import apriori
-from fifg_stream.mining.collector import ItemsetCollector
-from fifg_stream.mining.itemsets import ItemsetArray
+from fifg_stream.mining.itemsets import ItemsetArray, ItemsetCollector
 from fifg_stream.mining.query import Query
 from fifg_stream.mining.search.exact import mine_exact
 from fifg_stream.model.arrays import Floats, Ids, Longs

@@ -12,10 +12,9 @@ import numpy as np
 from fifg_stream.analysis.queries import COUNT_FLOOR
 from fifg_stream.analysis.significance import benjamini_hochberg, fisher_two_sided, normal_two_sided
 from fifg_stream.mining.chunks import ChunkedMiner
-from fifg_stream.mining.collector import ItemsetCollector
 from fifg_stream.mining.constraints import allowed_items
-from fifg_stream.mining.counting import are_single
-from fifg_stream.mining.itemsets import NO_ITEM, NO_ITEMSETS, ItemsetArray
+from fifg_stream.mining.itemsets import NO_ITEM, NO_ITEMSETS, ItemsetArray, within_budget
+from fifg_stream.mining.measures import are_single
 from fifg_stream.mining.miner import in_result_order
 from fifg_stream.mining.query import Query
 from fifg_stream.model.arrays import Bools, Floats, Ids, Longs
@@ -105,9 +104,7 @@ def _candidates(
         if with_single_items:
             found = ItemsetArray.joined([found, _single_items(side, query)])
         candidates = ItemsetArray.joined([candidates, found[found.places_in(candidates) < 0]])
-    if query.has_threshold and len(candidates) > query.max_results:
-        raise ItemsetCollector(listing).too_many()
-    return ItemsetArray(candidates.items, np.zeros(len(candidates))), untested_up_to
+    return within_budget(ItemsetArray(candidates.items, np.zeros(len(candidates))), listing), untested_up_to
 
 
 def _single_items(side: ChunkedMiner, query: Query) -> ItemsetArray:

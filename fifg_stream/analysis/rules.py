@@ -1,25 +1,30 @@
-"""Finds association rules. A rule says that baskets which hold its antecedent tend to hold its consequent too."""
+"""Finds association rules, and works out every measure of a rule from its three counts and the number of baskets.
+
+A rule says that baskets which hold its antecedent tend to hold its consequent too.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fifg_stream.analysis.lattice import Lattice, lattice_of
 from fifg_stream.analysis.queries import COUNT_FLOOR, RuleQuery, Sort
-from fifg_stream.analysis.rule_measures import measures_of
-from fifg_stream.analysis.splitting import RuleLimits, split_into_rules
+from fifg_stream.analysis.significance import fisher
+from fifg_stream.analysis.splitting import Lattice, RuleLimits, lattice_of, split_into_rules
 from fifg_stream.mining.chunks import ChunkedMiner
-from fifg_stream.mining.collector import SPARE_ITEMSETS
-from fifg_stream.mining.itemsets import NO_ITEM, ItemsetArray
+from fifg_stream.mining.itemsets import NO_ITEM, SPARE_ITEMSETS, ItemsetArray
 from fifg_stream.mining.miner import MiningResult, mine
 from fifg_stream.mining.query import DEFAULT_TOP, Query
 from fifg_stream.model.arrays import Floats, Ids, Longs
 from fifg_stream.model.labels import ids_of
+from fifg_stream.runtime.jit import kernel, step, unsigned
+from fifg_stream.runtime.parallel import CORES, parallel_map, split_range
 
 _MOST_TOP_ITEMSETS = 100_000  # with no threshold, rules are made from at most this many of the commonest itemsets
 _POOL = 5000  # with no threshold, a top K by any measure but support is chosen from this many best-supported rules
 _ROUND_ITEMSETS, _ROUND_LENGTH = 10_000, 6  # how many itemsets `top_rules` looks at, and the longest that it uses
+_MEASURES = ("support", "confidence", "lift", "leverage", "conviction", "jaccard", "kulczynski", "zhang", "p_value")
+_PART_RULES = 1 << 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +44,22 @@ class Rules:
         return len(self.rows)
 
     def measures(self) -> dict[str, Floats | Longs]:
-        """Return each count and measure by name, as an array with an entry for each rule."""
-        return measures_of(self.rows, self.lattice.counts, self.source.baskets)
+        """Return each count and measure by name, as an array with an entry for each rule. NaN means undefined."""
+        table = np.empty((len(_MEASURES) + 3, len(self)))  # a row for each measure, and then the three counts
+        rule_counts = table[len(_MEASURES) :].view(np.int64)
+
+        def fill_part(part: tuple[int, int]) -> None:
+            _fill_measures(self.rows, self.lattice.counts, self.source.baskets, *part, rule_counts, table)
+            both, antecedent, consequent = rule_counts[:, slice(*part)]
+            table[_MEASURES.index("p_value"), slice(*part)] = fisher(both, antecedent, consequent, self.source.baskets)
+
+        parallel_map(fill_part, split_range(len(self), min(4 * CORES, len(self) // _PART_RULES)))
+        return {
+            "count": rule_counts[0],
+            **dict(zip(_MEASURES, table, strict=False)),
+            "antecedent_count": rule_counts[1],
+            "consequent_count": rule_counts[2],
+        }
 
     def best(self, sort: Sort, k: int | None) -> "Rules":
         """Return the k best rules by one measure, or all of them in that order if k is None.
@@ -65,7 +84,7 @@ def mine_rules(miner: ChunkedMiner, query: Query, rule_query: RuleQuery) -> Rule
         return _mine_and_split(miner, replace(query, top=None), rule_query).best(sort, query.top)
     top = query.top or DEFAULT_TOP
     pool = _best_supported(miner, query, rule_query, top if sort is Sort.SUPPORT else max(top, _POOL))
-    return replace(pool, pool=_POOL if top < _POOL == len(pool) else None).best(sort, top)
+    return replace(pool, pool=_POOL if top < _POOL and len(pool) == _POOL else None).best(sort, top)
 
 
 def _best_supported(miner: ChunkedMiner, query: Query, rule_query: RuleQuery, k: int) -> Rules:
@@ -126,3 +145,32 @@ def rules_of(
     is_consequent_found = len(consequent) == len(query.consequent)
     rows_to_split = np.flatnonzero((lattice.lengths[: len(itemsets)] >= shortest) & is_consequent_found)
     return Rules(query, result, lattice, *split_into_rules(lattice, rows_to_split, limits, budget))
+
+
+@kernel
+def _fill_measures(rules: Ids, counts: Longs, n: int, first: int, last: int, rule_counts: Longs, table: Floats) -> None:
+    """Fill the columns of `rule_counts` and `table` for the rules from `first` up to `last`, out of `n` baskets.
+
+    Each row of `rules` has the places in `counts` of a rule's whole itemset (both), its antecedent (x) and its
+    consequent (y). The rows of `rule_counts` get those three counts, and the rows of `table` get `_MEASURES`, apart
+    from the p-value.
+    """
+    for r in range(unsigned(first), unsigned(last)):
+        both, x, y = counts[unsigned(rules[r, 0])], counts[unsigned(rules[r, 1])], counts[unsigned(rules[r, 2])]
+        rule_counts[0, r], rule_counts[1, r], rule_counts[2, r] = both, x, y
+        table[0, r] = both / n  # support
+        table[1, r] = both / x  # confidence
+        table[2, r] = both * n / (x * y)  # lift
+        table[3, r] = (both * n - x * y) / (n * n)  # leverage
+        table[4, r] = _quotient(x * (n - y), (x - both) * n)  # conviction
+        table[5, r] = both / (x + y - both)  # Jaccard
+        table[6, r] = both * (x + y) / (2 * x * y)  # Kulczynski
+        table[7, r] = _quotient(both * n - x * y, max(both * (n - x), x * (y - both)))  # Zhang
+
+
+@step
+def _quotient(numerator: int, denominator: int) -> float:
+    """Return the quotient. With a denominator of 0 that is infinity, or NaN if the numerator is 0 too."""
+    if denominator:
+        return numerator / denominator
+    return np.inf if numerator else np.nan

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fifg_stream.mining.chunks import ChunkedMiner
-from fifg_stream.model.arrays import Bools, Floats, Ids, Longs
+from fifg_stream.model.arrays import Bools, Floats, Ids, Longs, places_of
 from fifg_stream.model.granule_set import GranuleSet
 from fifg_stream.runtime.jit import kernel, unsigned
 
@@ -95,16 +95,16 @@ def _highest(scores: Floats, labels: Sequence[str], top: int) -> list[int]:
 
 
 def _pair_totals(chunk: GranuleSet, items: Ids) -> _PairTotals:
-    rows = np.full(len(chunk.labels), -1, np.int32)
-    rows[items] = np.arange(len(items))
+    """Return one chunk's sums for these items of the cart."""
     shape = (len(items), len(chunk.labels))
     pairs = _PairTotals(np.zeros(shape, np.int64), np.zeros(shape), np.zeros(len(items), np.int64), np.zeros(1))
-    _add_pairs(chunk.require_baskets().offsets, chunk.require_baskets().ids, rows, pairs)
+    _add_pairs(chunk.require_baskets().offsets, chunk.require_baskets().ids, places_of(items, len(chunk.labels)), pairs)
     return pairs
 
 
 def _added(first: _PairTotals, second: _PairTotals) -> _PairTotals:
-    return _PairTotals(*map(np.add, first, second))
+    """Return the sums of both. They overwrite the arrays of `first`, because those are large."""
+    return _PairTotals(*(np.add(total, more, out=total) for total, more in zip(first, second, strict=True)))
 
 
 @kernel

@@ -5,8 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from fifg_stream.mining.collector import SPARE_ITEMSETS, ItemsetCollector
-from fifg_stream.mining.itemsets import ItemsetArray, starts_new_prefix
+from fifg_stream.mining.itemsets import SPARE_ITEMSETS, ItemsetArray, ItemsetCollector, starts_new_prefix
 from fifg_stream.model.arrays import Bools, Floats, Ids, offsets_of
 from fifg_stream.runtime.jit import kernel
 from fifg_stream.runtime.progress import Progress

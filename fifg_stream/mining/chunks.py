@@ -17,16 +17,14 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fifg_stream.errors import BudgetError
-from fifg_stream.mining.collector import SPARE_ITEMSETS, ItemsetCollector
-from fifg_stream.mining.counting import count_in
 from fifg_stream.mining.gsup import Gsup
-from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray
+from fifg_stream.mining.itemsets import NO_ITEMSETS, SPARE_ITEMSETS, ItemsetArray, ItemsetCollector, within_budget
+from fifg_stream.mining.measures import count_in
 from fifg_stream.mining.query import Query, Target
 from fifg_stream.mining.search.dominance import condensed
 from fifg_stream.mining.search.exact import mine_exact
 from fifg_stream.model.arrays import Bools, Floats, Ids, Longs
-from fifg_stream.model.chunks import Chunk, ChunkSource
-from fifg_stream.model.granule_set import GranuleSet
+from fifg_stream.model.granule_set import Chunk, ChunkSource, GranuleSet
 from fifg_stream.runtime.progress import Progress, silent
 
 Value = TypeVar("Value")
@@ -55,7 +53,7 @@ def find_candidates(
     """
     threshold = max(math.floor(_lowered(min_count * chunk.n_baskets / all_baskets)), 1)
     try:
-        found = mine_exact(chunk, query.listing(_most_candidates(query)), threshold, silent)
+        found = mine_exact(chunk, query.listing(_most_candidates(query)), threshold)
     except BudgetError:
         return None
     rows = found.places_in(known)
@@ -94,17 +92,10 @@ class _CandidateTotals:
 
     def upper_bounds(self) -> Floats:
         """Return the most that each candidate's count can be. Where it was not counted, it was under the threshold."""
-        bounds = self.itemsets.values.copy()
-        for k, (_, _, threshold) in enumerate(self._chunks):
-            bounds[self.uncounted_in(k)] += threshold - 1
-        return bounds
-
-
-class _Flooded(Exception):
-    """A chunk gave more candidates than the budget allows."""
-
-    def __init__(self, chunk: int) -> None:
-        self.chunk = chunk
+        most_missed = (
+            np.where(self.uncounted_in(k), threshold - 1, 0) for k, (_, _, threshold) in enumerate(self._chunks)
+        )
+        return sum(most_missed, self.itemsets.values)
 
 
 class ChunkedMiner:
@@ -166,25 +157,26 @@ class ChunkedMiner:
     def _try_in_chunks(self, query: Query, min_count: int) -> ItemsetArray | None:
         """Return what `mine` does, or None if only a search with all the baskets in memory can find it."""
         if query.target is Target.ALL:
-            return self._mine_top(query, min_count) if query.top_k else self._mine_frequent(query, min_count)
+            return (
+                self._mine_top(query, query.top_k, min_count) if query.top_k else self._mine_frequent(query, min_count)
+            )
         if query.has_threshold:
             # An itemset that is closed in the whole need not be closed in any chunk, so all are listed if they fit.
             with suppress(BudgetError):
                 return condensed(self._mine_frequent(query.listing(query.max_results), min_count), query.target)
         return None
 
-    def _mine_top(self, query: Query, min_count: int) -> ItemsetArray | None:
+    def _mine_top(self, query: Query, k: int, min_count: int) -> ItemsetArray | None:
         """Guess the K-th count from one chunk, and halve the guess until K itemsets reach it."""
-        assert query.top_k
         n = self.source.n_chunks
-        sample = mine_exact(self.source.split(n)[0](), query, 1, silent)
-        guess = int(_lowered(sample.values.min()) * n) if len(sample) >= query.top_k else 0
+        sample = mine_exact(self.source.split(n)[0](), query, 1)
+        guess = int(_lowered(sample.values.min()) * n) if len(sample) >= k else 0
         while guess > min_count:
             try:
-                found = self._mine_frequent(query.listing(query.top_k + SPARE_ITEMSETS), guess)
+                found = self._mine_frequent(query.listing(k + SPARE_ITEMSETS), guess)
             except BudgetError:  # too many tie, and only a search that sees all the baskets can leave them unlisted
                 return None
-            if len(found) >= query.top_k:
+            if len(found) >= k:
                 return found
             guess //= 2
         return None
@@ -199,28 +191,34 @@ class ChunkedMiner:
         find = partial(find_candidates, query=query, min_count=min_count, all_baskets=self.source.n_baskets)
         while n > 1:
             chunks = self.source.split(n)
-            try:
-                return self._mine_in_two_passes(chunks, find, query, min_count)
-            except _Flooded as flooded:
-                neighbour = chunks[(flooded.chunk + 1) % n]
+            outcome = self._first_pass(chunks, find, _most_candidates(query))
+            if isinstance(outcome, _CandidateTotals):
+                return within_budget(self._second_pass(chunks, outcome, min_count), query)
+            neighbour = chunks[(outcome + 1) % n]
             if n * _MOST_GROWTH <= self.source.n_chunks and find(neighbour(), known=NO_ITEMSETS) is None:
                 raise ItemsetCollector(query).too_wide()
             n //= 2
         return mine_exact(self.whole(), query, min_count, self.progress)
 
-    def _mine_in_two_passes(
-        self, chunks: Sequence[Chunk], find: Callable[..., ChunkCandidates | None], query: Query, min_count: int
-    ) -> ItemsetArray:
-        # 1. Find the candidates. `map` asks for each task only when the one before is done, so each chunk also counts
-        # the earlier chunks' candidates, and the second pass is seldom needed.
+    def _first_pass(
+        self, chunks: Sequence[Chunk], find: Callable[..., ChunkCandidates | None], most_candidates: int
+    ) -> _CandidateTotals | int:
+        """Return the candidates of all the chunks, or else the number of the first chunk that is flooded.
+
+        `map` asks for each task only when the one before is done. So each chunk also counts the earlier chunks'
+        candidates, and the second pass seldom has anything to read.
+        """
         totals = _CandidateTotals()
         tasks = (partial(find, known=totals.itemsets) for _ in chunks)
         for k, candidates in enumerate(self._full_pass(tasks, chunks)):
             if candidates is not None:
                 totals.add(candidates)
-            if candidates is None or len(totals.itemsets) > _most_candidates(query):
-                raise _Flooded(k)
-        # 2. Finish counting the candidates that can still reach the threshold.
+            if candidates is None or len(totals.itemsets) > most_candidates:
+                return k
+        return totals
+
+    def _second_pass(self, chunks: Sequence[Chunk], totals: _CandidateTotals, min_count: int) -> ItemsetArray:
+        """Finish counting the candidates that can still reach `min_count`, and return those that do."""
         itemsets, is_hopeful = totals.itemsets, totals.upper_bounds() >= min_count
         uncounted = [np.flatnonzero(is_hopeful & totals.uncounted_in(k)) for k in range(len(chunks))]
         needed = [k for k, rows in enumerate(uncounted) if len(rows)]
@@ -229,9 +227,7 @@ class ChunkedMiner:
         for k, (counts, _) in zip(needed, results, strict=True):
             itemsets.values[uncounted[k]] += counts
             self.progress("Counting in chunks", k + 1, len(chunks))
-        collector = ItemsetCollector(query)
-        collector.add(itemsets[itemsets.values >= min_count])
-        return collector.unranked()
+        return itemsets[itemsets.values >= min_count]
 
     def _full_pass(self, tasks: Iterable[Callable[[GranuleSet], Value]], chunks: Sequence[Chunk]) -> Iterator[Value]:
         """Yield the result of each task on its chunk, and add up `gsup` on the way if it is not known yet."""
@@ -258,9 +254,13 @@ def _nothing(granules: GranuleSet) -> None:
 
 
 def _most_candidates(query: Query) -> int:
+    """Return how many candidates may be held. It is more than the budget, because some will prove infrequent."""
     return query.max_results + min(query.max_results + 1000, SPARE_ITEMSETS)
 
 
 def _lowered(share: float) -> float:
-    """Return a count far enough under a chunk's share that chance seldom hides a frequent itemset from the chunk."""
+    """Return a count far enough under a chunk's share that a frequent itemset seldom falls below it by chance.
+
+    One that does is still found in another chunk, but this chunk may then have to be read again to count it.
+    """
     return max(share - _STANDARD_DEVIATIONS * math.sqrt(share), _LOWEST_FRACTION * share)

@@ -7,15 +7,15 @@ the baskets that came since make up the difference. Only those recent baskets ar
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from fifg_stream.errors import BudgetError
 from fifg_stream.mining.chunks import ChunkedMiner
-from fifg_stream.mining.counting import are_single, count_in
 from fifg_stream.mining.gsup import Gsup
 from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray
+from fifg_stream.mining.measures import are_single, count_in
 from fifg_stream.mining.miner import MiningResult, find_itemsets, result_of
 from fifg_stream.mining.query import Query, Target
 from fifg_stream.mining.search.dominance import condensed
@@ -79,10 +79,9 @@ class IncrementalMiner:
 
     def result(self, miner: ChunkedMiner) -> MiningResult:
         """Return the query's result, from the tracked counts if they are enough and otherwise from a full mine."""
-        if self._tracked:
-            found = self._update(self._tracked, miner)
-            if found is not None:
-                return result_of(self._query, miner, found, self._tracked.gsup)
+        found = self._update(self._tracked, miner) if self._tracked else None
+        if self._tracked and found is not None:
+            return result_of(self._query, miner, found, self._tracked.gsup)
         self._tracked = None
         return result_of(self._query, miner, self._mine_afresh(miner))
 
@@ -91,6 +90,7 @@ class IncrementalMiner:
         n_baskets, recent = miner.source.n_baskets, tracked.recent
         threshold = self._threshold(tracked.itemsets, n_baskets)
         needed = threshold - tracked.floor + 1  # what an untracked itemset must have in the recent baskets
+        # The recent baskets must not be mined at a lower support than the query's, or be too many to mine quickly.
         if needed < 1 or needed * n_baskets < threshold * recent.n_baskets:
             return None
         if 2 * recent.n_baskets > n_baskets or recent.require_baskets().n_ids > _MOST_RECENT_ENTRIES:
@@ -101,8 +101,8 @@ class IncrementalMiner:
             return None
         risen = risen[risen.places_in(tracked.itemsets) < 0]
         if (risen.values >= needed).any():
-            counted = replace(risen, values=miner.count(risen.items))
-            tracked.itemsets = ItemsetArray.joined([tracked.itemsets, counted]).in_id_order()
+            counted = ItemsetArray(risen.items, miner.count(risen.items))
+            tracked.itemsets = ItemsetArray.joined([tracked.itemsets, counted]).sorted()
         return self._answer_among(tracked.itemsets, threshold)
 
     def _mine_afresh(self, miner: ChunkedMiner) -> ItemsetArray:
@@ -114,11 +114,9 @@ class IncrementalMiner:
         floors = {math.floor(threshold * (1 - margin)) for margin in _MARGINS}
         for floor in sorted(floor for floor in floors if floor >= _LEAST_FLOOR):
             with suppress(BudgetError):
-                itemsets = miner.mine(self._query.listing(_MOST_TRACKED), floor).in_id_order()
+                itemsets = miner.mine(self._query.listing(_MOST_TRACKED), floor).sorted()
                 self._tracked = _TrackedCounts(itemsets, floor, miner.gsup, GranuleSet.joined([]), NO_ITEMSETS)
-                break
-        if self._tracked:
-            return self._answer_among(self._tracked.itemsets, threshold)
+                return self._answer_among(itemsets, threshold)
         return find_itemsets(self._query, miner) if top is None else top
 
     def _threshold(self, itemsets: ItemsetArray, n_baskets: int) -> int:
@@ -129,4 +127,5 @@ class IncrementalMiner:
         return threshold
 
     def _answer_among(self, itemsets: ItemsetArray, threshold: int) -> ItemsetArray:
+        """Return the itemsets that reach the threshold and are of the kind that the query's target asks for."""
         return condensed(itemsets[itemsets.values >= threshold], self._query.target)

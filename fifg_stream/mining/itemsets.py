@@ -1,14 +1,19 @@
-"""Itemsets and their values, held in arrays, and the order in which results are listed."""
+"""Itemsets and their values in arrays, the order in which they are listed, and how many of them an answer keeps."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fifg_stream.model.arrays import Bools, Floats, Ids, Longs
+from fifg_stream.errors import BudgetError, SearchTooWide, TooManyItemsets
+from fifg_stream.mining.query import Query
+from fifg_stream.model.arrays import Bools, Floats, Ids, Longs, offsets_of
 
 NO_ITEM = -1  # pads a row; as an index it picks the last entry, so lookup tables end with an entry for it
+# How many itemsets a search may hold beyond its budget: those too short to list, and those a top K has yet to drop.
+SPARE_ITEMSETS = 10_000_000
 
 
 def narrowest_id_type(ids: Ids) -> Any:
@@ -33,10 +38,8 @@ class ItemsetArray:
             return parts[0]
         values = np.concatenate([np.zeros(0), *(part.values for part in parts)])
         items = np.full((len(values), max((part.items.shape[1] for part in parts), default=1)), NO_ITEM, np.int32)
-        row = 0
-        for part in parts:
-            items[row : row + len(part), : part.items.shape[1]] = part.items
-            row += len(part)
+        for part, start in zip(parts, offsets_of([len(part) for part in parts])[:-1], strict=True):
+            items[start : start + len(part), : part.items.shape[1]] = part.items
         return ItemsetArray(items, values)
 
     def __len__(self) -> int:
@@ -59,11 +62,7 @@ class ItemsetArray:
 
         The ids within each row are sorted too. If ids rise with the items' text, ties are in text order.
         """
-        return self._sorted_by(self.lengths.astype(np.uint16), -self.values)
-
-    def in_id_order(self) -> "ItemsetArray":
-        """Return the itemsets sorted by their ids, so that rows which begin alike are neighbours."""
-        return self._sorted_by()
+        return self.sorted(self.lengths.astype(np.uint16), -self.values)
 
     def places_in(self, others: "ItemsetArray") -> Longs:
         """Return the row that each of these itemsets has in `others`, or -1 if it is not there."""
@@ -78,10 +77,13 @@ class ItemsetArray:
 
     def of_length(self, length: int) -> Ids:
         """Return the itemsets of one length as sorted rows without padding."""
-        return np.ascontiguousarray(self[self.lengths == length].in_id_order().items[:, :length])
+        return np.ascontiguousarray(self[self.lengths == length].sorted().items[:, :length])
 
-    def _sorted_by(self, *keys: Any) -> "ItemsetArray":
-        """Return the itemsets sorted by the keys, of which the last counts most, and with ties sorted by their ids."""
+    def sorted(self, *keys: Any) -> "ItemsetArray":
+        """Return the itemsets sorted by any `keys`, of which the last counts most, and then by their ids.
+
+        With no keys, rows that begin alike become neighbours.
+        """
         tidy = self._with_rising_ids()
         order = np.lexsort([*tidy._sort_keys(), *keys])
         return ItemsetArray(tidy.items.take(order, axis=0), tidy.values.take(order))  # quicker than `tidy[order]`
@@ -108,3 +110,68 @@ def starts_new_prefix(rows: Ids) -> Bools:
     is_new = np.ones(len(rows), np.bool_)
     is_new[1:] = (rows[1:, :-1] != rows[:-1, :-1]).any(axis=1)
     return is_new
+
+
+class ItemsetCollector:
+    """The answer to a query so far. For a top K it drops the worst itemsets, and otherwise it enforces the budget."""
+
+    def __init__(self, query: Query) -> None:
+        self.query = query
+        self.limit = query.top_k or query.max_results  # the most itemsets in the answer
+        self.capacity = self.limit + SPARE_ITEMSETS  # the most that a search may hold on the way
+        self.cutoff = NO_ITEMSETS  # for a top K, the K-th best itemset so far; none that ranks after it matters
+        self._ranked = NO_ITEMSETS
+        self._added: list[ItemsetArray] = []  # since the last ranking
+
+    def add(self, itemsets: ItemsetArray) -> None:
+        """Add some itemsets to the answer. Raise `TooManyItemsets` if that passes the budget."""
+        if self.cutoff:
+            itemsets = itemsets[itemsets.values >= self.cutoff.values[0]]
+        self._added.append(itemsets)
+        n_held = len(self._ranked) + sum(map(len, self._added))
+        if not self.query.top_k and n_held > self.limit:
+            raise self.too_many()
+        # Once there is a cutoff, it takes half as many itemsets again to make another sort worth its cost.
+        if self.query.top_k and n_held >= (1.5 if self.cutoff else 1) * self.limit:
+            self.ranked()
+
+    def ranked(self) -> ItemsetArray:
+        """Return the answer so far, in result order. For a top K, this drops all others and raises the cutoff."""
+        if self._added:
+            # Rebinding both frees the parts before the sort, which needs memory of its own.
+            self._ranked, self._added = ItemsetArray.joined([self._ranked, *self._added]), []
+            self._ranked = self._ranked.ranked()[: self.limit]
+            if len(self._ranked) == self.query.top_k:
+                self.cutoff = self._ranked[-1:]
+        return self._ranked
+
+    def unranked(self) -> ItemsetArray:
+        """Return the answer so far, in no particular order. For a top K there may be more than K itemsets."""
+        return ItemsetArray.joined([part for part in (self._ranked, *self._added) if part])
+
+    def longest_in_budget(self) -> int:
+        """Return the greatest length that an itemset in the answer can have, under an anti-monotone measure.
+
+        All the subsets of an itemset qualify too, and those of a longer one would by themselves pass `limit`.
+        """
+        shortest = length = self.query.shortest
+        while sum(math.comb(length + 1, k) for k in range(shortest, length + 2)) <= self.limit:
+            length += 1
+        return length
+
+    def too_many(self) -> BudgetError:
+        """Return the error for an answer that has more itemsets than the budget."""
+        return TooManyItemsets(f"more than {self.query.max_results:,} itemsets qualify")
+
+    def too_wide(self) -> BudgetError:
+        """Return the error for a search that would have to hold too many itemsets on the way to its answer."""
+        return SearchTooWide(
+            f"the search for itemsets of {self.query.shortest} or more items passes through too many others"
+        )
+
+
+def within_budget(itemsets: ItemsetArray, query: Query) -> ItemsetArray:
+    """Return the itemsets. Raise `TooManyItemsets` if they pass the query's budget, which does not limit a top K."""
+    if not query.top_k and len(itemsets) > query.max_results:
+        raise ItemsetCollector(query).too_many()
+    return itemsets

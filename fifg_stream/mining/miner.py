@@ -10,13 +10,12 @@ import numpy as np
 from fifg_stream.errors import BudgetError
 from fifg_stream.mining.apriori import apriori
 from fifg_stream.mining.chunks import ChunkedMiner
-from fifg_stream.mining.collector import ItemsetCollector
 from fifg_stream.mining.constraints import allowed_items, search_containing, with_items
 from fifg_stream.mining.gsup import Gsup
-from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray
+from fifg_stream.mining.itemsets import NO_ITEMSETS, ItemsetArray, ItemsetCollector, within_budget
 from fifg_stream.mining.measures import min_measure, product_measure
 from fifg_stream.mining.query import Measure, Query
-from fifg_stream.model.arrays import Floats, Ids
+from fifg_stream.model.arrays import Floats, Ids, places_of
 from fifg_stream.model.granule_set import in_text_order
 from fifg_stream.model.labels import ids_of
 from fifg_stream.runtime.progress import Progress
@@ -29,9 +28,7 @@ def in_result_order(itemsets: ItemsetArray, labels: Sequence[str]) -> tuple[Ids,
     is_used = np.zeros(len(labels) + 1, np.bool_)  # the last entry takes the padding
     is_used[itemsets.items] = True
     ids = in_text_order(is_used[:-1], labels)
-    places = np.zeros(len(labels), np.int32)
-    places[ids] = np.arange(len(ids))
-    return ids, itemsets.renumbered(places).ranked()
+    return ids, itemsets.renumbered(places_of(ids, len(labels))).ranked()
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +92,11 @@ def result_of(query: Query, miner: ChunkedMiner, itemsets: ItemsetArray, gsup: G
 
     The itemsets are in any order, with the source's item ids. A caller that has `gsup` saves the miner a pass.
     """
-    if not query.top_k and len(itemsets) > query.max_results:
-        raise ItemsetCollector(query).too_many()
-    best_missed = _highest_count(query, miner) if query.measure is Measure.EXACT and not itemsets else None
+    found = within_budget(itemsets, query)
+    best_missed = _highest_count(query, miner) if query.measure is Measure.EXACT and not found else None
     source = miner.source
     return MiningResult(
-        query, source.n_baskets, source.n_granules, source.labels, itemsets, gsup or miner.gsup, best_missed
+        query, source.n_baskets, source.n_granules, source.labels, found, gsup or miner.gsup, best_missed
     )
 
 
@@ -120,7 +116,8 @@ def _mine_level_wise(query: Query, miner: ChunkedMiner) -> ItemsetArray:
     """Return the itemsets that the query asks for, found one length at a time under its measure."""
     labels = miner.source.labels
     min_value = partial(query.min_value, miner.source.n_baskets)
-    # A single item's min and product are both its true count.
+    # A single item's min and product are both its true count. The fuzzy measures keep all the granules in memory, so
+    # they read them before `gsup` is asked for, which would otherwise make a pass of its own.
     item_counts = miner.gsup.item_counts if query.measure is Measure.EXACT else miner.whole().item_counts
     item_values = miner.gsup(_singletons(len(labels))) if query.measure is Measure.GSUP else item_counts
     is_frequent = item_values >= min_value(1)

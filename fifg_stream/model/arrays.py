@@ -1,4 +1,4 @@
-"""Short names for numpy array types, and the offsets that cut a flat array into rows."""
+"""Short names for numpy array types, and two ways to index arrays: by the offsets of rows, and by the places of ids."""
 
 from typing import Any
 
@@ -22,3 +22,10 @@ def offsets_of(sizes: NDArray[Any] | list[int]) -> Longs:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
     return offsets
+
+
+def places_of(ids: Ids | Longs, n_ids: int) -> Ids:
+    """Return, for each number below `n_ids`, its place among some distinct `ids`, or -1 if it is not one of them."""
+    places = np.full(n_ids, -1, np.int32)
+    places[ids] = np.arange(len(ids))
+    return places

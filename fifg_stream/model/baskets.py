@@ -84,12 +84,12 @@ class Baskets:
         """Return one batch that has the baskets of `earlier` and then these, with the columns of both."""
         if not earlier or not self:
             return self or earlier
-        columns: dict[str, BasketColumn] = {}
-        for name, column in {**earlier.columns, **self.columns}.items():
-            if isinstance(column, Labels):
-                columns[name] = self.labels(name).after(earlier.labels(name))
-            else:
-                columns[name] = np.concatenate([earlier.numbers(name), self.numbers(name)])
+        columns: dict[str, BasketColumn] = {
+            name: self.labels(name).after(earlier.labels(name))
+            if isinstance(column, Labels)
+            else np.concatenate([earlier.numbers(name), self.numbers(name)])
+            for name, column in {**earlier.columns, **self.columns}.items()
+        }
         line_columns = {
             name: np.concatenate([earlier._line_numbers(name), self._line_numbers(name)])
             for name in {**earlier.line_columns, **self.line_columns}
@@ -100,8 +100,8 @@ class Baskets:
 
     def as_lists(self) -> list[list[str]]:
         """Return each basket as a list of its items' labels."""
-        flat, bounds = list(self.items), self.offsets.tolist()
-        return [flat[start:stop] for start, stop in pairwise(bounds)]
+        flat = list(self.items)
+        return [flat[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
     def _taken(self, offsets: Longs, baskets: slice | Bools, lines: slice | Bools) -> "Baskets":
         columns = {name: column[baskets] for name, column in self.columns.items()}

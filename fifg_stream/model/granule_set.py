@@ -1,13 +1,13 @@
-"""The granules that a query adds up, held as flat arrays over one list of items."""
+"""The granules that a query adds up, as flat arrays over one list of items, and the chunks that a store gives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from fifg_stream.errors import BasketsLeftOut
-from fifg_stream.model.arrays import Bools, Ids, Longs, Shorts, offsets_of
+from fifg_stream.model.arrays import Bools, Ids, Longs, Shorts, offsets_of, places_of
 from fifg_stream.model.limits import MAX_BASKETS
 from fifg_stream.runtime.jit import kernel, unsigned
 
@@ -110,11 +110,31 @@ class GranuleSet:
 
     def restricted(self, items: Ids) -> "GranuleSet":
         """Return the fuzzy sets of only these items, which are renumbered from 0 in the order given."""
-        new_ids = np.full(len(self.labels), -1, np.int32)
-        new_ids[items] = np.arange(len(items))
+        new_ids = places_of(items, len(self.labels))
         kept = np.flatnonzero((new_ids >= 0)[self.members.ids])
         members = RaggedIds(np.searchsorted(kept, self.members.offsets), new_ids[self.members.ids[kept]])
         return GranuleSet([self.labels[item] for item in items.tolist()], self.sizes, members, self.counts[kept], None)
+
+
+# A chunk says where some granules are, and calling it reads them. If a source has several, they are small values that
+# can be pickled, so that another process can do the reading.
+Chunk = Callable[[], GranuleSet]
+
+
+@dataclass(frozen=True)
+class ChunkSource:
+    """Some selected baskets that have not been read yet, with what is known about them without reading them."""
+
+    labels: Sequence[str]  # the label of each item id
+    n_baskets: int
+    n_granules: int
+    n_chunks: int  # the fewest chunks that each fit in memory
+    split: Callable[[int], Sequence[Chunk]]  # gives that many chunks, each taken evenly from the whole time range
+
+    @staticmethod
+    def of(whole: GranuleSet) -> "ChunkSource":
+        """Return a source of one chunk, for granules that are in memory already."""
+        return ChunkSource(whole.labels, whole.n_baskets, len(whole.sizes), 1, lambda n: [lambda: whole])
 
 
 def in_text_order(is_chosen: Bools, labels: Sequence[str]) -> Ids:

@@ -12,8 +12,7 @@ from fifg_stream.mining.incremental import IncrementalMiner
 from fifg_stream.mining.miner import MiningResult, mine
 from fifg_stream.mining.query import Measure, Query, Target
 from fifg_stream.model.baskets import Baskets
-from fifg_stream.model.chunks import ChunkSource
-from fifg_stream.model.granule_set import GranuleSet, RaggedIds
+from fifg_stream.model.granule_set import ChunkSource, GranuleSet, RaggedIds
 from fifg_stream.options.mining import query_of
 from fifg_stream.output.result_table import CellStyle, Column, ItemLists, ResultContext, ResultTable, ShownColumn
 from fifg_stream.questions.notes import with_advice

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from fifg_stream.errors import BudgetError, InputError
 from fifg_stream.mining.chunks import ChunkedMiner, Executor
-from fifg_stream.model.chunks import ChunkSource
+from fifg_stream.model.granule_set import ChunkSource
 from fifg_stream.model.selection import Selection
 from fifg_stream.output.result_table import ResultContext
 from fifg_stream.questions.notes import store_notes, with_advice

@@ -8,8 +8,8 @@ from itertools import count
 import numpy as np
 
 from fifg_stream.errors import InputError
-from fifg_stream.mining.counting import exact_count
 from fifg_stream.mining.itemsets import NO_ITEM
+from fifg_stream.mining.measures import exact_count
 from fifg_stream.model.arrays import Longs
 from fifg_stream.model.labels import ids_of
 from fifg_stream.model.selection import Selection

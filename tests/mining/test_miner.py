@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from fifg_stream.api.answers import Itemsets
 from fifg_stream.errors import BudgetError
-from fifg_stream.mining import apriori, counting, measures
+from fifg_stream.mining import apriori, measures
 from fifg_stream.mining.query import Measure
-from fifg_stream.mining.search import driver, frequent, index
+from fifg_stream.mining.search import driver, exact, index
 from fifg_stream.output.fimi_text import tables_fimi
 from fifg_stream.questions.itemsets import FoundItemsets
 from tests.support import oracle
@@ -89,7 +89,7 @@ def test_baskets_with_items_that_always_go_together_in_many_parts_and_little_roo
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(index, "_PART_ENTRIES", 64)
         patch.setattr(driver, "_FIRST_SIZE", 32)
-        patch.setattr(frequent, "_FIRST_WIDTH", 2)
+        patch.setattr(exact, "_FIRST_WIDTH", 2)
         found = mined([baskets], min_count=min_count, min_length=lengths[0], max_length=lengths[1], top=top)
     assert [(items, row.count) for items, row in found] == expected[:top]
 
@@ -117,7 +117,7 @@ def test_blocks_of_granules_and_candidates_add_up(measure, monkeypatch):
     options = {"measure": measure, "min_count": 4, "length": 3, "gamma": 0.3}
     whole = mined(granules, **options)
     monkeypatch.setattr(measures, "_BLOCK_CELLS", 1)
-    monkeypatch.setattr(counting, "_BLOCK_WORDS", 1)
+    monkeypatch.setattr(measures, "_BLOCK_WORDS", 1)
     monkeypatch.setattr(apriori, "_BLOCK_CANDIDATES", 7)
     assert len(whole) > 20
     assert mined(granules, **options) == whole
@@ -170,3 +170,11 @@ def test_more_items_than_fifteen_or_sixteen_bits_can_number_stay_in_text_order(n
     assert [items for items, _ in mined(granules, min_count=1)] == [(name,) for name in names]
     result = mine_granules([*granules, [names[-2:]]], asking(min_count=1, length=2))
     assert b"".join(tables_fimi({None: FoundItemsets(result).table})) == f"{names[-2]} {names[-1]} (1)\n".encode()
+
+
+def test_a_top_k_builds_no_index_while_the_commonest_items_all_tie(monkeypatch):
+    sizes = []
+    monkeypatch.setattr(exact, "_FIRST_WIDTH", 2)
+    monkeypatch.setattr(exact, "build_index", lambda *call: sizes.append(len(call[2])) or index.build_index(*call))
+    assert [items for items, _ in mined([[["a"], ["b"], ["c"]]], top=2, min_length=1)] == [("a",), ("b",)]
+    assert sizes == [3]

@@ -1,8 +1,8 @@
 """The depth-first searches for exact itemsets among baskets in memory. Start reading at `exact.py`.
 
-`frequent.py` finds all frequent itemsets or the top K, with the kernels of `depth_first.py`. `condensed.py` finds the
-closed or maximal ones, with the kernels of `closure.py` and `dominance.py`. Both lay the baskets out with `index.py`,
-grow itemsets with `extensions.py`, and run their kernels through `driver.py`.
+It finds all frequent itemsets or the top K with the kernels of `depth_first.py`, and the closed or maximal ones with
+those of `closure.py` and `dominance.py`. Both searches lay the baskets out with `index.py`, grow itemsets with
+`extensions.py`, and run their kernels through `driver.py`.
 
 These words are used throughout:
 

@@ -34,9 +34,7 @@ class ItemsetList(NamedTuple):
     @staticmethod
     def empty(size: int) -> "ItemsetList":
         """Return a list with space for `size` itemsets of 8 items each."""
-        offsets = np.empty(size + 1, np.int64)
-        offsets[0] = 0
-        return ItemsetList(offsets, np.empty(8 * size, np.int32), np.empty(size, np.int32))
+        return ItemsetList(np.zeros(size + 1, np.int64), np.empty(8 * size, np.int32), np.empty(size, np.int32))
 
     def first(self, n: int) -> "ItemsetList":
         """Return a view of the first `n` itemsets."""

@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from fifg_stream.mining.collector import ItemsetCollector
+from fifg_stream.mining.itemsets import ItemsetCollector
 from fifg_stream.mining.search.closure import ItemsetList
 from fifg_stream.mining.search.depth_first import PrefixTree
 from fifg_stream.mining.search.extensions import Workspace

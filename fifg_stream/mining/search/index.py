@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fifg_stream.model.arrays import Ids, Longs, Words, offsets_of
+from fifg_stream.model.arrays import Ids, Longs, Words, offsets_of, places_of
 from fifg_stream.model.granule_set import RaggedIds
 from fifg_stream.runtime.intrinsics import LINE_IDS, LINE_WORDS, pack_and_clear_flags
 from fifg_stream.runtime.jit import kernel, unsigned
@@ -38,8 +38,7 @@ def build_index(baskets: RaggedIds, item_counts: Longs, chosen: Ids | Longs, min
     places = np.argsort(-item_counts[chosen], kind="stable").astype(np.int32)
     items = chosen[places].astype(np.int32)
     counts = item_counts[items]
-    slots = np.zeros(len(item_counts), np.int32)  # by item id: its rank plus one, or 0 to leave it out
-    slots[items] = np.arange(1, len(items) + 1)
+    slots = places_of(items, len(item_counts)) + 1  # by item id: its rank plus one, or 0 to leave it out
     if 128 * min_count >= len(baskets) and len(items) ** 2 * len(baskets) <= 2048 * int(counts.sum()):
         # There are so few items that ANDing every pair of them costs less than sorting the baskets would.
         unused = (np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int32))
