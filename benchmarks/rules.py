@@ -15,7 +15,7 @@ from benchmarks.mining import cells
 from benchmarks.timing import duration, print_header, print_row, require_equal, time_call, verdict
 from fifg_stream.analysis.queries import RuleQuery
 from fifg_stream.analysis.rules import mine_rules, rules_of
-from fifg_stream.api.answers import Itemsets
+from fifg_stream.api.entry import Itemsets
 from fifg_stream.mining.chunks import ChunkedMiner
 from fifg_stream.mining.miner import MiningResult, mine
 from fifg_stream.mining.query import DEFAULT_MAX_RESULTS, Query

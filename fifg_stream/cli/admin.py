@@ -10,24 +10,23 @@ from typing import Annotated
 
 import typer
 
-from fifg_stream.cli.groups import Declared, option
 from fifg_stream.cli.options import (
     DEFAULT_STORE,
+    Declared,
     Given,
-    ListFormat,
     ListFormatOption,
     StoreOption,
-    SummaryFormat,
     SummaryFormatOption,
+    option,
 )
 from fifg_stream.cli.terminal import TABLE_ROWS, json_fields, print_table, progress_bar
 from fifg_stream.errors import InputError
-from fifg_stream.granulation.settings import ColRule, GranuleSettings
+from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.model.source import describe
 from fifg_stream.model.times import iso_time
-from fifg_stream.options.granules import ColOptions, granule_settings_of
+from fifg_stream.options.declaration import parse_age_s, parse_time_ms, parse_zone
+from fifg_stream.options.loading import ColOptions, granule_settings_of
 from fifg_stream.options.selection import ZoneOptions
-from fifg_stream.options.values import parse_age_s, parse_time_ms, parse_zone
 from fifg_stream.runtime.clock import ms_ago
 from fifg_stream.store.sqlite import pruning
 from fifg_stream.store.sqlite.database import open_store
@@ -52,19 +51,22 @@ def granules(
     path: Annotated[
         Path | None, option("--output", f"Where --plot draws them. Default: {_PLOT}", metavar="FILE")
     ] = None,
-    output: ListFormatOption = ListFormat.TABLE,
+    output: ListFormatOption = "table",
 ) -> None:
     """List a store's granules: where each starts and ends, its size, and why it closed."""
     if plot:
-        _plot(store, settings.rule, path or _PLOT)
+        from fifg_stream.questions.report import write_granule_plot
+
+        why_no_curves = write_granule_plot(store, settings.rule, path or _PLOT)
+        log.info("Wrote %s%s", path or _PLOT, f", with the sizes only. {why_no_curves}" if why_no_curves else "")
         return
     if path:
         raise InputError("--output needs --plot: the list goes to standard output")
     with open_store(store) as db, db.transaction():
         rows = list(granule_rows(db))
-    if output is ListFormat.TABLE:
+    if output == "table":
         _print_granules(rows)
-    elif output is ListFormat.JSON:
+    elif output == "json":
         print(json.dumps({"granules": [json_fields(vars(row).items()) for row in rows]}))
     else:
         writer = csv.writer(sys.stdout, lineterminator="\n")
@@ -84,7 +86,7 @@ def prune(
         str | None, option("--older-than", "Or what ended longer ago than this: 90d, say.", metavar="TIME")
     ] = None,
     dry_run: Annotated[bool, option("--dry-run", "Only say what would be dropped.")] = False,
-    output: SummaryFormatOption = SummaryFormat.TABLE,
+    output: SummaryFormatOption = "table",
 ) -> None:
     """Drop the granules whose newest basket is old, and free their disk space. A worker may be running."""
     if before is not None and older_than is None:
@@ -96,12 +98,14 @@ def prune(
     with open_store(store, write=not dry_run) as db, progress_bar() as progress:
         pruned = pruning.preview(db, before_ms) if dry_run else pruning.prune(db, before_ms, progress)
         timeless, store_bytes = pruning.timeless_baskets(db), size_in_bytes(db)
-    if output is SummaryFormat.JSON:
+    if output == "json":
         print(json.dumps(json_fields(vars(pruned).items()) | {"dry_run": dry_run, "store_bytes": store_bytes}))
     else:
         dropped = f"{counted(pruned.baskets, 'basket')} in {counted(pruned.granules, 'granule')}"
-        print(f"{'Would drop' if dry_run else 'Dropped'} {dropped} from before {iso_time(before_ms)}.", end=" ")
-        print(f"The store takes {store_bytes / 1e6:,.1f} MB.")
+        print(
+            f"{'Would drop' if dry_run else 'Dropped'} {dropped} from before {iso_time(before_ms)}. "
+            f"The store takes {store_bytes / 1e6:,.1f} MB."
+        )
     if timeless:
         log.info("Baskets that have no time are never pruned: the store has %s of them.", f"{timeless:,}")
 
@@ -109,7 +113,7 @@ def prune(
 def backup(
     file: Annotated[Path, typer.Argument(help="The file to make. It must not exist yet.", metavar="FILE")],
     store: StoreOption = DEFAULT_STORE,
-    output: SummaryFormatOption = SummaryFormat.TABLE,
+    output: SummaryFormatOption = "table",
 ) -> None:
     """Copy a store to one new file, and check the copy. A worker may be running.
 
@@ -119,21 +123,15 @@ def backup(
 
     with progress_bar() as progress:
         held = back_up(store, file, progress)
-    if output is SummaryFormat.JSON:
-        totals = {"baskets": held.baskets, "granules": held.granules, "store_bytes": held.store_bytes}
-        print(json.dumps({"file": str(file)} | totals))
+    if output == "json":
+        print(
+            json.dumps(
+                {"file": str(file), "baskets": held.baskets, "granules": held.granules, "store_bytes": held.store_bytes}
+            )
+        )
     else:
         copied = f"{counted(held.baskets, 'basket')} in {counted(held.granules, 'granule')}"
         print(f"Copied {copied} to {printable(str(file))}, which takes {held.store_bytes / 1e6:,.1f} MB.")
-
-
-def _plot(store: Path, rule: ColRule, path: Path) -> None:
-    from fifg_stream.questions.report import write_granule_plot
-    from fifg_stream.store.sqlite.snapshot import SqliteStore
-
-    with open_store(store) as db:
-        why_no_curves = write_granule_plot(SqliteStore(db), rule, path)
-    log.info("Wrote %s%s", path, f", with the sizes only. {why_no_curves}" if why_no_curves else "")
 
 
 def _print_granules(rows: list[GranuleRow]) -> None:

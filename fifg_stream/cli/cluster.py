@@ -2,15 +2,13 @@
 
 import json
 import logging
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.cli.groups import option
-from fifg_stream.cli.kafka_options import KafkaGroup
-from fifg_stream.cli.options import DEFAULT_STORE, StoreOption, SummaryFormat, SummaryFormatOption
+from fifg_stream.cli.options import DEFAULT_STORE, KafkaGroup, StoreOption, SummaryFormatOption, option
 from fifg_stream.cli.terminal import print_table, progress_bar
 from fifg_stream.errors import InputError, NotAllowed
 from fifg_stream.model.source import Gap
@@ -38,7 +36,7 @@ def topics(
         int | None,
         option("--replication-factor", "With --create: copies of each new topic.", min=1, max=_MAX_PARTITIONS),
     ] = None,
-    output: SummaryFormatOption = SummaryFormat.TABLE,
+    output: SummaryFormatOption = "table",
 ) -> None:
     """Show the topics, or create them."""
     if (partitions or replication_factor) and not create:
@@ -53,16 +51,22 @@ def topics(
             if role is TopicRole.NAMES and not facts["exists"]:  # it is made only when there are names to publish
                 continue
             if create:
-                wanted = partitions if role is TopicRole.TRANSACTIONS else None
-                ensure_topic(kafka, cluster, name, partitions=wanted, replicas=replication_factor)
+                ensure_topic(
+                    kafka,
+                    cluster,
+                    name,
+                    partitions=partitions if role is TopicRole.TRANSACTIONS else None,
+                    replicas=replication_factor,
+                )
                 facts = _facts(cluster, name)
             found.append({"role": role, "name": name, **facts})
         problems = topic_problems(kafka, cluster)
-    if output is SummaryFormat.JSON:
+    if output == "json":
         print(json.dumps({"topics": found, "problems": problems}))
     else:
-        header = ("role", "topic", "partitions", "replicas", "records", "keeps")
-        print_table(header, list(map(_topic_row, found)), "<<>>><")
+        print_table(
+            ("role", "topic", "partitions", "replicas", "records", "keeps"), list(map(_topic_row, found)), "<<>>><"
+        )
         for problem in problems:
             print(f"PROBLEM  {printable(problem)}")
 
@@ -73,15 +77,13 @@ def skip(
     dry_run: Annotated[bool, option("--dry-run", "Only say which gaps would be accepted.")] = False,
 ) -> None:
     """Accept the gaps that have stopped a granulator or a worker, so that it can go on. `status` keeps showing them."""
-    from fifg_stream.broker.topics import open_topics
     from fifg_stream.consumers.recovery import group_gaps, move_group_past
 
     def report(gaps: Iterable[Gap]) -> None:
         for gap in gaps:
             print(f"{'Would accept' if dry_run else 'Accepted'}: {printable(str(gap))}")
 
-    with open_topics(kafka) as cluster:
-        _require_topics(kafka, cluster)
+    with _open_existing_topics(kafka) as cluster:
         in_group = group_gaps(kafka, cluster)
         if in_group and not dry_run:
             move_group_past(kafka, cluster, in_group)
@@ -98,12 +100,10 @@ def repair(
     dry_run: Annotated[bool, option("--dry-run", "Only say what would be done.")] = False,
 ) -> None:
     """Finish the granulators' transactions that Kafka has left hanging. Stop the granulators first."""
-    from fifg_stream.broker.topics import open_topics
     from fifg_stream.consumers.recovery import repair
 
     repaired = 0
-    with open_topics(kafka) as cluster:
-        _require_topics(kafka, cluster)
+    with _open_existing_topics(kafka) as cluster:
         for line in repair(kafka, cluster, abort=abort, dry_run=dry_run):
             print(line)
             repaired += 1
@@ -111,10 +111,16 @@ def repair(
         print("No transaction hangs.")
 
 
-def _require_topics(kafka: KafkaSettings, cluster: "TopicAdmin") -> None:
+@contextmanager
+def _open_existing_topics(kafka: KafkaSettings) -> Iterator["TopicAdmin"]:
+    """Connect for the length of a block. Raise `InputError` if there is no transaction topic and no granule topic."""
+    from fifg_stream.broker.topics import open_topics
+
     names = (*kafka.topics, kafka.granule_topic)
-    if not any(map(cluster.find, names)):
-        raise InputError(f"there is no topic {' or '.join(names)} at {','.join(kafka.servers)}")
+    with open_topics(kafka) as cluster:
+        if not any(map(cluster.find, names)):
+            raise InputError(f"there is no topic {' or '.join(names)} at {','.join(kafka.servers)}")
+        yield cluster
 
 
 def _skip_in_store(kafka: KafkaSettings, cluster: "TopicAdmin", store: Path, dry_run: bool) -> list[Gap]:

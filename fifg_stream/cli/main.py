@@ -7,9 +7,9 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from fifg_stream.cli import admin, cluster, local, questions, services, status
-from fifg_stream.cli.groups import SingleValueCommand, with_groups
-from fifg_stream.cli.terminal import report_failure, start_logging
+from fifg_stream.cli import admin, cluster, questions, services, status
+from fifg_stream.cli.options import SingleValueCommand, with_groups
+from fifg_stream.cli.terminal import fail, start_logging
 from fifg_stream.errors import FifgError
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for panel, commands in (
-    ("With no broker", (local.demo, local.run)),
+    ("With no broker", (questions.demo, questions.run)),
     ("On Kafka", (services.replay, services.granulate, services.worker)),
     (
         "Ask a store",
@@ -68,21 +68,16 @@ def program() -> NoReturn:
 def main() -> NoReturn:
     """Run the command in `sys.argv`, and exit. A failure becomes one line on standard error and an exit code."""
     if sys.stdout is None:
-        _fail("standard output is closed", 2)
+        fail("standard output is closed", 2)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # results are the same bytes in any locale
     start_logging()
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="fifg", standalone_mode=False))
     except typer.TyperException as error:
-        _fail(" ".join(error.format_message().split()), error.exit_code)
+        fail(" ".join(error.format_message().split()), error.exit_code)
     except FifgError as error:
-        _fail(str(error), error.exit_code)
+        fail(str(error), error.exit_code)
     except MemoryError:
-        _fail("out of memory", 1)
+        fail("out of memory", 1)
     except OSError as error:
-        _fail(str(error), 1)
-
-
-def _fail(cause: str, exit_code: int) -> NoReturn:
-    report_failure(cause)
-    sys.exit(exit_code)
+        fail(str(error), 1)

@@ -14,28 +14,29 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from fifg_stream.cli.groups import Declared, OptionGroup, option
-from fifg_stream.cli.kafka_options import KafkaGroup
 from fifg_stream.cli.options import (
     DEFAULT_STORE,
     FILES,
     CatalogueOption,
-    Format,
+    Declared,
     FormatOption,
     GranuleGroup,
     ItemsetGroup,
+    KafkaGroup,
+    OptionGroup,
     ReadGroup,
     RuleFilterGroup,
     SeedOption,
     SelectionGroup,
     StoreOption,
     catalogue_names,
+    option,
 )
 from fifg_stream.cli.terminal import LogFormat, progress_bar, start_logging
 from fifg_stream.errors import InputError
 from fifg_stream.model.source import MAX_RECORD_BASKETS
-from fifg_stream.options.reading import RecordOptions, read_settings_of
-from fifg_stream.options.values import parse_age_s, parse_duration_s
+from fifg_stream.options.declaration import parse_age_s, parse_duration_s
+from fifg_stream.options.loading import RecordOptions, read_settings_of
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.runtime.progress import StopFlag, stop_on_signal
@@ -52,13 +53,24 @@ _READ_AGAIN = "what is not committed will be read again"
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Monitoring:
-    """How a service logs, and where it serves its metrics."""
+_monitoring = partial(option, panel="Monitoring")
 
-    log_format: LogFormat
-    metrics_host: str
-    metrics_port: int | None
+
+@dataclass(frozen=True)
+class _Monitoring:
+    """How a service logs, and where it serves its metrics.
+
+    Making one starts the log. As a command's first group, it does so in time for the other groups' errors.
+    """
+
+    log_format: Annotated[LogFormat, _monitoring("--log-format", "json is one object a line.")] = "text"
+    metrics_port: Annotated[
+        int | None, _monitoring("--metrics-port", "Serve /metrics and /health on this port.", min=1, max=65_535)
+    ] = None
+    metrics_host: Annotated[str, _monitoring("--metrics-host", "The address to serve them on.")] = "127.0.0.1"
+
+    def __post_init__(self) -> None:
+        start_logging(self.log_format)
 
     def endpoint(self, metrics: "ServiceMetrics") -> AbstractContextManager[None]:
         """Return a context that serves /metrics and /health, if a port was given."""
@@ -66,25 +78,10 @@ class Monitoring:
             return nullcontext()
         from fifg_stream.runtime.metrics import serve
 
-        return serve(metrics, self.metrics_host, self.metrics_port)
+        return serve(metrics, self.metrics_host or "127.0.0.1", self.metrics_port)  # a blank would mean every address
 
 
-_monitoring = partial(option, panel="Monitoring")
-
-
-def _start_monitoring(
-    log_format: Annotated[LogFormat, _monitoring("--log-format", "json is one object a line.")] = LogFormat.TEXT,
-    metrics_port: Annotated[
-        int | None, _monitoring("--metrics-port", "Serve /metrics and /health on this port.", min=1, max=65_535)
-    ] = None,
-    metrics_host: Annotated[str, _monitoring("--metrics-host", "The address to serve them on.")] = "127.0.0.1",
-) -> Monitoring:
-    """Start the log, and return the settings. As a command's first group, this is in time for the others' errors."""
-    start_logging(log_format)
-    return Monitoring(log_format, metrics_host or "127.0.0.1", metrics_port)  # an empty host would mean every address
-
-
-MonitoringGroup = Annotated[Monitoring, OptionGroup(_start_monitoring)]
+MonitoringGroup = Annotated[_Monitoring, OptionGroup(_Monitoring)]
 
 
 @contextmanager
@@ -147,10 +144,16 @@ def replay(
         inputs = producer.ReplayInputs(find_inputs(files or []), reading, progress)
         with stop_in_time(INTERRUPTED, "some baskets may not have been published") as stop:
             batches = SyntheticFeed(synthetic, seed, now_ms()).baskets() if synthetic else inputs.baskets(kafka, stop)
-            total = synthetic or inputs.total
             publish_names(kafka, names)
             published = producer.replay(
-                batches, kafka, stop, pack=pack, rate=rate, spread=spread, total=total, progress=progress
+                batches,
+                kafka,
+                stop,
+                pack=pack,
+                rate=rate,
+                spread=spread,
+                total=synthetic or inputs.total,
+                progress=progress,
             )
     log.info("Published %s to %s.", counted(published, "basket"), kafka.topics[0])
     if stop.requested:
@@ -173,8 +176,9 @@ def granulate(
 
         metrics = GranulatorMetrics()
         with monitoring.endpoint(metrics):
-            reader = RecordReader(reading.clock, reading.fields)
-            totals = GranulatorService(kafka, settings, stop, metrics, reader, progress, drain=drain).run()
+            totals = GranulatorService(
+                kafka, settings, stop, metrics, RecordReader(reading.clock, reading.fields), progress, drain=drain
+            ).run()
     baskets, granules = counted(totals.baskets, "basket"), counted(totals.granules, "granule")
     log.info("Committed %s in %s, and rejected %d", baskets, granules, totals.rejects)
     if drain and stop.requested:
@@ -194,7 +198,7 @@ def worker(
     ] = None,
     drain: Annotated[bool, option("--drain", "Catch up, mine once, print the result and stop.")] = False,
     catalogue: CatalogueOption = None,
-    output: FormatOption = Format.TABLE,
+    output: FormatOption = "table",
 ) -> None:
     """Store the granule topic, mine the store at intervals, and publish its itemsets and top rules."""
     interval_s = parse_duration_s(interval, "--interval")
@@ -215,7 +219,7 @@ def worker(
             rounds = service.drain()
     if rounds is None:
         raise KeyboardInterrupt
-    if monitoring.log_format is LogFormat.TEXT:
+    if monitoring.log_format == "text":
         start_logging()
     tables = {group: one.itemsets for group, one in rounds.items() if group is not None or len(rounds) == 1}
     show(tables, rounds[None].refusals, output, selecting, options["top"])

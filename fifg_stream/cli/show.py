@@ -4,20 +4,14 @@ import logging
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import tzinfo
-from typing import TypeVar
 
 from fifg_stream.cli.options import Format, Selecting
 from fifg_stream.cli.terminal import TABLE_ROWS, print_table, raise_refusals
-from fifg_stream.output.csv_text import tables_csv
-from fifg_stream.output.fimi_text import tables_fimi
-from fifg_stream.output.json_text import groups_json, table_json
-from fifg_stream.output.result_table import ResultTable
-from fifg_stream.output.wording import cell_text, selection_text
-from fifg_stream.questions.scope import Scope, StoreView, ask_each_group
+from fifg_stream.output.formats import groups_json, table_json, tables_csv, tables_fimi
+from fifg_stream.output.result_table import ResultTable, cell_text, selection_text
+from fifg_stream.questions.scope import Scope, StoreView, Value, ask_each_group
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.text import printable
-
-Value = TypeVar("Value")
 
 _MOST_TABLE_ROWS = 1000
 _MOST_NOTES = 40
@@ -46,16 +40,16 @@ def show(
 ) -> None:
     """Print what `ask_selected` returned, with the notes on standard error. Then raise if any group was refused."""
     write = sys.stdout.buffer.writelines
-    if output is Format.TABLE:
+    if output == "table":
         for number, table in enumerate(tables.values()):
             if number:
                 print()
             print_result(table, selecting.request.zone, top)
-    elif output is Format.JSON:
+    elif output == "json":
         write(groups_json(selecting.by, tables, refusals) if selecting.by else table_json(tables[None]))
         write([b"\n"])
     else:
-        write(tables_csv(tables, selecting.by) if output is Format.CSV else tables_fimi(tables))
+        write(tables_csv(tables, selecting.by) if output == "csv" else tables_fimi(tables))
     sys.stdout.flush()
     _log_notes(tables)
     raise_refusals(refusals)

@@ -9,16 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
-from fifg_stream.cli.groups import option
-from fifg_stream.cli.kafka_options import KafkaGroup
-from fifg_stream.cli.options import DEFAULT_STORE, StoreOption, SummaryFormat, SummaryFormatOption
+from fifg_stream.cli.options import DEFAULT_STORE, KafkaGroup, StoreOption, SummaryFormatOption, option
 from fifg_stream.cli.terminal import TABLE_ROWS, json_fields, print_table
 from fifg_stream.errors import FifgError, NoStore
 from fifg_stream.model.source import describe
 from fifg_stream.model.times import iso_time
-from fifg_stream.options.values import parse_duration_s
+from fifg_stream.options.declaration import parse_duration_s
 from fifg_stream.store.sqlite.database import open_store
-from fifg_stream.store.sqlite.pruning import Pruned
 from fifg_stream.store.sqlite.summary import GapRow, StorePosition, Summary, store_position, summarise
 from fifg_stream.text import counted, printable
 
@@ -47,13 +44,13 @@ class _Status:
 def status(
     kafka: KafkaGroup,
     store: StoreOption = DEFAULT_STORE,
-    output: SummaryFormatOption = SummaryFormat.TABLE,
+    output: SummaryFormatOption = "table",
     watch: Annotated[bool, option("--watch", "Show it again and again, until Ctrl-C.")] = False,
     interval: Annotated[str, option("--interval", "The pause under --watch.", metavar="TIME")] = "2s",
 ) -> None:
     """Show what a store holds, its gaps, its last result, and how far behind each stage is."""
     interval_s = parse_duration_s(interval, "--interval")
-    show = _print_json if output is SummaryFormat.JSON else _print_tables
+    show = _print_json if output == "json" else _print_tables
     found = _look(kafka, store)
     if not watch:
         if found.summary is None and found.lag is None:
@@ -62,7 +59,7 @@ def status(
         return
     with suppress(KeyboardInterrupt):
         while True:
-            if output is SummaryFormat.TABLE:
+            if output == "table":
                 print(_CLEAR_SCREEN if sys.stdout.isatty() else "", time.strftime("%Y-%m-%dT%H:%M:%S%z"), sep="")
             show(found)
             sys.stdout.flush()
@@ -102,8 +99,11 @@ def _with_lag(found: _Status, kafka: KafkaSettings, reached: StorePosition | Non
 def _print_json(found: _Status) -> None:
     fields: dict[str, Any] = {"store": None}
     if found.summary:
-        fields = {"store": str(found.store), **asdict(found.summary, dict_factory=json_fields)}
-        fields["last_result_age_s"] = found.result_age_s
+        fields = {
+            "store": str(found.store),
+            **asdict(found.summary, dict_factory=json_fields),
+            "last_result_age_s": found.result_age_s,
+        }
     print(json.dumps(fields | {"lag": found.lag and asdict(found.lag), "lag_unknown": found.lag_unknown}))
 
 
@@ -139,16 +139,15 @@ def _store_lines(found: _Status, summary: Summary) -> dict[str, str | None]:
         "fuzzy-only": counted(summary.fuzzy_only_granules, "granule") if summary.fuzzy_only_granules else None,
         "rejects": f"{summary.rejects:,}",
         "times": f"{iso_time(summary.oldest_ms)} to {iso_time(summary.newest_ms)}" if summary.oldest_ms else None,
-        "pruned": _pruned_text(pruned) if pruned else None,
+        "pruned": pruned
+        and (
+            f"{counted(pruned.baskets, 'basket')} and {counted(pruned.rejects, 'reject')}, "
+            f"from before {iso_time(pruned.before_ms)}"
+        ),
         "last result": "none" if age_s is None else f"{iso_time(summary.last_result_ms)} ({age_s:,.0f} s ago)",
         "last round": f"failed at {iso_time(failed.at_ms)}: {failed.cause}" if failed else None,
         "STOPPED": f"the worker, at {iso_time(stopped.at_ms)}: {stopped.cause}" if stopped else None,
     }
-
-
-def _pruned_text(pruned: Pruned) -> str:
-    dropped = f"{counted(pruned.baskets, 'basket')} and {counted(pruned.rejects, 'reject')}"
-    return f"{dropped}, from before {iso_time(pruned.before_ms)}"
 
 
 def _print_partitions(lag: "LagReport") -> None:

@@ -6,8 +6,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from enum import StrEnum
-from typing import Any
+from typing import Any, Literal, NoReturn
 
 from rich.cells import cell_len
 
@@ -23,42 +22,40 @@ _REDRAW_S = 0.1
 log = logging.getLogger("fifg_stream")
 
 
-class LogFormat(StrEnum):
-    """The formats of a service's log."""
-
-    TEXT = "text"
-    JSON = "json"
-
-
 class _LogHandler(logging.Handler):
-    def __init__(self, log_format: LogFormat | None) -> None:
-        super().__init__()
-        self.log_format = log_format
-        if log_format:
-            self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
-
     def emit(self, record: logging.LogRecord) -> None:
-        if self.log_format is LogFormat.JSON:
-            when, level = iso_time(int(1000 * record.created)), record.levelname.lower()
-            line = json.dumps({"time": when, "level": level, "logger": record.name, "message": record.getMessage()})
-        else:
-            line = printable(self.format(record))
-        print(line, file=sys.stderr)  # looked up each time: a progress bar replaces it
+        print(printable(self.format(record)), file=sys.stderr)  # looked up each time: a progress bar replaces it
+
+
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        when, level = iso_time(int(1000 * record.created)), record.levelname.lower()
+        return json.dumps({"time": when, "level": level, "logger": record.name, "message": record.getMessage()})
+
+
+LogFormat = Literal["text", "json"]  # of a service
+_FORMATTERS: dict[LogFormat | None, logging.Formatter] = {
+    None: logging.Formatter(),
+    "text": logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"),
+    "json": _JsonFormatter(),
+}
 
 
 def start_logging(log_format: LogFormat | None = None) -> None:
     """Send the package's log to standard error. A service gives its format, and otherwise a line is the message."""
-    log.handlers = [_LogHandler(log_format)]
+    log.handlers = [_LogHandler()]
+    log.handlers[0].setFormatter(_FORMATTERS[log_format])
     log.setLevel(logging.INFO)
     logging.getLogger("fifg_stream.runtime.jit").disabled = not sys.stderr.isatty()
 
 
-def report_failure(cause: str) -> None:
-    """Print why a command failed, as one line on standard error."""
-    if any(isinstance(handler, _LogHandler) and handler.log_format is LogFormat.JSON for handler in log.handlers):
+def fail(cause: str, exit_code: int) -> NoReturn:
+    """Print why a command failed, as one line on standard error, and exit."""
+    if any(isinstance(handler.formatter, _JsonFormatter) for handler in log.handlers):
         log.critical("%s", cause)
     else:
         print(f"fifg: {printable(cause)}", file=sys.stderr)
+    sys.exit(exit_code)
 
 
 def raise_refusals(refusals: Sequence[str]) -> None:
@@ -110,10 +107,11 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str
     lines = [[printable(cell) for cell in line] for line in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        cells = []
-        for cell, width, side in zip(line, widths, align, strict=True):
-            padding = " " * (width - cell_len(cell))
-            cells.append(cell + padding if side == "<" else padding + cell)
+        paddings = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = [
+            cell + padding if side == "<" else padding + cell
+            for cell, padding, side in zip(line, paddings, align, strict=True)
+        ]
         print("  ".join(cells).rstrip())
 
 

@@ -8,8 +8,16 @@ from typing import Annotated, Any, TypedDict
 from fifg_stream.analysis.queries import RuleQuery, Sort
 from fifg_stream.errors import InputError
 from fifg_stream.mining.query import DEFAULT_MAX_RESULTS, DEFAULT_TOP, MOST_RESULTS, Measure, Query, Target
-from fifg_stream.options.declaration import Option, parse_options
-from fifg_stream.options.values import OneOrMore, Share, Time, parse_count, parse_labels, parse_share
+from fifg_stream.options.declaration import (
+    OneOrMore,
+    Option,
+    Share,
+    Time,
+    parse_count,
+    parse_labels,
+    parse_options,
+    parse_share,
+)
 
 _GSUP_LENGTH = 3  # Gsup passes every combination of frequent items, so it cannot be left without a limit
 _STRICTNESS_STEPS = 1_000_000  # keeps Gsup's integer sums inside 64 bits
@@ -125,8 +133,7 @@ def query_of(given: Mapping[str, Any]) -> Query:
         longest = max(shortest, _GSUP_LENGTH)
     lists_single_items = values["min_support"] is not None or values["min_count"] or longest == 1
     query = Query(shortest=shortest or (1 if lists_single_items else 2), longest=longest, **values)
-    _check_ranges(query)
-    _check_combination(query)
+    _check(query)
     return query
 
 
@@ -145,7 +152,8 @@ def check_not_ignored(asked_for: Iterable[str], query: Query) -> None:
         raise InputError(f"{min(both)!r} cannot be both ignored and asked for")
 
 
-def _check_ranges(query: Query) -> None:
+def _check(query: Query) -> None:
+    """Raise `InputError` for a value that is out of range, or for values that do not go together."""
     if query.top is not None:
         parse_count(query.top, "--top", most=query.max_results)
     if query.min_support is not None and not 0 < query.min_support <= 1:
@@ -158,8 +166,6 @@ def _check_ranges(query: Query) -> None:
     if not 0 <= query.gamma < math.inf:
         raise InputError(f"--gamma must be a number from 0 up, not {query.gamma}")
 
-
-def _check_combination(query: Query) -> None:
     if query.target is not Target.ALL and (query.measure is not Measure.EXACT or query.gamma):
         raise InputError(f"--target {query.target} needs the exact measure, with no --gamma")
     if query.target is Target.MAXIMAL and not query.has_threshold:

@@ -9,8 +9,17 @@ from typing import Annotated, Any, TypedDict
 from fifg_stream.errors import InputError
 from fifg_stream.model.columns import LABEL_COLUMNS
 from fifg_stream.model.selection import LabelFilter, Selection
-from fifg_stream.options.declaration import Option, flag_of, parse_options
-from fifg_stream.options.values import OneOrMore, Time, parse_labels, parse_length_ms, parse_time_ms, parse_zone
+from fifg_stream.options.declaration import (
+    OneOrMore,
+    Option,
+    Time,
+    flag_of,
+    parse_labels,
+    parse_length_ms,
+    parse_options,
+    parse_time_ms,
+    parse_zone,
+)
 
 _selecting = partial(Option, panel="Selection", metavar="TIME")
 

@@ -11,7 +11,7 @@ from fifg_stream.model.times import LATEST_TIME_MS, WEEK_MS
 from fifg_stream.options.declaration import parse_options
 from fifg_stream.options.mining import CompareOptions, query_of
 from fifg_stream.options.selection import selection_of
-from fifg_stream.output.json_text import selection_json
+from fifg_stream.output.formats import selection_json
 from fifg_stream.output.result_table import CellStyle, Column, ItemLists, ResultContext, ResultTable, ShownColumn
 from fifg_stream.questions.scope import Scope
 from fifg_stream.runtime.clock import now_ms
@@ -116,13 +116,6 @@ def _overlap(this: Selection, other: Selection) -> bool:
 
 def _table(found: Comparison, context: ResultContext, against: ResultContext, significance: float) -> ResultTable:
     n_baskets, n_against = found.baskets
-    header = {
-        "baskets": n_baskets,
-        "against_baskets": n_against,
-        "against": selection_json(against.selection),
-        "tests": found.tests,
-        "significance": significance,
-    }
     columns: dict[str, Column] = {"items": ItemLists(found.items, found.labels), "change": found.kinds}
     for prefix, counts, lifts, n in zip(("", "against_"), found.counts, found.lifts, found.baskets, strict=True):
         columns |= {f"{prefix}count": counts, f"{prefix}support": counts / max(n, 1), f"{prefix}lift": lifts}
@@ -135,5 +128,17 @@ def _table(found: Comparison, context: ResultContext, against: ResultContext, si
     title = f"{counted(found.changed, 'change')} in {counted(n_baskets, 'basket')}, against {n_against:,}"
     if len(found.kinds) < found.changed:
         title = f"Top {len(found.kinds):,} of {title}"
-    context = replace(context.with_notes(notes), against=against.selection)
-    return ResultTable("changes", title, header, columns, _SHOWN, context)
+    return ResultTable(
+        key="changes",
+        title=title,
+        header={
+            "baskets": n_baskets,
+            "against_baskets": n_against,
+            "against": selection_json(against.selection),
+            "tests": found.tests,
+            "significance": significance,
+        },
+        columns=columns,
+        shown=_SHOWN,
+        context=replace(context.with_notes(notes), against=against.selection),
+    )

@@ -15,9 +15,8 @@ from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.chunks import ChunkSource
 from fifg_stream.model.granule_set import GranuleSet, RaggedIds
 from fifg_stream.options.mining import query_of
-from fifg_stream.output.result_table import CellStyle, Column, ItemLists, ResultContext, ResultTable, ShownColumn
-from fifg_stream.questions.notes import with_advice
-from fifg_stream.questions.scope import Scope
+from fifg_stream.output.result_table import CellStyle, ItemLists, ResultContext, ResultTable, ShownColumn
+from fifg_stream.questions.scope import Scope, with_advice
 from fifg_stream.text import counted
 
 _CAVEATS = {
@@ -50,26 +49,29 @@ class FoundItemsets:
         """The itemsets in result order, with their figures."""
         result, query = self.result, self.result.query
         itemsets, n_baskets, is_exact = result.itemsets, max(result.baskets, 1), query.measure is Measure.EXACT
-        header = {
-            "baskets": result.baskets,
-            "granules": result.granules,
-            "measure": query.measure.value,
-            "min_count": threshold_count(result),
-            "top": query.top_k,
-            "min_length": query.shortest,
-            "max_length": query.longest,
-            "target": query.target.value,
-        }
-        columns: dict[str, Column] = {
-            "items": ItemLists(itemsets.items, result.labels),
-            "length": itemsets.lengths,
-            "count": itemsets.values.astype(np.int64) if is_exact else np.full(len(itemsets), np.nan),
-            "support": itemsets.values / n_baskets,
-            "gsup": result.gsup_values / n_baskets,
-        }
-        context = self.context.with_notes(itemset_notes(result, has_default_length=self.has_default_length))
         return ResultTable(
-            "itemsets", _title(result), header, columns, _shown(query.measure), context, frozenset({"length"})
+            key="itemsets",
+            title=_title(result),
+            header={
+                "baskets": result.baskets,
+                "granules": result.granules,
+                "measure": query.measure.value,
+                "min_count": threshold_count(result),
+                "top": query.top_k,
+                "min_length": query.shortest,
+                "max_length": query.longest,
+                "target": query.target.value,
+            },
+            columns={
+                "items": ItemLists(itemsets.items, result.labels),
+                "length": itemsets.lengths,
+                "count": itemsets.values.astype(np.int64) if is_exact else np.full(len(itemsets), np.nan),
+                "support": itemsets.values / n_baskets,
+                "gsup": result.gsup_values / n_baskets,
+            },
+            shown=_shown(query.measure),
+            context=self.context.with_notes(itemset_notes(result, has_default_length=self.has_default_length)),
+            not_in_json=frozenset({"length"}),
         )
 
 
@@ -118,14 +120,15 @@ def itemset_notes(result: MiningResult, *, has_default_length: bool = False) -> 
 
 
 def _shown(measure: Measure) -> list[ShownColumn]:
-    shown = [ShownColumn("gsup", "gsup", CellStyle.SHARE), ShownColumn("items", "items", CellStyle.ITEMS)]
-    if measure is Measure.EXACT:
-        return [
+    """Return the columns that people see. Gsup has a column under every measure, so it needs none of its own."""
+    own = {
+        Measure.EXACT: [
             ShownColumn("count", "count", CellStyle.COUNT),
             ShownColumn("support", "support", CellStyle.SHARE),
-            *shown,
-        ]
-    return shown if measure is Measure.GSUP else [ShownColumn(measure.value, "support", CellStyle.SHARE), *shown]
+        ],
+        Measure.GSUP: [],
+    }.get(measure, [ShownColumn(measure.value, "support", CellStyle.SHARE)])
+    return [*own, ShownColumn("gsup", "gsup", CellStyle.SHARE), ShownColumn("items", "items", CellStyle.ITEMS)]
 
 
 def _title(result: MiningResult) -> str:

@@ -8,9 +8,8 @@ import numpy as np
 
 from fifg_stream.analysis.suggestions import BEST_SELLERS, Suggestion, best_sellers, by_rules
 from fifg_stream.model.labels import ids_of
-from fifg_stream.options.declaration import parse_options
+from fifg_stream.options.declaration import OneOrMore, parse_labels, parse_options
 from fifg_stream.options.mining import RecommendOptions
-from fifg_stream.options.values import OneOrMore, parse_labels
 from fifg_stream.output.result_table import CellStyle, Column, ItemLists, ResultTable, ShownColumn
 from fifg_stream.questions.scope import Scope
 from fifg_stream.text import counted
@@ -29,23 +28,29 @@ _SHOWN = (
 def ask_recommend(scope: Scope, items: OneOrMore, options: Mapping[str, Any]) -> ResultTable:
     """Return the suggestions for a cart that some `RecommendOptions` ask for."""
     cart, values = parse_labels(items), parse_options(options, RecommendOptions)
-    min_count = values["min_count"]
     with scope.snapshot() as snapshot:
         found = _suggest(scope, snapshot.labels, cart, **values)
         n_baskets = scope.miner().source.n_baskets
         context = scope.context(n_baskets, [*cart, *(one.item for one in found)], (*cart, *values["ignore"]))
-    sources = {one.source for one in found}
+    return ResultTable(
+        key="suggestions",
+        title=f"{counted(len(found), 'suggestion')}, from {counted(n_baskets, 'basket')}",
+        header={"baskets": n_baskets, "items": list(cart), "min_count": values["min_count"]},
+        columns=_columns(found),
+        shown=_SHOWN,
+        context=context.with_notes(_source_notes({one.source for one in found}, scope, values["min_count"])),
+    )
+
+
+def _source_notes(sources: set[str], scope: Scope, min_count: int) -> list[str]:
+    """Return a note if the selection's own rules were not enough."""
     if BEST_SELLERS in sources:
-        note = (
+        return [
             f"No rule for this cart is well above chance in {min_count:,} baskets or more, so these are best-sellers."
-        )
-        context = context.with_notes([note])
-    elif scope.selection.filters and _CHAIN in sources:
-        note = "The segment has too few rules for this cart, so those marked chain are from all segments."
-        context = context.with_notes([note])
-    title = f"{counted(len(found), 'suggestion')}, from {counted(n_baskets, 'basket')}"
-    header = {"baskets": n_baskets, "items": list(cart), "min_count": min_count}
-    return ResultTable("suggestions", title, header, _columns(found), _SHOWN, context)
+        ]
+    if scope.selection.filters and _CHAIN in sources:
+        return ["The segment has too few rules for this cart, so those marked chain are from all segments."]
+    return []
 
 
 def _suggest(

@@ -15,7 +15,7 @@ from fifg_stream.model.selection import Selection
 from fifg_stream.model.times import DAY_MS, WEEK_MS
 from fifg_stream.options.declaration import given_in
 from fifg_stream.options.mining import ExactOptions, query_of
-from fifg_stream.output.html.pages import ReportContents, write_granules_page, write_report_page
+from fifg_stream.output.html.pages import write_granules_page, write_report_page
 from fifg_stream.output.result_table import ResultTable
 from fifg_stream.questions.compare import ask_compare
 from fifg_stream.questions.itemsets import ask_itemsets
@@ -24,6 +24,7 @@ from fifg_stream.questions.scope import Scope
 from fifg_stream.questions.support import ask_trends
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.store.interface import Snapshot
+from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.snapshot import SqliteStore
 
 _ROWS = 200
@@ -48,16 +49,16 @@ def write_report(scope: Scope, path: Path, options: Mapping[str, Any]) -> None:
             changes = ask_compare(scope.reselected(_period_to_compare(snapshot, scope.selection, held)), exact)
             trends = ask_trends(scope, _pairs_to_follow(changes, rules), _trend_step(held[1] - held[0]))
         granules = snapshot.granule_sizes(scope.selection)
-    write_report_page(path, ReportContents(itemsets, rules, changes, trends, granules, held, scope.zone, now_ms()))
+    write_report_page(path, itemsets, rules, changes, trends, granules, held, scope.zone, now_ms())
 
 
-def write_granule_plot(store: SqliteStore, rule: ColRule, path: Path) -> str | None:
+def write_granule_plot(store: Path, rule: ColRule, path: Path) -> str | None:
     """Write a page that has the granules' sizes and the Col rule's curves. Return why it has no curves, if so.
 
     A store does not know the rule that cut its granules, so a granule is drawn only if this rule would cut it so.
     """
     curves, why_none = {}, _NO_BASKETS
-    with store.snapshot() as snapshot:
+    with open_store(store) as db, SqliteStore(db).snapshot() as snapshot:
         sizes = snapshot.granule_sizes(Selection())
         for granule_id, closed_by_col, baskets in snapshot.sample_granules(_CURVES):
             why_none = _OTHER_RULE

@@ -72,7 +72,9 @@ class Rounds:
                 check_timed(snapshot)
             earlier_groups = self._group_sizes()
             if not self._follow_changes(snapshot, selection):
-                self._start_afresh(snapshot, selection)
+                self._miners = {}
+                self._sizes = Counter({None: snapshot.chunk_source(selection).n_baskets})
+                self._sizes.update(snapshot.group_sizes(selection, self._job.by) if self._job.by else {})
             rounds: dict[str | None, Round] = {}
             refusals: list[str] = []
             if self._job.by:
@@ -96,16 +98,11 @@ class Rounds:
                 self._miners[group].change(came, left)
         return True
 
-    def _start_afresh(self, snapshot: Snapshot, selection: Selection) -> None:
-        self._miners = {}
-        self._sizes = Counter({None: snapshot.chunk_source(selection).n_baskets})
-        if self._job.by:
-            self._sizes.update(snapshot.group_sizes(selection, self._job.by))
-
     def _group_sizes(self) -> dict[str, int]:
         return {group: size for group, size in self._sizes.items() if group is not None and size}
 
     def _answer(self, scope: Scope, refusals: Sequence[str] = ()) -> Round:
+        scope.view.miners.clear()  # no group is asked about twice, so the last one's baskets can leave memory
         # The miner is put back only at the end, so one that fails part of the way is not used again.
         miner = self._miners.pop(scope.group, IncrementalMiner(self._query)) if self._is_incremental else None
         found = ask_itemsets(scope, self._job.options, miner)

@@ -12,7 +12,7 @@ from fifg_stream.analysis.suggestions import STAPLE_SHARE
 from fifg_stream.errors import InputError
 from fifg_stream.mining.query import Query
 from fifg_stream.options.mining import check_not_ignored, query_of, rule_query_of
-from fifg_stream.output.result_table import CellStyle, Column, ItemLists, ResultContext, ResultTable, ShownColumn
+from fifg_stream.output.result_table import CellStyle, ItemLists, ResultContext, ResultTable, ShownColumn
 from fifg_stream.questions.itemsets import itemset_notes, threshold_count
 from fifg_stream.questions.scope import Scope
 from fifg_stream.text import counted
@@ -60,7 +60,7 @@ def find_rules(scope: Scope, query: Query, wanted: RuleQuery) -> ResultTable:
         raise InputError("a rule has two items or more: raise --length or --max-length")
     check_not_ignored(wanted.consequent, query)
     with scope.snapshot():
-        rules = mine_rules(scope.miner(), query, wanted)
+        rules = mine_rules(scope.miner(query.strictness), query, wanted)
         asked = (*query.ignore, *query.containing, *wanted.consequent)
         context = scope.context(rules.source.baskets, rules.source.labels, asked)
     return rule_table(rules, context.with_notes([*_search_notes(rules, query), *_staple_notes(rules)]))
@@ -69,22 +69,26 @@ def find_rules(scope: Scope, query: Query, wanted: RuleQuery) -> ResultTable:
 def rule_table(rules: Rules, context: ResultContext) -> ResultTable:
     """Return rules as a table, with all their measures."""
     n_baskets, min_confidence = rules.source.baskets, rules.query.min_confidence
-    header = {
-        "baskets": n_baskets,
-        "min_count": threshold_count(rules.source),
-        "min_confidence": float(min_confidence),
-        "redundant": rules.redundant,
-    }
-    columns: dict[str, Column] = {
-        "antecedent": _side(rules, _ANTECEDENT),
-        "consequent": _side(rules, _CONSEQUENT),
-        **rules.measures(),
-    }
-    title = (
-        f"{counted(len(rules), 'rule')} with a confidence of {float(100 * min_confidence):.4g}% or more, "
-        f"from {counted(n_baskets, 'basket')}"
+    return ResultTable(
+        key="rules",
+        title=(
+            f"{counted(len(rules), 'rule')} with a confidence of {float(100 * min_confidence):.4g}% or more, "
+            f"from {counted(n_baskets, 'basket')}"
+        ),
+        header={
+            "baskets": n_baskets,
+            "min_count": threshold_count(rules.source),
+            "min_confidence": float(min_confidence),
+            "redundant": rules.redundant,
+        },
+        columns={
+            "antecedent": _side(rules, _ANTECEDENT),
+            "consequent": _side(rules, _CONSEQUENT),
+            **rules.measures(),
+        },
+        shown=_SHOWN,
+        context=context,
     )
-    return ResultTable("rules", title, header, columns, _SHOWN, context)
 
 
 def _side(rules: Rules, side: int) -> ItemLists:

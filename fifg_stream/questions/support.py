@@ -14,7 +14,7 @@ from fifg_stream.model.arrays import Longs
 from fifg_stream.model.labels import ids_of
 from fifg_stream.model.selection import Selection
 from fifg_stream.model.times import DAY_MS, WEEK_MS, epoch_ms, iso_time
-from fifg_stream.options.values import OneOrMore, parse_labels, parse_length_ms
+from fifg_stream.options.declaration import OneOrMore, parse_labels, parse_length_ms
 from fifg_stream.output.result_table import CellStyle, Column, ItemLists, ResultTable, ShownColumn
 from fifg_stream.questions.scope import Scope, check_timed
 from fifg_stream.store.interface import Snapshot
@@ -26,7 +26,7 @@ _SHOWN = (
     ShownColumn("items", "items", CellStyle.ITEMS),
 )
 
-MAX_PERIODS = 100_000
+_MAX_PERIODS = 100_000
 _TREND_SHOWN = (
     ShownColumn("from", "since", CellStyle.TIME),
     ShownColumn("baskets", "baskets", CellStyle.COUNT),
@@ -65,11 +65,15 @@ def _parse_itemset(items: OneOrMore) -> tuple[str, ...]:
 def _table(scope: Scope, itemset: Sequence[str], count: int, n_baskets: int) -> ResultTable:
     """Return the table for an itemset that `count` of a scope's baskets hold."""
     support = count / n_baskets if n_baskets else None
-    header = {"baskets": n_baskets, "items": list(itemset), "count": count, "support": support}
     items = ItemLists(np.arange(len(itemset), dtype=np.int32).reshape(1, -1), itemset)
-    columns = {"items": items, **_columns(np.array([n_baskets]), np.array([count]))}
-    title = f"In {count:,} of {counted(n_baskets, 'basket')}"
-    return ResultTable(None, title, header, columns, _SHOWN, scope.context(n_baskets, itemset, itemset))
+    return ResultTable(
+        key=None,
+        title=f"In {count:,} of {counted(n_baskets, 'basket')}",
+        header={"baskets": n_baskets, "items": list(itemset), "count": count, "support": support},
+        columns={"items": items, **_columns(np.array([n_baskets]), np.array([count]))},
+        shown=_SHOWN,
+        context=scope.context(n_baskets, itemset, itemset),
+    )
 
 
 def _columns(baskets: Longs, counts: Longs) -> dict[str, Column]:
@@ -128,16 +132,15 @@ def _period_bounds(held: tuple[int, int], every_ms: int, zone: tzinfo, selection
     Days start at the zone's midnight, and weeks on a Monday.
     """
     start_ms, end_ms = held
-    if (end_ms - start_ms) // every_ms >= MAX_PERIODS:
-        raise InputError(f"that is over {MAX_PERIODS:,} periods: raise --every, or narrow the selection")
+    if (end_ms - start_ms) // every_ms >= _MAX_PERIODS:
+        raise InputError(f"that is over {_MAX_PERIODS:,} periods: raise --every, or narrow the selection")
     if every_ms >= end_ms:  # a period this long could end after the last date that can be written
         return [start_ms, end_ms]
     midnight = datetime.fromtimestamp(start_ms / 1000, zone).replace(hour=0, minute=0, second=0, microsecond=0)
     if every_ms % WEEK_MS == 0:
         midnight -= timedelta(days=midnight.weekday())
-    steps: Iterator[int]
     if every_ms % DAY_MS == 0:  # step by the calendar, because a day has 23 or 25 hours when the clocks change
-        steps = (epoch_ms(midnight + timedelta(milliseconds=k * every_ms), zone) for k in count())
+        steps: Iterator[int] = (epoch_ms(midnight + timedelta(milliseconds=k * every_ms), zone) for k in count())
     else:
         steps = count(start_ms - (start_ms - epoch_ms(midnight, zone)) % every_ms, every_ms)
     bounds = [next(steps)]

@@ -1,6 +1,8 @@
 """Mining in chunks, and mining only what changed, both equal mining from scratch."""
 
+import gc
 import random
+import weakref
 from dataclasses import replace
 from fractions import Fraction
 
@@ -14,7 +16,7 @@ from fifg_stream.mining.incremental import IncrementalMiner
 from fifg_stream.mining.query import Target
 from fifg_stream.model.selection import Selection
 from fifg_stream.options.selection import SelectionRequest, selection_request_of
-from fifg_stream.output.json_text import rows_json
+from fifg_stream.output.formats import rows_json
 from fifg_stream.questions.itemsets import FoundItemsets
 from fifg_stream.questions.rounds import Job, Rounds
 from fifg_stream.store.sqlite import reader
@@ -279,3 +281,27 @@ def test_the_rules_for_a_consequent_do_not_depend_on_its_being_in_the_result():
         add_timed(db, [*[["tea", "jam"]] * 50, *[["gin", "lime"]] * 5], [1] * 55)
         (found,) = rounds_of(db, {"top": 1, "consequent": "lime"}).mine(0).values()
     assert [(rule["antecedent"], rule["count"]) for rule in found.rules.rows()] == [(("gin",), 5)]
+
+
+def test_rules_for_a_consequent_do_not_read_the_store_again_under_a_lower_strictness(read):
+    with open_store(None, create=True) as db:
+        add_timed(db, [["tea", "jam"]] * 20, [1] * 20)
+        found = rounds_of(db, {"strictness": "0.5", "consequent": "jam"}, once=True).mine(0)
+    assert (len(found[None].rules), len(read)) == (1, 1)
+
+
+def test_no_segments_baskets_stay_in_memory_while_the_whole_selection_is_mined(monkeypatch):
+    miners, plain = weakref.WeakSet(), chunks.ChunkedMiner.whole
+    most_held = []
+
+    def whole(miner):
+        miners.add(miner)
+        gc.collect()
+        most_held.append(len(miners))
+        return plain(miner)
+
+    monkeypatch.setattr(chunks.ChunkedMiner, "whole", whole)
+    with open_store(None, create=True) as db:
+        add_timed(db, [["tea", "jam"]] * 30, [1] * 30, "abc" * 10)
+        assert len(rounds_of(db, {}, SelectionRequest(), "segment").mine(0)) == 4
+    assert max(most_held) == 1

@@ -1,23 +1,33 @@
-"""The values that the templates show on the two pages: the report, and the page of `fifg granules --plot`."""
+"""The two pages: the report, and the page of `fifg granules --plot`.
 
+Users' text is escaped, and a page has a policy that lets it load nothing else.
+"""
+
+import base64
+import hashlib
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import tzinfo
+from importlib.resources import files
 from pathlib import Path
 from statistics import median_high
 from typing import Any
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fifg_stream.errors import InputError
 from fifg_stream.model.arrays import Floats
 from fifg_stream.model.selection import Selection
 from fifg_stream.model.times import iso_time
-from fifg_stream.output import wording
 from fifg_stream.output.html.charts import Links, circle_chart, line_chart
-from fifg_stream.output.html.rendering import write_page
-from fifg_stream.output.result_table import ResultTable
-from fifg_stream.text import counted
+from fifg_stream.output.result_table import ResultTable, cell_text, items_text, selection_text, share_text, time_text
+from fifg_stream.text import counted, printable
 
+# Our pages start with these bytes, as do those of earlier versions. That is how we know that one may be overwritten.
+_PAGE_START = b'<!doctype html>\n<html lang="en" data-made-by="fifg">'
+_NOT_HTML_SUFFIXES = {".csv", ".jpeg", ".jpg", ".json", ".pdf", ".png", ".svg"}
 # The circle shows only pairs that clearly beat chance, and no more of them than can be read.
 _MIN_LIFT = 1.5
 _MAX_P_VALUE = 0.001
@@ -27,43 +37,84 @@ _MAX_LINKED_PRODUCTS = 48
 GranuleSizes = Sequence[tuple[int, str]]  # for each granule, its number of baskets and the reason that it closed
 
 
-@dataclass(frozen=True)
-class ReportContents:
-    """The answers that a report shows, with the time zone to show them in."""
-
-    itemsets: ResultTable
-    rules: ResultTable
-    changes: ResultTable | None  # None unless the baskets have times
-    trends: Sequence[ResultTable]
-    granules: GranuleSizes
-    time_range_ms: tuple[int, int] | None  # the period that the selected baskets span, if they have times
-    zone: tzinfo
-    made_ms: int  # when the report was made
+def _printable_value(value: object) -> object:
+    """Return what a template prints for a value, before escaping. Markup, from a macro or `|safe`, is left alone."""
+    return value if hasattr(value, "__html__") else printable(str(value))
 
 
-def write_report_page(path: Path, contents: ReportContents) -> None:
-    """Write the report as one HTML file."""
-    zone = contents.zone
-    since_ms, until_ms = contents.time_range_ms or (None, None)
-    selection = replace(contents.itemsets.context.selection, since_ms=since_ms, until_ms=until_ms)
-    made_minute_ms = contents.made_ms // 60_000 * 60_000
-    links = _clear_links(contents.rules)
-    write_page(
+def _inline_asset(name: str) -> dict[str, str]:
+    """Return the text of a style sheet or script, and the hash by which the Content-Security-Policy allows it."""
+    text = files(__package__).joinpath(name).read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+    return {"text": text, "hash": f"sha256-{digest}"}
+
+
+# The environment compiles each template on its first use, and keeps it for every later page.
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__, ""),
+    autoescape=True,
+    finalize=_printable_value,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals.update(counted=counted, style=_inline_asset("page.css"), script=_inline_asset("page.js"))
+
+
+def _write_page(path: Path, template: str, **values: object) -> None:
+    """Render a template to a file. Raise `InputError` if its name is of another format or it holds something else."""
+    if path.suffix.lower() in _NOT_HTML_SUFFIXES:
+        raise InputError(f"{path} would be HTML: name it so, and print it from a browser if you need another form")
+    text = _TEMPLATES.get_template(template).render(values)
+    try:
+        if not _may_overwrite(path):
+            raise InputError(f"{path} is there already, and is not a report: move it, or choose another file")
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _may_overwrite(path: Path) -> bool:
+    """Return whether writing to `path` loses nothing: it is not a regular file, or is empty, or is one of our pages."""
+    if not path.is_file():
+        return True
+    with path.open("rb") as file:
+        return file.read(len(_PAGE_START)) in (b"", _PAGE_START)
+
+
+def write_report_page(
+    path: Path,
+    itemsets: ResultTable,
+    rules: ResultTable,
+    changes: ResultTable | None,
+    trends: Sequence[ResultTable],
+    granules: GranuleSizes,
+    time_range_ms: tuple[int, int] | None,
+    zone: tzinfo,
+    made_ms: int,
+) -> None:
+    """Write the report as one HTML file.
+
+    `time_range_ms` is the period that the selected baskets span. It and `changes` are None unless they have times.
+    """
+    since_ms, until_ms = time_range_ms or (None, None)
+    selection = replace(itemsets.context.selection, since_ms=since_ms, until_ms=until_ms)
+    made_minute_ms = made_ms // 60_000 * 60_000
+    links = _clear_links(rules)
+    _write_page(
         path,
         "report.html",
-        baskets=contents.itemsets.header["baskets"],
-        selection=wording.selection_text(selection, zone),
-        made=wording.time_text(iso_time(made_minute_ms) or "", zone),
-        circle=circle_chart(links, contents.rules.context.names) if links else None,
+        baskets=itemsets.header["baskets"],
+        selection=selection_text(selection, zone),
+        made=time_text(iso_time(made_minute_ms) or "", zone),
+        circle=circle_chart(links, rules.context.names) if links else None,
         min_lift=_MIN_LIFT,
-        changes=None if contents.changes is None else _changes_section(contents.changes, zone),
-        trends={
-            wording.items_text(trend.header["items"], trend.context.names): _trend_chart(trend, zone)
-            for trend in contents.trends
-        },
-        rules=_listing(contents.rules, zone),
-        itemsets=_listing(contents.itemsets, zone),
-        sizes=sizes_section(contents.granules),
+        changes=None if changes is None else _changes_section(changes, zone),
+        trends={items_text(trend.header["items"], trend.context.names): _trend_chart(trend, zone) for trend in trends},
+        rules=_listing(rules, zone),
+        itemsets=_listing(itemsets, zone),
+        sizes=_sizes_section(granules),
     )
 
 
@@ -76,7 +127,7 @@ def _listing(table: ResultTable, zone: tzinfo) -> dict[str, Any]:
     rows = [
         [
             (
-                wording.cell_text(row[key], style, table.context.names, zone),
+                cell_text(row[key], style, table.context.names, zone),
                 min(row[key] or 0, 1e308) if style.is_figure else None,  # JavaScript cannot read Python's "inf"
             )
             for _, key, style in columns
@@ -101,9 +152,9 @@ def _changes_section(changes: ResultTable, zone: tzinfo) -> dict[str, Any]:
     """Return the values for the section that compares two periods."""
     return {
         "baskets": changes.header["baskets"],
-        "selection": wording.selection_text(changes.context.selection, zone),
+        "selection": selection_text(changes.context.selection, zone),
         "against_baskets": changes.header["against_baskets"],
-        "against_selection": wording.selection_text(changes.context.against or Selection(), zone),
+        "against_selection": selection_text(changes.context.against or Selection(), zone),
         "listing": _listing(changes, zone),
     }
 
@@ -114,8 +165,8 @@ def _trend_chart(trend: ResultTable, zone: tzinfo) -> dict[str, Any]:
     sizes = [period["baskets"] for period in periods if period["baskets"]]
     min_baskets = median_high(sizes) / 10 if sizes else math.inf
     supports = [period["support"] if period["baskets"] >= min_baskets else None for period in periods]
-    x_labels = (wording.time_text(periods[0]["since"], zone), wording.time_text(periods[-1]["since"], zone))
-    return line_chart({"": supports}, x_labels, wording.share_text)
+    x_labels = (time_text(periods[0]["since"], zone), time_text(periods[-1]["since"], zone))
+    return line_chart({"": supports}, x_labels, share_text)
 
 
 def write_granules_page(
@@ -130,10 +181,10 @@ def write_granules_page(
         )
         for granule_id, named_curves in curves.items()
     }
-    write_page(path, "granules.html", curves=charts, why_no_curves=why_no_curves, sizes=sizes_section(sizes))
+    _write_page(path, "granules.html", curves=charts, why_no_curves=why_no_curves, sizes=_sizes_section(sizes))
 
 
-def sizes_section(sizes: GranuleSizes) -> dict[str, Any]:
+def _sizes_section(sizes: GranuleSizes) -> dict[str, Any]:
     """Return the values for the section on the granules' sizes, which the report has too."""
     baskets = [size for size, _ in sizes]
     return {

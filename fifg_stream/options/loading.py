@@ -1,4 +1,4 @@
-"""The options that say how to read files, frames and records.
+"""The options of loading data: how to read files, frames and records, and how to cut their baskets into granules.
 
 Each basket column that `model/columns.py` names has two options here: `NAME_column` for tables, and `NAME_field` for
 records.
@@ -6,16 +6,52 @@ records.
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
+from fifg_stream.errors import InputError
+from fifg_stream.granulation.settings import DEFAULT_SIZE, MAX_SIZE, MIN_SIZE, ColRule, GranuleSettings
 from fifg_stream.model.columns import BASKET_COLUMNS
-from fifg_stream.options.declaration import Option, parse_options
-from fifg_stream.options.granules import GranuleOptions
+from fifg_stream.options.declaration import Item, OneOrMore, Option, parse_labels, parse_options
 from fifg_stream.options.mining import ItemsetOptions
 from fifg_stream.options.selection import ZoneOptions
-from fifg_stream.options.values import Item, OneOrMore, parse_labels
 from fifg_stream.parsing.settings import FieldPaths, TimeFormat
 from fifg_stream.readers.settings import ColumnNames, InputFormat, Layout, ReadSettings
+
+_granule = partial(Option, panel="Granules")
+
+
+class ColOptions(TypedDict, total=False):
+    """The options that set the Col rule, either by a size to aim for or by the paper's constants."""
+
+    granule_size: Annotated[
+        int | None, _granule(f"Baskets to aim for, {MIN_SIZE} to {MAX_SIZE:,}. Default: {DEFAULT_SIZE}", int)
+    ]
+    alpha: Annotated[float | None, _granule("The paper's coverage constant.", float)]
+    beta: Annotated[float | None, _granule("The paper's specificity constant.", float)]
+    lag: Annotated[int | None, _granule("The paper's q: baskets over which growth is measured.", int)]
+    epsilon: Annotated[float | None, _granule("The growth rate that closes a granule. Default: 0", float)]
+
+
+class GranuleOptions(ColOptions, total=False):
+    """The options of a granulator."""
+
+    fuzzy_only: Annotated[
+        bool, _granule("Leave the baskets out, as in the paper. Rules out exact counts.", bool, False)
+    ]
+
+
+def granule_settings_of(given: Mapping[str, Any]) -> GranuleSettings:
+    """Return the settings that some `GranuleOptions` come to. Raise `InputError` if they are bad."""
+    values = parse_options(given, GranuleOptions)
+    size, fuzzy_only = values.pop("granule_size"), values.pop("fuzzy_only")
+    constants = {name: value for name, value in values.items() if value is not None}
+    if not constants:
+        return GranuleSettings(ColRule.for_size(DEFAULT_SIZE if size is None else size), fuzzy_only=fuzzy_only)
+    if size is not None:
+        raise InputError("give --granule-size or the paper's --alpha, --beta, --lag and --epsilon, not both")
+    if not constants.keys() >= {"alpha", "beta", "lag"}:
+        raise InputError("the paper's rule needs all of --alpha, --beta and --lag")
+    return GranuleSettings(ColRule(**constants), fuzzy_only=fuzzy_only)
 
 
 def _parse_name(given: Item, flag: str) -> str | None:
