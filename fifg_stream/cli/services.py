@@ -51,8 +51,6 @@ _STOP_WITHIN_S = 8  # Docker allows 10 before it kills
 _READ_AGAIN = "what is not committed will be read again"
 
 log = logging.getLogger(__name__)
-
-
 _monitoring = partial(option, panel="Monitoring")
 
 
@@ -176,9 +174,8 @@ def granulate(
 
         metrics = GranulatorMetrics()
         with monitoring.endpoint(metrics):
-            totals = GranulatorService(
-                kafka, settings, stop, metrics, RecordReader(reading.clock, reading.fields), progress, drain=drain
-            ).run()
+            reader = RecordReader(reading.clock, reading.fields)
+            totals = GranulatorService(kafka, settings, stop, metrics, reader, progress, drain=drain).run()
     baskets, granules = counted(totals.baskets, "basket"), counted(totals.granules, "granule")
     log.info("Committed %s in %s, and rejected %d", baskets, granules, totals.rejects)
     if drain and stop.requested:

@@ -139,10 +139,11 @@ def _store_lines(found: _Status, summary: Summary) -> dict[str, str | None]:
         "fuzzy-only": counted(summary.fuzzy_only_granules, "granule") if summary.fuzzy_only_granules else None,
         "rejects": f"{summary.rejects:,}",
         "times": f"{iso_time(summary.oldest_ms)} to {iso_time(summary.newest_ms)}" if summary.oldest_ms else None,
-        "pruned": pruned
-        and (
+        "pruned": (
             f"{counted(pruned.baskets, 'basket')} and {counted(pruned.rejects, 'reject')}, "
             f"from before {iso_time(pruned.before_ms)}"
+            if pruned
+            else None
         ),
         "last result": "none" if age_s is None else f"{iso_time(summary.last_result_ms)} ({age_s:,.0f} s ago)",
         "last round": f"failed at {iso_time(failed.at_ms)}: {failed.cause}" if failed else None,
