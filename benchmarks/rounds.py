@@ -17,7 +17,7 @@ from benchmarks import data, peers
 from benchmarks.mining import fastest
 from benchmarks.paper.datasets import PAPER
 from benchmarks.timing import duration, print_row, require_equal, time_call, verdict
-from fifg_stream.api.entry import Itemsets
+from fifg_stream.api.answers import Itemsets
 from fifg_stream.consumers.worker.mining_process import MiningProcess
 from fifg_stream.model.times import DAY_MS
 from fifg_stream.options.selection import SelectionRequest

@@ -15,11 +15,12 @@ from benchmarks.mining import cells
 from benchmarks.timing import duration, print_header, print_row, require_equal, time_call, verdict
 from fifg_stream.analysis.queries import RuleQuery
 from fifg_stream.analysis.rules import mine_rules, rules_of
-from fifg_stream.api.entry import Itemsets
+from fifg_stream.api.answers import Itemsets
 from fifg_stream.mining.chunks import ChunkedMiner
 from fifg_stream.mining.miner import MiningResult, mine
 from fifg_stream.mining.query import DEFAULT_MAX_RESULTS, Query
-from fifg_stream.model.granule_set import ChunkSource, GranuleSet
+from fifg_stream.model.chunks import ChunkSource
+from fifg_stream.model.granule_set import GranuleSet
 from fifg_stream.output.result_table import ResultContext, ResultTable
 from fifg_stream.questions.itemsets import FoundItemsets
 from fifg_stream.questions.rules import rule_table

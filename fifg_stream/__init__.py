@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from fifg_stream.errors import BudgetError, FifgError, InputError
 
 if TYPE_CHECKING:
-    from fifg_stream.api.entry import (
+    from fifg_stream.api import (
         Answer,
         Change,
         Granulator,
@@ -52,4 +52,4 @@ if not TYPE_CHECKING:
         """Import the interface on first use. numpy and numba take most of a second, and `fifg --help` needs neither."""
         if name not in __all__:
             raise AttributeError(f"module 'fifg_stream' has no attribute {name!r}")
-        return getattr(import_module("fifg_stream.api.entry"), name)
+        return getattr(import_module("fifg_stream.api"), name)

@@ -21,7 +21,8 @@ from fifg_stream.mining.chunks import ChunkedMiner
 from fifg_stream.mining.itemsets import ItemsetArray
 from fifg_stream.mining.miner import mine
 from fifg_stream.mining.query import Measure, Query
-from fifg_stream.model.granule_set import ChunkSource, GranuleSet
+from fifg_stream.model.chunks import ChunkSource
+from fifg_stream.model.granule_set import GranuleSet
 
 Row = dict[str, Any]
 SEEDS = range(5)

@@ -13,7 +13,7 @@ from multiprocessing.context import SpawnProcess
 from pathlib import Path
 
 from fifg_stream.errors import FifgError
-from fifg_stream.output.formats import result_record
+from fifg_stream.output.json_text import result_record
 from fifg_stream.questions.rounds import Job, Round, Rounds
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.store.sqlite.database import open_store

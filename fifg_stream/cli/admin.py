@@ -10,15 +10,8 @@ from typing import Annotated
 
 import typer
 
-from fifg_stream.cli.options import (
-    DEFAULT_STORE,
-    Declared,
-    Given,
-    ListFormatOption,
-    StoreOption,
-    SummaryFormatOption,
-    option,
-)
+from fifg_stream.cli.groups import Declared, option
+from fifg_stream.cli.options import DEFAULT_STORE, Given, ListFormatOption, StoreOption, SummaryFormatOption
 from fifg_stream.cli.terminal import TABLE_ROWS, json_fields, print_table, progress_bar
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.settings import GranuleSettings
@@ -124,11 +117,8 @@ def backup(
     with progress_bar() as progress:
         held = back_up(store, file, progress)
     if output == "json":
-        print(
-            json.dumps(
-                {"file": str(file), "baskets": held.baskets, "granules": held.granules, "store_bytes": held.store_bytes}
-            )
-        )
+        totals = {"baskets": held.baskets, "granules": held.granules, "store_bytes": held.store_bytes}
+        print(json.dumps({"file": str(file)} | totals))
     else:
         copied = f"{counted(held.baskets, 'basket')} in {counted(held.granules, 'granule')}"
         print(f"Copied {copied} to {printable(str(file))}, which takes {held.store_bytes / 1e6:,.1f} MB.")

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.cli.options import DEFAULT_STORE, KafkaGroup, StoreOption, SummaryFormatOption, option
+from fifg_stream.cli.groups import option
+from fifg_stream.cli.kafka_options import KafkaGroup
+from fifg_stream.cli.options import DEFAULT_STORE, StoreOption, SummaryFormatOption
 from fifg_stream.cli.terminal import print_table, progress_bar
 from fifg_stream.errors import InputError, NotAllowed
 from fifg_stream.model.source import Gap
@@ -51,13 +53,8 @@ def topics(
             if role is TopicRole.NAMES and not facts["exists"]:  # it is made only when there are names to publish
                 continue
             if create:
-                ensure_topic(
-                    kafka,
-                    cluster,
-                    name,
-                    partitions=partitions if role is TopicRole.TRANSACTIONS else None,
-                    replicas=replication_factor,
-                )
+                wanted = partitions if role is TopicRole.TRANSACTIONS else None
+                ensure_topic(kafka, cluster, name, partitions=wanted, replicas=replication_factor)
                 facts = _facts(cluster, name)
             found.append({"role": role, "name": name, **facts})
         problems = topic_problems(kafka, cluster)

@@ -7,8 +7,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from fifg_stream.cli import admin, cluster, questions, services, status
-from fifg_stream.cli.options import SingleValueCommand, with_groups
+from fifg_stream.cli import admin, cluster, local, questions, services, status
+from fifg_stream.cli.groups import SingleValueCommand, with_groups
 from fifg_stream.cli.terminal import fail, start_logging
 from fifg_stream.errors import FifgError
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for panel, commands in (
-    ("With no broker", (questions.demo, questions.run)),
+    ("With no broker", (local.demo, local.run)),
     ("On Kafka", (services.replay, services.granulate, services.worker)),
     (
         "Ask a store",

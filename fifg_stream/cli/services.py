@@ -14,23 +14,21 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+from fifg_stream.cli.groups import Declared, OptionGroup, option
+from fifg_stream.cli.kafka_options import KafkaGroup
 from fifg_stream.cli.options import (
     DEFAULT_STORE,
     FILES,
     CatalogueOption,
-    Declared,
     FormatOption,
     GranuleGroup,
     ItemsetGroup,
-    KafkaGroup,
-    OptionGroup,
     ReadGroup,
     RuleFilterGroup,
     SeedOption,
     SelectionGroup,
     StoreOption,
     catalogue_names,
-    option,
 )
 from fifg_stream.cli.terminal import LogFormat, progress_bar, start_logging
 from fifg_stream.errors import InputError

@@ -7,8 +7,11 @@ from datetime import tzinfo
 
 from fifg_stream.cli.options import Format, Selecting
 from fifg_stream.cli.terminal import TABLE_ROWS, print_table, raise_refusals
-from fifg_stream.output.formats import groups_json, table_json, tables_csv, tables_fimi
-from fifg_stream.output.result_table import ResultTable, cell_text, selection_text
+from fifg_stream.output.csv_text import tables_csv
+from fifg_stream.output.fimi_text import tables_fimi
+from fifg_stream.output.json_text import groups_json, table_json
+from fifg_stream.output.result_table import ResultTable
+from fifg_stream.output.wording import cell_text, selection_text
 from fifg_stream.questions.scope import Scope, StoreView, Value, ask_each_group
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.text import printable

@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
-from fifg_stream.cli.options import DEFAULT_STORE, KafkaGroup, StoreOption, SummaryFormatOption, option
+from fifg_stream.cli.groups import option
+from fifg_stream.cli.kafka_options import KafkaGroup
+from fifg_stream.cli.options import DEFAULT_STORE, StoreOption, SummaryFormatOption
 from fifg_stream.cli.terminal import TABLE_ROWS, json_fields, print_table
 from fifg_stream.errors import FifgError, NoStore
 from fifg_stream.model.source import describe
 from fifg_stream.model.times import iso_time
 from fifg_stream.options.declaration import parse_duration_s
 from fifg_stream.store.sqlite.database import open_store
+from fifg_stream.store.sqlite.pruning import Pruned
 from fifg_stream.store.sqlite.summary import GapRow, StorePosition, Summary, store_position, summarise
 from fifg_stream.text import counted, printable
 
@@ -139,16 +142,16 @@ def _store_lines(found: _Status, summary: Summary) -> dict[str, str | None]:
         "fuzzy-only": counted(summary.fuzzy_only_granules, "granule") if summary.fuzzy_only_granules else None,
         "rejects": f"{summary.rejects:,}",
         "times": f"{iso_time(summary.oldest_ms)} to {iso_time(summary.newest_ms)}" if summary.oldest_ms else None,
-        "pruned": (
-            f"{counted(pruned.baskets, 'basket')} and {counted(pruned.rejects, 'reject')}, "
-            f"from before {iso_time(pruned.before_ms)}"
-            if pruned
-            else None
-        ),
+        "pruned": _pruned_text(pruned) if pruned else None,
         "last result": "none" if age_s is None else f"{iso_time(summary.last_result_ms)} ({age_s:,.0f} s ago)",
         "last round": f"failed at {iso_time(failed.at_ms)}: {failed.cause}" if failed else None,
         "STOPPED": f"the worker, at {iso_time(stopped.at_ms)}: {stopped.cause}" if stopped else None,
     }
+
+
+def _pruned_text(pruned: Pruned) -> str:
+    dropped = f"{counted(pruned.baskets, 'basket')} and {counted(pruned.rejects, 'reject')}"
+    return f"{dropped}, from before {iso_time(pruned.before_ms)}"
 
 
 def _print_partitions(lag: "LagReport") -> None:

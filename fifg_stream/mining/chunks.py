@@ -24,7 +24,8 @@ from fifg_stream.mining.query import Query, Target
 from fifg_stream.mining.search.dominance import condensed
 from fifg_stream.mining.search.exact import mine_exact
 from fifg_stream.model.arrays import Bools, Floats, Ids, Longs
-from fifg_stream.model.granule_set import Chunk, ChunkSource, GranuleSet
+from fifg_stream.model.chunks import Chunk, ChunkSource
+from fifg_stream.model.granule_set import GranuleSet
 from fifg_stream.runtime.progress import Progress, silent
 
 Value = TypeVar("Value")

@@ -4,7 +4,7 @@ A basket column has one value for each basket. It holds either labels, as the se
 time does. A line column has one whole number for each item of each basket.
 
 To add a basket column of labels, name it in `LABEL_COLUMNS`, and declare its `NAME_column` and `NAME_field` options in
-`options/reading.py`. The readers, the granule and the store carry every column that is named here.
+`options/loading.py`. The readers, the granule and the store carry every column that is named here.
 """
 
 TIME = "time"  # milliseconds since the epoch

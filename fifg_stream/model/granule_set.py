@@ -1,6 +1,6 @@
-"""The granules that a query adds up, as flat arrays over one list of items, and the chunks that a store gives."""
+"""The granules that a query adds up, held as flat arrays over one list of items."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -114,27 +114,6 @@ class GranuleSet:
         kept = np.flatnonzero((new_ids >= 0)[self.members.ids])
         members = RaggedIds(np.searchsorted(kept, self.members.offsets), new_ids[self.members.ids[kept]])
         return GranuleSet([self.labels[item] for item in items.tolist()], self.sizes, members, self.counts[kept], None)
-
-
-# A chunk says where some granules are, and calling it reads them. If a source has several, they are small values that
-# can be pickled, so that another process can do the reading.
-Chunk = Callable[[], GranuleSet]
-
-
-@dataclass(frozen=True)
-class ChunkSource:
-    """Some selected baskets that have not been read yet, with what is known about them without reading them."""
-
-    labels: Sequence[str]  # the label of each item id
-    n_baskets: int
-    n_granules: int
-    n_chunks: int  # the fewest chunks that each fit in memory
-    split: Callable[[int], Sequence[Chunk]]  # gives that many chunks, each taken evenly from the whole time range
-
-    @staticmethod
-    def of(whole: GranuleSet) -> "ChunkSource":
-        """Return a source of one chunk, for granules that are in memory already."""
-        return ChunkSource(whole.labels, whole.n_baskets, len(whole.sizes), 1, lambda n: [lambda: whole])
 
 
 def in_text_order(is_chosen: Bools, labels: Sequence[str]) -> Ids:

@@ -11,7 +11,7 @@ from fifg_stream.model.times import LATEST_TIME_MS, WEEK_MS
 from fifg_stream.options.declaration import parse_options
 from fifg_stream.options.mining import CompareOptions, query_of
 from fifg_stream.options.selection import selection_of
-from fifg_stream.output.formats import selection_json
+from fifg_stream.output.json_text import selection_json
 from fifg_stream.output.result_table import CellStyle, Column, ItemLists, ResultContext, ResultTable, ShownColumn
 from fifg_stream.questions.scope import Scope
 from fifg_stream.runtime.clock import now_ms

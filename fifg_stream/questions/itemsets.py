@@ -12,10 +12,12 @@ from fifg_stream.mining.incremental import IncrementalMiner
 from fifg_stream.mining.miner import MiningResult, mine
 from fifg_stream.mining.query import Measure, Query, Target
 from fifg_stream.model.baskets import Baskets
-from fifg_stream.model.granule_set import ChunkSource, GranuleSet, RaggedIds
+from fifg_stream.model.chunks import ChunkSource
+from fifg_stream.model.granule_set import GranuleSet, RaggedIds
 from fifg_stream.options.mining import query_of
 from fifg_stream.output.result_table import CellStyle, ItemLists, ResultContext, ResultTable, ShownColumn
-from fifg_stream.questions.scope import Scope, with_advice
+from fifg_stream.questions.notes import with_advice
+from fifg_stream.questions.scope import Scope
 from fifg_stream.text import counted
 
 _CAVEATS = {
@@ -120,14 +122,14 @@ def itemset_notes(result: MiningResult, *, has_default_length: bool = False) -> 
 
 def _shown(measure: Measure) -> list[ShownColumn]:
     """Return the columns that people see. Gsup has a column under every measure, so it needs none of its own."""
-    own = {
-        Measure.EXACT: [
+    shown = [ShownColumn("gsup", "gsup", CellStyle.SHARE), ShownColumn("items", "items", CellStyle.ITEMS)]
+    if measure is Measure.EXACT:
+        return [
             ShownColumn("count", "count", CellStyle.COUNT),
             ShownColumn("support", "support", CellStyle.SHARE),
-        ],
-        Measure.GSUP: [],
-    }.get(measure, [ShownColumn(measure.value, "support", CellStyle.SHARE)])
-    return [*own, ShownColumn("gsup", "gsup", CellStyle.SHARE), ShownColumn("items", "items", CellStyle.ITEMS)]
+            *shown,
+        ]
+    return shown if measure is Measure.GSUP else [ShownColumn(measure.value, "support", CellStyle.SHARE), *shown]
 
 
 def _title(result: MiningResult) -> str:

@@ -72,9 +72,7 @@ class Rounds:
                 check_timed(snapshot)
             earlier_groups = self._group_sizes()
             if not self._follow_changes(snapshot, selection):
-                self._miners = {}
-                self._sizes = Counter({None: snapshot.chunk_source(selection).n_baskets})
-                self._sizes.update(snapshot.group_sizes(selection, self._job.by) if self._job.by else {})
+                self._start_afresh(snapshot, selection)
             rounds: dict[str | None, Round] = {}
             refusals: list[str] = []
             if self._job.by:
@@ -97,6 +95,12 @@ class Rounds:
             if group in self._miners:
                 self._miners[group].change(came, left)
         return True
+
+    def _start_afresh(self, snapshot: Snapshot, selection: Selection) -> None:
+        self._miners = {}
+        self._sizes = Counter({None: snapshot.chunk_source(selection).n_baskets})
+        if self._job.by:
+            self._sizes.update(snapshot.group_sizes(selection, self._job.by))
 
     def _group_sizes(self) -> dict[str, int]:
         return {group: size for group, size in self._sizes.items() if group is not None and size}

@@ -1,9 +1,5 @@
-"""What a question is about: a store, and a selection of its baskets.
+"""What a question is about: a store, and a selection of its baskets."""
 
-The sentences that any question may need are here too: notes about the store behind an answer, and advice on a refusal.
-"""
-
-import difflib
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,39 +7,18 @@ from datetime import UTC, tzinfo
 from fractions import Fraction
 from typing import TypeVar
 
-from fifg_stream.errors import (
-    BasketsLeftOut,
-    BudgetError,
-    InputError,
-    SearchTooWide,
-    TooManyItemsets,
-    TooManyRules,
-    TooManySubsets,
-)
+from fifg_stream.errors import BudgetError, InputError
 from fifg_stream.mining.chunks import ChunkedMiner, Executor
-from fifg_stream.model.granule_set import ChunkSource
+from fifg_stream.model.chunks import ChunkSource
 from fifg_stream.model.selection import Selection
-from fifg_stream.model.times import iso_time
 from fifg_stream.output.result_table import ResultContext
+from fifg_stream.questions.notes import store_notes, with_advice
 from fifg_stream.runtime.progress import Progress, silent
 from fifg_stream.store.interface import Snapshot, Store
 
 Value = TypeVar("Value")
 
 _MINERS_KEPT = 3
-_MOST_SHOWN = 20
-_MOST_COMPARED = 100_000
-_ADVICE: dict[type[BudgetError], str] = {
-    TooManyItemsets: (
-        "raise --min-support or --min-count, lower --max-length, ask for the --top K, or raise --max-results"
-    ),
-    SearchTooWide: "raise --min-support or --min-count, ask for shorter itemsets, or raise --max-results",
-    TooManySubsets: "lower --max-length",
-    TooManyRules: (
-        "raise --min-support, --min-count or --min-confidence, lower --max-length or --max-consequent, "
-        "or raise --max-results"
-    ),
-}
 
 
 @dataclass
@@ -153,57 +128,3 @@ def check_timed(snapshot: Snapshot) -> None:
             f"{timeless:,} of the baskets have no time, so they cannot be chosen by it: "
             "they were added with none, as from a file with no --time-column"
         )
-
-
-@contextmanager
-def with_advice() -> Iterator[None]:
-    """Add to any refusal that leaves the block the options that would avoid it. The core knows no option's name."""
-    try:
-        yield
-    except tuple(_ADVICE) as error:
-        raise BudgetError(f"{error}: {_ADVICE[type(error)]}") from None
-    except BasketsLeftOut as error:
-        raise InputError(
-            f"{error}, and some granules were made with --fuzzy-only: "
-            "only itemsets can be had of them, with --measure gsup, min or product"
-        ) from None
-
-
-def store_notes(snapshot: Snapshot, selection: Selection, n_baskets: int, asked: Iterable[str]) -> list[str]:
-    """Return notes on an empty selection, on baskets that are not counted, and on asked items that the store lacks."""
-    notes = [] if n_baskets else [_why_empty(snapshot, selection)]
-    pruned_before_ms = snapshot.pruned_before_ms(selection)
-    if pruned_before_ms > max(selection.since_ms or 0, 0):
-        notes.append(f"Granules that ended before {iso_time(pruned_before_ms)} were pruned, and are not counted.")
-    if snapshot.has_accepted_gaps():
-        notes.append("Some records are not counted: `fifg status` lists the gaps that were accepted.")
-    unknown = sorted(set(asked).difference(snapshot.labels)) if asked else []
-    return notes + [_unknown_item(snapshot, item) for item in unknown[:_MOST_SHOWN]]
-
-
-def _why_empty(snapshot: Snapshot, selection: Selection) -> str:
-    """Return a note that says what the store does hold, so that the user can mend the selection."""
-    everything = Selection(as_if_pruned_ms=selection.as_if_pruned_ms)
-    if selection.is_everything or not snapshot.chunk_source(everything).n_baskets:
-        return "There are no baskets."
-    note = "No basket is in this selection."
-    if held := snapshot.time_range(everything):
-        note += f" The store runs from {iso_time(held[0])} to {iso_time(held[1] - 1)}."
-    for test in selection.filters:
-        labels = sorted(snapshot.group_sizes(replace(selection, filters=()), test.column))
-        if labels == [""]:
-            note += f" Its baskets have no {test.column}."
-        elif labels:
-            more = ", ..." if len(labels) > _MOST_SHOWN else ""
-            note += f" Its {test.column}s are {', '.join(map(repr, labels[:_MOST_SHOWN]))}{more}."
-    return note
-
-
-def _unknown_item(snapshot: Snapshot, item: str) -> str:
-    """Return a note that the store has no such item, with the likeliest one that was meant."""
-    likely = (
-        snapshot.labels_named(item)
-        or [label for label in snapshot.labels if label.casefold() == item.casefold()]
-        or difflib.get_close_matches(item, snapshot.labels[:_MOST_COMPARED], 1, 0.8)
-    )
-    return f"The store has no item {item!r}." + (f" Did you mean {likely[0]!r}?" if likely else "")

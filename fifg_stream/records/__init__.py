@@ -3,8 +3,8 @@
 A record that is read passes through these modules:
 
 1. `decoders` picks the decoder for its format, which gives Python values.
-2. `transcoding` applies the user's field paths to those values, and writes the result as msgpack. Most msgpack records
-   skip the first two steps.
-3. `walker` finds the baskets in the msgpack of a whole batch.
-4. `reader` turns their values into labels and times, and checks them.
+2. `fields` applies the user's field paths to those values.
+3. `transcoding` runs the first two steps and writes the result as msgpack. Most msgpack records need neither step.
+4. `walker` finds the baskets in the msgpack of a whole batch.
+5. `vocabulary` turns their values into labels.
 """

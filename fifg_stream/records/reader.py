@@ -1,19 +1,13 @@
-"""Turns records of the transaction topic into baskets. What is not a basket comes back as a reject, with the reason.
+"""Turns records of the transaction topic into baskets. What is not a basket comes back as a reject, with the reason."""
 
-The interner spares Python from making an object for each item. `walker.py` says how much time that saves.
-"""
-
-import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgpack
 import numpy as np
 
-from fifg_stream.model.arrays import Bytes, Ids, Longs, offsets_of
+from fifg_stream.model.arrays import Bytes, Longs, offsets_of
 from fifg_stream.model.baskets import BasketColumn, Baskets
 from fifg_stream.model.columns import LABEL_COLUMNS, TIME
-from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.model.limits import as_basket_sets, long_labels
 from fifg_stream.model.source import INDEX_BITS, MAX_RECORD_BASKETS
 from fifg_stream.model.times import DAY_MS, EARLIEST_TIME_MS, LATEST_TIME_MS
@@ -21,8 +15,10 @@ from fifg_stream.parsing.dates import parse_times
 from fifg_stream.parsing.settings import FieldPaths, TimeFormat
 from fifg_stream.parsing.tokens import Interner, Tokens, as_buffer
 from fifg_stream.records import walker
+from fifg_stream.records.fields import FieldMap
 from fifg_stream.records.rejects import TOO_DEEP, Reject, WrongShape
-from fifg_stream.records.transcoding import FieldMap, TranscodedBatch
+from fifg_stream.records.transcoding import TranscodedBatch
+from fifg_stream.records.vocabulary import Vocabulary, intern_values, reasons_by_token
 
 Problems = dict[int, str]  # the reason to reject each bad entry, by its row in `walker.Entries`
 
@@ -33,13 +29,6 @@ _FAULT_REASONS = {
     walker.BOTH_SHAPES: 'it has both "items" and "baskets"',
     walker.TOO_MANY: f"it packs more baskets than the limit of {MAX_RECORD_BASKETS:,}",
 }
-
-# Past either limit a vocabulary forgets everything, so that an endless feed of new labels cannot fill the memory.
-_MOST_VALUES = 200_000
-_MOST_BYTES = 4 << 20
-
-_LABEL_TYPES = {str, int, type(None)}
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Record(NamedTuple):
@@ -128,10 +117,10 @@ class RecordReader:
         rows = np.flatnonzero(is_given if self._time_format.format else is_given & (times < 0))
         problems = {}
         if len(rows):
-            ids, values = _intern_values(Interner(), buffer, Tokens(tokens.starts[rows], tokens.stops[rows]))
+            ids, values = intern_values(Interner(), buffer, Tokens(tokens.starts[rows], tokens.stops[rows]))
             parsed, reasons = parse_times(values, self._time_format, strict=True)
             times[rows] = parsed[ids]
-            problems = {int(rows[token]): reason for token, reason in _reasons_by_token(ids, reasons).items()}
+            problems = {int(rows[token]): reason for token, reason in reasons_by_token(ids, reasons).items()}
         times = np.where(is_given, times, timestamps)
         is_too_early = times < EARLIEST_TIME_MS
         for is_bad, reason in (
@@ -142,67 +131,3 @@ class RecordReader:
         ):
             problems = dict.fromkeys(np.flatnonzero(is_bad).tolist(), reason) | problems
         return (times if self._stamped or is_given.any() else None), problems
-
-
-class Vocabulary:
-    """The labels of one column. It remembers the values that it has met, so that each is decoded only once.
-
-    `7`, `"7"` and `" 7 "` are one label, and null or blank text is the label "".
-
-    `subject` names a value in a reason, as in "an item". `wrong_type` makes the reason for a value of the wrong type.
-    """
-
-    def __init__(self, subject: str, wrong_type: type[str] = str) -> None:
-        self._subject = subject
-        self._wrong_type = wrong_type
-        self._forget()
-
-    def _forget(self) -> None:
-        self._interner = Interner()  # numbers the distinct values
-        self._encoder = LabelEncoder()  # numbers the distinct labels, of which there may be fewer
-        self._label_ids: Ids = np.zeros(0, np.int32)  # by value id
-        self._reasons: dict[int, str] = {}  # by value id
-
-    def labels(self, buffer: Bytes, tokens: Tokens) -> tuple[Labels, dict[int, str]]:
-        """Return each token's label, and the reason for each token that cannot be one, by the token's number."""
-        if len(self._label_ids) > _MOST_VALUES or self._interner.size > _MOST_BYTES:
-            self._forget()
-        value_ids, new_values = _intern_values(self._interner, buffer, tokens)
-        if new_values:
-            self._learn(new_values)
-        names = self._encoder.labels
-        # As long as no two values have had the same label, the two kinds of id are equal.
-        label_ids = value_ids if len(names) == len(self._label_ids) else self._label_ids.take(value_ids)
-        return Labels(names, label_ids), _reasons_by_token(value_ids, self._reasons)
-
-    def _learn(self, values: list[Any]) -> None:
-        """Give a label to each new value. A value that cannot be a label gets "" and a reason."""
-        labels = ["" if value is None else str(value).strip() for value in values]
-        if not (set(map(type, values)) <= _LABEL_TYPES and _is_unicode("".join(labels))):
-            for place, value in enumerate(values):
-                if type(value) not in _LABEL_TYPES:
-                    reason = self._wrong_type(f"{self._subject} is text or a whole number, not {type(value).__name__}")
-                elif not _is_unicode(labels[place]):
-                    reason = f"{self._subject} is not valid Unicode"
-                else:
-                    continue
-                labels[place] = ""
-                self._reasons[len(self._label_ids) + place] = reason
-        self._label_ids = np.append(self._label_ids, self._encoder.encode(labels))
-
-
-def _intern_values(interner: Interner, buffer: Bytes, tokens: Tokens) -> tuple[Ids, list[Any]]:
-    """Return the id of each msgpack token, and the decoded value of each id that is new to the interner."""
-    ids, n_new, new_tokens = interner.add(buffer, tokens)
-    header = msgpack.Packer(buf_size=8).pack_array_header(n_new)
-    return ids, msgpack.unpackb(header + new_tokens, unicode_errors="surrogateescape")
-
-
-def _reasons_by_token(value_ids: Ids, reasons: dict[int, str]) -> dict[int, str]:
-    """Return the reason for each token that has a bad value, given each token's value id and the reasons by id."""
-    bad_tokens = np.flatnonzero(np.isin(value_ids, list(reasons))).tolist() if reasons else []
-    return {token: reasons[value_ids[token]] for token in bad_tokens}
-
-
-def _is_unicode(text: str) -> bool:
-    return text.isascii() or not _SURROGATE.search(text)

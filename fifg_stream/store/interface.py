@@ -10,7 +10,8 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
 from fifg_stream.model.arrays import Longs
-from fifg_stream.model.granule_set import ChunkSource, GranuleSet, RaggedIds
+from fifg_stream.model.chunks import ChunkSource
+from fifg_stream.model.granule_set import GranuleSet, RaggedIds
 from fifg_stream.model.selection import Selection
 
 

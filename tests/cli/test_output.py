@@ -13,7 +13,7 @@ import pytest
 
 from fifg_stream import mine
 from fifg_stream.model.source import Source
-from fifg_stream.output.formats import result_record
+from fifg_stream.output.json_text import result_record
 from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.writer import StoreWriter
 from tests.support import process

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fifg_stream.api.entry import Itemsets
+from fifg_stream.api.answers import Itemsets
 from fifg_stream.errors import BudgetError
 from fifg_stream.mining import apriori, measures
 from fifg_stream.mining.query import Measure
 from fifg_stream.mining.search import driver, exact, index
-from fifg_stream.output.formats import tables_fimi
+from fifg_stream.output.fimi_text import tables_fimi
 from fifg_stream.questions.itemsets import FoundItemsets
 from tests.support import oracle
 from tests.support.build import asking, mine_granules, random_baskets

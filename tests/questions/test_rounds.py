@@ -16,7 +16,7 @@ from fifg_stream.mining.incremental import IncrementalMiner
 from fifg_stream.mining.query import Target
 from fifg_stream.model.selection import Selection
 from fifg_stream.options.selection import SelectionRequest, selection_request_of
-from fifg_stream.output.formats import rows_json
+from fifg_stream.output.json_text import rows_json
 from fifg_stream.questions.itemsets import FoundItemsets
 from fifg_stream.questions.rounds import Job, Rounds
 from fifg_stream.store.sqlite import reader

@@ -156,7 +156,7 @@ def test_gathering_rows_equals_a_plain_grouping(read, rows, step):
     in_order = sorted(expected.values(), key=lambda lines: min(day for _, day in lines))
     text = saved([[*row[:4], f"2026-01-0{row[4]}"] for row in rows], ["till", "no", "item", "qty", "day"])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fifg_stream.readers.tables.rows._BATCH_ROWS", 3)
+        patch.setattr("fifg_stream.readers.tables.receipts._BATCH_ROWS", 3)
         found = read(text, step=step, columns=ColumnNames(("till", "no"), "item", {"time": "day"}, quantity="qty"))
     assert found.baskets == [list(dict.fromkeys(item for item, _ in lines)) for lines in in_order]
 

@@ -208,7 +208,7 @@ def test_damaged_msgpack_gives_the_baskets_that_msgpacks_own_decoder_finds(recor
 
 @pytest.mark.parametrize("most", [5, 1000])
 def test_a_reader_that_remembers_labels_reads_as_a_new_one_does(monkeypatch, most):
-    monkeypatch.setattr("fifg_stream.records.reader._MOST_VALUES", most)
+    monkeypatch.setattr("fifg_stream.records.vocabulary._MOST_VALUES", most)
     reader, granulator = (
         RecordReader(TimeFormat(), FieldPaths()),
         SourceGranulator(SOURCE, GranuleSettings(ColRule.for_size(20))),

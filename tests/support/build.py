@@ -12,7 +12,7 @@ from fifg_stream.mining.chunks import ChunkedMiner
 from fifg_stream.mining.miner import mine
 from fifg_stream.model.arrays import offsets_of
 from fifg_stream.model.baskets import Baskets
-from fifg_stream.model.granule_set import ChunkSource
+from fifg_stream.model.chunks import ChunkSource
 from fifg_stream.model.labels import Labels
 from fifg_stream.model.selection import Selection
 from fifg_stream.model.source import Source, offset_and_index, position

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from fifg_stream.output.result_table import items_text
+from fifg_stream.output.wording import items_text
 
 Links = Mapping[tuple[str, str], Mapping[str, Any]]  # for each pair of products, a row with its `count` and `lift`
 
@@ -36,23 +36,25 @@ def circle_chart(links: Links, names: Mapping[str, str]) -> dict[str, Any]:
     colours = {item: number % _COLOURS for number, group in enumerate(groups) for item in group}
     labels = {item: names.get(item, item) for item in colours}
     most_baskets = max(row["count"] for row in links.values())
+    curves = [
+        {
+            "products": items_text([first, second], names),
+            "baskets": row["count"],
+            "lift": row["lift"],
+            "path": _curve_path(angles[first], angles[second]),
+            "width": 1 + 7 * row["count"] / most_baskets,
+            "colour": colours[first],
+        }
+        for (first, second), row in links.items()
+    ]
+    dots = [
+        {"item": item, "label": labels[item], "degrees": math.degrees(angles[item]), "colour": colour}
+        for item, colour in colours.items()
+    ]
     label_length = min(max(map(len, labels.values())), _LONGEST_LABEL)
     return {
-        "curves": [
-            {
-                "products": items_text([first, second], names),
-                "baskets": row["count"],
-                "lift": row["lift"],
-                "path": _curve_path(angles[first], angles[second]),
-                "width": 1 + 7 * row["count"] / most_baskets,
-                "colour": colours[first],
-            }
-            for (first, second), row in links.items()
-        ],
-        "dots": [
-            {"item": item, "label": labels[item], "degrees": math.degrees(angles[item]), "colour": colour}
-            for item, colour in colours.items()
-        ],
+        "curves": curves,
+        "dots": dots,
         "radius": _RADIUS,
         "longest_label": _LONGEST_LABEL,
         "half_width": _RADIUS + 30 + _LONGEST_LABEL_WIDTH * label_length // _LONGEST_LABEL,

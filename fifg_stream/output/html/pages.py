@@ -22,7 +22,8 @@ from fifg_stream.model.arrays import Floats
 from fifg_stream.model.selection import Selection
 from fifg_stream.model.times import iso_time
 from fifg_stream.output.html.charts import Links, circle_chart, line_chart
-from fifg_stream.output.result_table import ResultTable, cell_text, items_text, selection_text, share_text, time_text
+from fifg_stream.output.result_table import ResultTable
+from fifg_stream.output.wording import cell_text, items_text, selection_text, share_text, time_text
 from fifg_stream.text import counted, printable
 
 # Our pages start with these bytes, as do those of earlier versions. That is how we know that one may be overwritten.

@@ -12,7 +12,8 @@ from itertools import chain
 
 from fifg_stream.errors import FifgError
 from fifg_stream.model.arrays import Longs
-from fifg_stream.model.granule_set import Chunk, ChunkSource, GranuleSet, RaggedIds
+from fifg_stream.model.chunks import Chunk, ChunkSource
+from fifg_stream.model.granule_set import GranuleSet, RaggedIds
 from fifg_stream.model.selection import Selection
 from fifg_stream.model.source import GRANULE_TOPIC_ID
 from fifg_stream.store.interface import BasketChange

@@ -1,7 +1,4 @@
-"""Reads the text formats that have one basket on each line.
-
-In JSON Lines, each line is a record as on the transaction topic. In FIMI and SPMF, spaces or tabs separate the items.
-"""
+"""Reads FIMI and SPMF text, which has one basket on each line, with spaces or tabs between its items."""
 
 import re
 from collections.abc import Iterator
@@ -9,46 +6,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from fifg_stream.model.arrays import Bytes, Ids, Longs
-from fifg_stream.model.baskets import NO_TIME, Baskets
+from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.labels import Labels
 from fifg_stream.model.limits import as_basket_sets
-from fifg_stream.model.source import INDEX_BITS, position
 from fifg_stream.parsing.tokens import Interner, Tokens, as_buffer
 from fifg_stream.readers.read_report import BLANK, ReadReport
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.readers.streams import NOT_UTF8, Content
-from fifg_stream.records.reader import Record, RecordReader
 from fifg_stream.runtime.jit import kernel, unsigned
 from fifg_stream.runtime.parallel import prefetch_map
-
-_SHAPE_HINT = "JSON Lines has one basket on each line; --items-field says where a record of another shape has its items"
 
 _TAB, _LF, _SPACE = b"\t\n "
 # Characters that a label cannot have, since CSV, JSON or binary data would otherwise be mined without a warning.
 # The pattern is applied to a text that has one label on each line.
 _NOT_FIMI = re.compile(r"""[,;\x00\x1a\ufeff]|^[\[{]?"|[^\S\n]""", re.MULTILINE)
 _COMMENT_MARKS = (b"#", b"%", b"@")  # SPMF's headers begin with @
-
-
-def read_jsonl(content: Content, settings: ReadSettings, report: ReadReport) -> Iterator[Baskets]:
-    """Yield a batch for each chunk of JSON Lines. At a bad line, yield the baskets before it and raise `InputError`."""
-    reader = RecordReader(settings.clock, settings.fields, stamped=False)
-    first_line = 1
-    for chunk in content.chunks:
-        lines = list(map(bytes.strip, chunk.splitlines()))
-        # A line's number serves as its record's offset.
-        baskets, rejects = reader.read([Record(n, NO_TIME, line) for n, line in enumerate(lines, first_line) if line])
-        if rejects:
-            bad = rejects[0]
-            yield baskets.between(0, baskets.count_up_to(position(bad.offset)))
-            raise report.refusal(f"{bad.reason} ({_SHAPE_HINT})" if bad.is_wrong_shape else bad.reason, bad.offset)
-        yield baskets
-        is_filled = np.fromiter(map(bool, lines), np.bool_, len(lines))
-        n_baskets = np.bincount(((baskets.ends - 1) >> INDEX_BITS) - first_line, minlength=len(lines))
-        report.skip(BLANK, first_line + np.flatnonzero(~is_filled))
-        report.skip("nothing sold", first_line + np.flatnonzero(is_filled & (n_baskets == 0)))
-        first_line += len(lines)
-    report.note(*reader.warnings())
 
 
 def read_fimi(content: Content, settings: ReadSettings, report: ReadReport) -> Iterator[Baskets]:
@@ -58,7 +30,7 @@ def read_fimi(content: Content, settings: ReadSettings, report: ReadReport) -> I
     """
     map_chunks = prefetch_map if content.path else map  # reading ahead in a pipe would hold its baskets back
     first_line = 1
-    for line_offsets, items, comments, problems in map_chunks(_parse_fimi, content.chunks):
+    for line_offsets, items, comments, problems in map_chunks(_parse, content.chunks):
         is_filled = np.diff(line_offsets) > 0
         n_good = min(problems, default=len(is_filled))  # the lines before the first bad one
         report.skip(BLANK, first_line + np.setdiff1d(np.flatnonzero(~is_filled), list(comments), assume_unique=True))
@@ -75,7 +47,7 @@ def read_fimi(content: Content, settings: ReadSettings, report: ReadReport) -> I
         first_line += n_good
 
 
-def _parse_fimi(text: bytes) -> tuple[Longs, Labels, dict[int, bytes], dict[int, str]]:
+def _parse(text: bytes) -> tuple[Longs, Labels, dict[int, bytes], dict[int, str]]:
     """Parse whole lines, which are numbered from 0. Return `offsets`, `items`, `comments` and `problems`.
 
     Line n has `items[offsets[n]:offsets[n + 1]]`, and a blank line or a comment has none. `comments` and `problems` are
