@@ -43,10 +43,10 @@ def measure_lag(kafka: KafkaSettings, store: StorePosition | None) -> LagReport:
     """Return the lag of the granulators and, if its position is given, of a store. Nothing is created or changed."""
     with open_topics(kafka) as topics:
         inputs = [_existing(kafka, topics, name) for name in kafka.topics]
-        positions = [topics.group.positions(topic.name) for topic in inputs]
+        positions = [topics.group_positions(topic.name) for topic in inputs]
         ranges = [topics.offset_ranges(topic) for topic in inputs]
         worker_lag, problems = _worker_lag(kafka, topics, store) if store else (None, [])
-        granulators = topics.group.count_members()
+        granulators = topics.count_group_members()
         unsafe = topic_problems(kafka, topics)
     partitions = []
     for topic, committed, offsets in zip(inputs, positions, ranges, strict=True):

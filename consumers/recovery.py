@@ -54,7 +54,7 @@ def group_gaps(kafka: KafkaSettings, topics: TopicAdmin) -> dict[PartitionName, 
 
 
 def _topic_gaps(kafka: KafkaSettings, topics: TopicAdmin, topic: Topic) -> dict[PartitionName, Gap]:
-    positions = topics.group.positions(topic.name)
+    positions = topics.group_positions(topic.name)
     if not positions:
         log.info("Group %s has no position in %s.", kafka.group, topic.name)
     ranges = topics.offset_ranges(topic)
@@ -82,7 +82,7 @@ def move_group_past(kafka: KafkaSettings, topics: TopicAdmin, gaps: dict[Partiti
         granule = Granule.of(Baskets.empty(), gap.source, gap.start, gap.end, ClosedBy.GAP)
         granules.append(EncodedGranule(name, granule.end, 0, granule.closed_by, encode(granule), []))
     ensure_topic(kafka, topics, kafka.granule_topic)
-    with CommitterFactory(kafka).open(topics.admin) as committer:
+    with CommitterFactory(kafka).open(topics) as committer:
         committer.commit(granules, kafka.group)
 
 
@@ -108,7 +108,7 @@ def repair(kafka: KafkaSettings, topics: TopicAdmin, *, abort: bool, dry_run: bo
     if not any(_watch_group(kafka, topics)):
         raise FifgError(f"a granulator of group {kafka.group} is running. Stop them all, and try again")
     left_open = []
-    for transaction, verdict in find_open_transactions(kafka, topics.admin).items():
+    for transaction, verdict in find_open_transactions(kafka, topics).items():
         commit = verdict is TransactionVerdict.COMMITTED
         if not (commit or (abort and verdict is TransactionVerdict.UNPROVEN)):
             left_open.append(f"{transaction} is still open: {_LEFT_OPEN[verdict]}")
@@ -125,7 +125,7 @@ def _watch_group(kafka: KafkaSettings, topics: TopicAdmin) -> Iterator[bool]:
     """Yield again and again whether the group is idle, until any granulator that has died must have left it."""
     deadline_s = time.monotonic() + kafka.timeouts.member_expiry_s
     while True:
-        yield not topics.group.count_members()
+        yield not topics.count_group_members()
         if time.monotonic() > deadline_s:
             return
         time.sleep(0.2)

@@ -85,7 +85,7 @@ class GranulatorService:
     def _run_with_new_clients(self) -> None:
         """Join the group, and granulate one assignment after another."""
         # The committer comes before the member, so that the last committer's transaction is aborted first.
-        with open_topics(self._kafka) as topics, self._committers.open(topics.admin) as committer:
+        with open_topics(self._kafka) as topics, self._committers.open(topics) as committer:
             self._checks.refresh(topics)  # before the member starts, which would wait for a topic that was deleted
             with open_group_member(self._kafka, self._identity) as member:
                 while not self._stop.requested:

@@ -6,20 +6,20 @@ The loop is `Worker._follow`.
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from fifg_stream.broker.names import NameFeed, open_name_feed
 from fifg_stream.broker.provisioning import ensure_topic
+from fifg_stream.broker.publisher import Publisher, open_publisher
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import open_topics
 from fifg_stream.consumers.metrics import WorkerMetrics
 from fifg_stream.consumers.service_loop import IntervalTimer, run_with_retries
 from fifg_stream.consumers.worker.ingester import GranuleIngester, open_ingester
 from fifg_stream.consumers.worker.mining_process import MiningProcess, RoundResult
-from fifg_stream.consumers.worker.result_publisher import ResultPublisher
 from fifg_stream.errors import FifgError, InputError, NewerGranule, TransientError
 from fifg_stream.model.source import GapError
 from fifg_stream.model.times import iso_time
@@ -34,9 +34,40 @@ from fifg_stream.store.sqlite.worker_state import Stopped, set_failed_round, set
 from fifg_stream.store.sqlite.writer import set_names
 from fifg_stream.text import counted
 
+_RESULT_KEY = "itemsets"  # one key, and one more for each segment, so that compaction keeps the latest results
 _Rounds = dict[str | None, Round]
 
 log = logging.getLogger(__name__)
+
+
+class ResultPublisher:
+    """A publisher of results that starts a new producer after any error.
+
+    A producer that has had one record refused fails on all later ones too.
+    """
+
+    def __init__(self, kafka: KafkaSettings) -> None:
+        self._kafka = kafka
+        self._stack = ExitStack()
+        self._publisher: Publisher | None = None
+
+    def publish(self, result: RoundResult) -> None:
+        """Publish a round's records, and wait until the broker has acknowledged them."""
+        if self._publisher is None:
+            self._publisher = self._stack.enter_context(open_publisher(self._kafka, self._kafka.itemset_topic))
+        try:
+            for segment, record in result.records.items():
+                key = _RESULT_KEY if segment is None else f"{_RESULT_KEY}/{segment}"
+                self._publisher.send(record.encode(), 0, key=key.encode())
+            self._publisher.flush()
+        except FifgError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        """Close the producer. The next `publish` opens a new one."""
+        self._publisher = None
+        self._stack.close()
 
 
 @dataclass(frozen=True)
@@ -118,6 +149,7 @@ class Worker:
         mined_version: tuple[object, ...] | None = None
         next_round_s = 0.0
         cutoff_ms = None
+        request = self._settings.job.selection
         with closing(MiningProcess(self._settings.store, self._settings.job)) as miner:
             while not self._stop.requested:
                 if miner.is_busy:
@@ -128,18 +160,13 @@ class Worker:
                         next_round_s = time.monotonic() + self._settings.interval_s
                 elif time.monotonic() >= next_round_s:
                     at_ms, cutoff_ms = now_ms(), self._retention_cutoff_ms()
-                    version = self._selection_version(at_ms, cutoff_ms)
+                    selection = replace(request.at(at_ms), as_if_pruned_ms=cutoff_ms)
+                    version = selection_version(self._db, selection, slides=request.sliding_ms is not None)
                     if version != mined_version:
                         mined_version = version
                         miner.start(at_ms, cutoff_ms)
                 ingester.store_next()
                 self._run_checks_if_due(ingester)
-
-    def _selection_version(self, at_ms: int, before_ms: int | None) -> tuple[object, ...] | None:
-        """Return a value that differs from the last one if a round now might give another result."""
-        request = self._settings.job.selection
-        selection = replace(request.at(at_ms), as_if_pruned_ms=before_ms)
-        return selection_version(self._db, selection, slides=request.sliding_ms is not None)
 
     def _collect_round(self, miner: MiningProcess, publisher: ResultPublisher) -> bool:
         """If the round has ended, publish its result or record its failure. Return False if it should be run again."""

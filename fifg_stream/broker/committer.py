@@ -13,9 +13,9 @@ from typing import Any
 from kafka import TopicPartition, errors
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.admin import RetryingAdmin, as_offset
 from fifg_stream.broker.kafka_errors import Action, call_with_timeout, translate_errors
 from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings, PartitionName
+from fifg_stream.broker.topics import TopicAdmin, as_offset
 
 _MAX_TRANSACTION_BYTES = 16 << 20  # far less than the timeout allows, so that a backlog cannot time out for ever
 _RECORD_OVERHEAD_BYTES = 4000
@@ -33,6 +33,7 @@ class EncodedGranule:
     rejects: list[bytes]
 
 
+@dataclass
 class Committer:
     """A transactional producer that commits granules together with the group's positions.
 
@@ -42,9 +43,8 @@ class Committer:
     its partitions. A caller that is not a member gives the group's name.
     """
 
-    def __init__(self, producer: Any, settings: KafkaSettings) -> None:
-        self._producer = producer
-        self._settings = settings
+    producer: Any
+    settings: KafkaSettings
 
     def commit(self, granules: Sequence[EncodedGranule], group: Any) -> None:
         """Commit granules in order, in as many transactions as their size needs."""
@@ -54,11 +54,11 @@ class Committer:
 
     def transact(self, granules: Sequence[EncodedGranule], positions: Mapping[PartitionName, int], group: Any) -> None:
         """Publish granules and their rejects, and move the group to `positions`, all in one transaction."""
-        settings = self._settings
+        settings = self.settings
 
         def run_protocol() -> None:
             # 1. Begin the transaction.
-            self._producer.begin_transaction()
+            self.producer.begin_transaction()
             # 2. Publish the granules, and wait until the broker has them.
             self._publish(settings.granule_topic, [granule.record for granule in granules], GRANULE_PARTITION)
             # 3. Publish their rejects likewise.
@@ -66,16 +66,16 @@ class Committer:
             # 4. Add the input positions. The broker refuses them if this member has lost its partitions.
             offsets = {TopicPartition(*partition): as_offset(place) for partition, place in positions.items()}
             with translate_errors(Action("committing offsets", "Read", ", ".join(settings.topics), settings.group)):
-                self._producer.send_offsets_to_transaction(offsets, group)
+                self.producer.send_offsets_to_transaction(offsets, group)
             # 5. Commit. Readers see all of the above from here on, and none of it before.
-            self._producer.commit_transaction()
+            self.producer.commit_transaction()
 
         action = Action("committing granules", "Write", settings.granule_topic, settings.group)
         call_with_timeout(settings.timeouts.transaction_s, action, run_protocol)
 
     def _publish(self, topic: str, values: list[bytes], partition: int | None) -> None:
-        with translate_errors(Action(f"publishing to {topic}", "Write", topic, self._settings.group)):
-            for sent in [self._producer.send(topic, value, partition=partition) for value in values]:
+        with translate_errors(Action(f"publishing to {topic}", "Write", topic, self.settings.group)):
+            for sent in [self.producer.send(topic, value, partition=partition) for value in values]:
                 sent.get()  # after a failed send `commit_transaction` would fail too, but without the cause
 
 
@@ -93,6 +93,7 @@ def is_granulator_id(transactional_id: str, group: str) -> bool:
     return bool(re.fullmatch(rf"{re.escape(group)}-[0-9a-f]{{16}}", transactional_id))
 
 
+@dataclass
 class CommitterFactory:
     """Opens one committer after another, each with a transactional id of its own.
 
@@ -100,23 +101,22 @@ class CommitterFactory:
     the last. `fifg repair` depends on both facts.
     """
 
-    def __init__(self, settings: KafkaSettings) -> None:
-        self._settings = settings
-        self._last_id: str | None = None
+    settings: KafkaSettings
+    _last_id: str | None = None
 
     @contextmanager
-    def open(self, admin: RetryingAdmin) -> Iterator[Committer]:
+    def open(self, admin: TopicAdmin) -> Iterator[Committer]:
         """Open a new committer. First abort any transaction that the last one left open, since it blocks readers."""
         if self._last_id and self._may_be_open(admin, self._last_id):
             with self._producer(self._last_id):  # starting a producer aborts its id's open transaction
                 pass
         self._last_id = None
-        new_id = f"{self._settings.group}-{secrets.token_hex(8)}"
+        new_id = f"{self.settings.group}-{secrets.token_hex(8)}"
         with self._producer(new_id) as producer:
             self._last_id = new_id
-            yield Committer(producer, self._settings)
+            yield Committer(producer, self.settings)
 
-    def _may_be_open(self, admin: RetryingAdmin, transactional_id: str) -> bool:
+    def _may_be_open(self, admin: TopicAdmin, transactional_id: str) -> bool:
         def is_ongoing(client: Any) -> bool:
             try:
                 return bool(client.describe_transactions([transactional_id])[transactional_id].state.value == "Ongoing")
@@ -125,16 +125,16 @@ class CommitterFactory:
             except errors.IncompatibleBrokerVersion:  # Kafka 2.8 cannot say
                 return True
 
-        return admin.ask(Action("checking the last transaction", "Write", group=self._settings.group), is_ongoing)
+        return admin.ask(Action("checking the last transaction", "Write", group=self.settings.group), is_ongoing)
 
     @contextmanager
     def _producer(self, transactional_id: str) -> Iterator[Any]:
         with clients.producer(
-            self._settings,
+            self.settings,
             transactional_id=transactional_id,
-            transaction_timeout_ms=clients.milliseconds(self._settings.timeouts.transaction_s),
+            transaction_timeout_ms=clients.milliseconds(self.settings.timeouts.transaction_s),
             compression_type="zstd",
         ) as producer:
-            with translate_errors(Action("starting transactions", "Write", group=self._settings.group)):
+            with translate_errors(Action("starting transactions", "Write", group=self.settings.group)):
                 producer.init_transactions()
             yield producer

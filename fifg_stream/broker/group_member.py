@@ -14,11 +14,11 @@ from kafka.coordinator.assignors.abstract import ConsumerProtocolAssignment
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.admin import as_position
 from fifg_stream.broker.kafka_errors import Action, translate_errors
 from fifg_stream.broker.partition_reader import poll
 from fifg_stream.broker.record_batches import CompactedRange
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
+from fifg_stream.broker.topics import as_position
 from fifg_stream.errors import TransientError
 from fifg_stream.records.reader import Record
 

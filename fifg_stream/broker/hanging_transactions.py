@@ -13,10 +13,10 @@ from kafka import TopicPartition, errors
 from kafka.protocol.producer.transaction import WriteTxnMarkersRequest
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.admin import RetryingAdmin
 from fifg_stream.broker.committer import is_granulator_id
 from fifg_stream.broker.kafka_errors import Action, call_with_timeout, raise_for_code
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
+from fifg_stream.broker.topics import TopicAdmin
 from fifg_stream.errors import FifgError
 
 _OFFSETS_TOPIC = "__consumer_offsets"
@@ -46,7 +46,7 @@ class OpenTransaction(NamedTuple):
         return f"the transaction in {self.partition} at offset {self.first_offset}"
 
 
-def find_open_transactions(settings: KafkaSettings, admin: RetryingAdmin) -> dict[OpenTransaction, TransactionVerdict]:
+def find_open_transactions(settings: KafkaSettings, admin: TopicAdmin) -> dict[OpenTransaction, TransactionVerdict]:
     """Return the verdict on each transaction that is open in the granule or rejected topic or the group's offsets."""
     before = _open_in_partitions(settings, admin)
     action = Action("asking about the granulators' transactions", group=settings.group)
@@ -119,7 +119,7 @@ def _latest_transactions(group: str, transactions: list[OpenTransaction], client
     return {transaction.producer_id: transaction for transaction in described.values()}
 
 
-def _open_in_partitions(settings: KafkaSettings, admin: RetryingAdmin) -> list[OpenTransaction]:
+def _open_in_partitions(settings: KafkaSettings, admin: TopicAdmin) -> list[OpenTransaction]:
     found = []
     for topic in (settings.granule_topic, settings.rejected_topic, _OFFSETS_TOPIC):
         action = Action(f"looking for open transactions in {topic}", "Read", topic)

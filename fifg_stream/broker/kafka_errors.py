@@ -158,12 +158,11 @@ def _cause_class(error: Any) -> Any:
 
 def _missing_right(error: Any, kind: Any, action: Action) -> str:
     """Return the right that Kafka's access rules must grant, such as "Read on topic sales"."""
-    if kind is errors.TopicAuthorizationFailedError:
-        refused = error.args[0] if error.args else None
-        topics = ", ".join(sorted(refused)) if isinstance(refused, set) else action.topic
-        return f"{action.operation} on topic {topics}"
-    if kind is errors.GroupAuthorizationFailedError:
-        return f"{action.operation} on group {action.group}"
-    if kind is errors.TransactionalIdAuthorizationFailedError:
-        return f"{action.operation} on the transactional ids that begin with {action.group}-"
-    return f"{action.operation} on the cluster"
+    refused = error.args[0] if error.args else None
+    topics = ", ".join(sorted(refused)) if isinstance(refused, set) else action.topic
+    resources = {
+        errors.TopicAuthorizationFailedError: f"topic {topics}",
+        errors.GroupAuthorizationFailedError: f"group {action.group}",
+        errors.TransactionalIdAuthorizationFailedError: f"the transactional ids that begin with {action.group}-",
+    }
+    return f"{action.operation} on {resources.get(kind, 'the cluster')}"

@@ -68,7 +68,8 @@ class NameFeed:
         succeeded = True
         for name in self._kafka.name_topics:
             try:
-                if topic := self._find(topics, name):
+                # The access rules hide a missing topic too, and most feeds have no name topic.
+                if topic := topics.find_if_allowed(name):
                     self._read_topic(topics, topic)
                 self._failing.discard(name)
             except FifgError as error:
@@ -76,15 +77,11 @@ class NameFeed:
                 succeeded = False
         return succeeded
 
-    def _find(self, topics: TopicAdmin, name: str) -> Topic | None:
-        """Return a name topic if it can be seen. Check its settings the first time."""
-        topic = topics.find_if_allowed(name)  # the rules hide a missing topic too, and most feeds have no name topic
-        if topic and self._topic_ids.get(name) != topic.id:
-            ensure_topic(self._kafka, topics, name)  # a producer may have created it, with a week's retention
-            self._topic_ids[name] = topic.id
-        return topic
-
     def _read_topic(self, topics: TopicAdmin, topic: Topic) -> None:
+        """Read what is new on one topic. Check its settings the first time."""
+        if self._topic_ids.get(topic.name) != topic.id:
+            ensure_topic(self._kafka, topics, topic.name)  # a producer may have created it, with a week's retention
+            self._topic_ids[topic.name] = topic.id
         ranges = topics.offset_ranges(topic)
         for partition, offsets in ranges.items():
             start = max(self._read_up_to.get((topic.id, partition), 0), offsets.start)

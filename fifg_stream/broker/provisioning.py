@@ -35,10 +35,8 @@ _KEPT_FOR_EVER = (TopicRole.GRANULES, TopicRole.REJECTED, TopicRole.NAMES)
 _NEVER_COMPACTED = (TopicRole.TRANSACTIONS, TopicRole.GRANULES, TopicRole.REJECTED)
 _LAYOUTS: dict[TopicRole, dict[str, Any]] = {
     TopicRole.TRANSACTIONS: {"configs": _DELETE},
-    TopicRole.GRANULES: {
-        "num_partitions": 1,
-        "configs": _DELETE | _NO_RETENTION_LIMITS,
-    },  # one partition keeps the order
+    # One partition keeps the granules in order.
+    TopicRole.GRANULES: {"num_partitions": 1, "configs": _DELETE | _NO_RETENTION_LIMITS},
     TopicRole.REJECTED: {"num_partitions": 1, "configs": _DELETE | _NO_RETENTION_LIMITS},
     TopicRole.ITEMSETS: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
     TopicRole.NAMES: {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}},
@@ -63,11 +61,11 @@ def ensure_topic(
     role = topic_roles(kafka)[name]
     topic = topics.find(name)
     if topic is None:
-        replicas = replicas or _replicas_in_use(kafka, topics) or min(topics.admin.count_brokers(), _USUAL_REPLICAS)
+        replicas = replicas or _replicas_in_use(kafka, topics) or min(topics.count_brokers(), _USUAL_REPLICAS)
         layout = _LAYOUTS[role] | {"replication_factor": replicas}
         if partitions:
             layout["num_partitions"] = partitions
-        _create(topics, name, layout)
+        topics.ask(Action(f"creating topic {name}", "Create", name), lambda client: _create(client, name, layout))
         topic = topics.wait_for(name)
     if configs := topics.configs(topic):
         if limits := _default_retention_limits(role, configs):
@@ -88,7 +86,7 @@ def refuse_compacted(name: str, configs: TopicConfigs) -> None:
 def topic_problems(kafka: KafkaSettings, topics: TopicAdmin) -> list[str]:
     """Return a description of each setting that may lose records. Topics that the access rules hide are skipped."""
     problems = []
-    least_replicas = max(_replicas_in_use(kafka, topics), min(topics.admin.count_brokers(), 2))
+    least_replicas = max(_replicas_in_use(kafka, topics), min(topics.count_brokers(), 2))
     for name, role in topic_roles(kafka).items():
         topic = topics.find_if_allowed(name)
         if topic is None:
@@ -116,7 +114,7 @@ def check_transactions_possible(topics: TopicAdmin) -> None:
     """
 
     def broker_configs(client: Any) -> Any:
-        broker = str(topics.admin.live_brokers()[0])
+        broker = str(topics.live_brokers()[0])
         return client.describe_configs([ConfigResource("broker", broker)], config_filter="all")["broker"][broker]
 
     for name, setting in (
@@ -125,8 +123,8 @@ def check_transactions_possible(topics: TopicAdmin) -> None:
     ):
         with suppress(NotAllowed):
             if topics.find(name) is None:
-                config = topics.admin.ask(Action("reading the broker's settings"), broker_configs).get(setting)
-                brokers = topics.admin.count_brokers()
+                config = topics.ask(Action("reading the broker's settings"), broker_configs).get(setting)
+                brokers = topics.count_brokers()
                 if config and int(config["value"]) > brokers:
                     raise FifgError(
                         f"the broker's {setting} is {config['value']}, and the cluster has "
@@ -162,7 +160,7 @@ def _remove_limits(topics: TopicAdmin, name: str, limits: list[str]) -> None:
         change = ConfigResource("topic", name, {key: _NO_RETENTION_LIMITS[key] for key in limits})
         return client.alter_configs([change], raise_on_unknown=False)["topic"][name]
 
-    outcome = topics.admin.ask(Action(f"setting the retention of {name}", "AlterConfigs", name), alter)
+    outcome = topics.ask(Action(f"setting the retention of {name}", "AlterConfigs", name), alter)
     if outcome != "OK":
         log.warning(
             "Topic %s may lose old records. Set %s, or grant AlterConfigs: %s",
@@ -182,12 +180,9 @@ def _replicas_in_use(kafka: KafkaSettings, topics: TopicAdmin) -> int:
     return max((topic.replicas for topic in found if topic), default=0)
 
 
-def _create(topics: TopicAdmin, name: str, layout: dict[str, Any]) -> None:
-    def create(client: Any) -> None:
-        (created,) = client.create_topics({name: layout}, raise_errors=False)["topics"]
-        raise_for_code(created["error_code"], created["error_message"], unless=errors.TopicAlreadyExistsError)
-
-    topics.admin.ask(Action(f"creating topic {name}", "Create", name), create)
+def _create(client: Any, name: str, layout: dict[str, Any]) -> None:
+    (created,) = client.create_topics({name: layout}, raise_errors=False)["topics"]
+    raise_for_code(created["error_code"], created["error_message"], unless=errors.TopicAlreadyExistsError)
 
 
 def _grow(topics: TopicAdmin, topic: Topic, partitions: int) -> Topic:
@@ -196,5 +191,5 @@ def _grow(topics: TopicAdmin, topic: Topic, partitions: int) -> Topic:
         raise InputError(f"{topic.name} has {len(topic.partitions)} partitions, and Kafka cannot take any away")
     if partitions > len(topic.partitions):
         adding = Action(f"adding partitions to {topic.name}", "Alter", topic.name)
-        topics.admin.ask(adding, lambda client: client.create_partitions({topic.name: partitions}))
+        topics.ask(adding, lambda client: client.create_partitions({topic.name: partitions}))
     return topics.wait_for(topic.name, partitions)

@@ -31,27 +31,24 @@ class FetchedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
     def _unpack_records(self, partition: Any, batches: Any, *deserializers: None) -> Iterator[Record | CompactedRange]:
         """Yield the fetch's committed records and compacted ranges. This is the method that kafka-python calls."""
         try:
-            yield from self._unpack_batches(batches)
+            for batch in batches:
+                if not batch.validate_crc():
+                    raise errors.CorruptRecordError("a batch does not match its checksum")
+                if batch.magic < 2:
+                    yield from self._from_position(_parse_legacy_batch(batch))
+                    continue
+                self.leader_epoch = batch.leader_epoch
+                if self._is_marker_or_aborted(batch):
+                    yield from self._compacted_before(batch.base_offset)
+                    self.next_fetch_offset = batch.next_offset
+                else:
+                    yield from self._from_position(_parse_batch(batch))
+                    yield from self._compacted_before(batch.next_offset)
         except errors.KafkaError:
             raise
         except Exception as error:  # each compression library has errors of its own
             raise errors.CorruptRecordError(repr(error)) from error
         self.drain()
-
-    def _unpack_batches(self, batches: Any) -> Iterator[Record | CompactedRange]:
-        for batch in batches:
-            if not batch.validate_crc():
-                raise errors.CorruptRecordError("a batch does not match its checksum")
-            if batch.magic < 2:
-                yield from self._from_position(_parse_legacy_batch(batch))
-                continue
-            self.leader_epoch = batch.leader_epoch
-            if self._is_marker_or_aborted(batch):
-                yield from self._compacted_before(batch.base_offset)
-                self.next_fetch_offset = batch.next_offset
-            else:
-                yield from self._from_position(_parse_batch(batch))
-                yield from self._compacted_before(batch.next_offset)
 
     def _from_position(self, records: list[Record]) -> Iterator[Record | CompactedRange]:
         """Yield the records from the consumer's position on, and the compacted ranges between them."""

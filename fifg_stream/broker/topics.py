@@ -1,26 +1,30 @@
-"""Finding out which topics exist, how they are set up, and what they hold."""
+"""Admin requests: which topics exist, how they are set up and what they hold, and how far the group has read them."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from kafka import OffsetSpec, TopicPartition, errors
+from kafka import OffsetAndMetadata, OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.admin import GroupAdmin, RetryingAdmin
-from fifg_stream.broker.kafka_errors import Action, raise_for_code
+from fifg_stream.broker.kafka_errors import Action, call_with_timeout, raise_for_code
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.errors import FifgError, NotAllowed
-from fifg_stream.model.source import Source
+from fifg_stream.errors import FifgError, NotAllowed, TransientError
+from fifg_stream.model.source import MAX_RECORD_BASKETS, Source, offset_and_index, position
+
+Value = TypeVar("Value")
 
 _METADATA_DELAY_S = 1  # how long one broker may take to learn what another knows
 _NO_TOPIC_IDS = (
     "this cluster gives its topics no ids, so a topic that was deleted and made again could not be told from the old "
     "one. fifg needs Kafka 2.8 or later, with an inter.broker.protocol.version of at least 2.8"
 )
+_LISTING = Action("listing the brokers")
+_PAUSE_S = 0.1
+_TRIES_TO_REACH_A_BROKER = 5
 
 
 @dataclass(frozen=True)
@@ -52,11 +56,36 @@ class TopicConfigs(NamedTuple):
 
 
 class TopicAdmin:
-    """Admin requests about topics. Those about the granulators' group are under `group`."""
+    """A wrapper of kafka-python's admin client that retries requests for as long as a failover can take."""
 
-    def __init__(self, admin: RetryingAdmin, settings: KafkaSettings) -> None:
-        self.admin = admin
-        self.group = GroupAdmin(admin, settings.group)
+    def __init__(self, client: Any, settings: KafkaSettings) -> None:
+        self._client = client
+        self._timeouts = settings.timeouts
+        self._group = settings.group
+        self._group_action = Action(f"asking about group {settings.group}", group=settings.group)
+
+    def ask(self, action: Action, call: Callable[[Any], Value]) -> Value:
+        """Return `call(client)`, where `client` is kafka-python's admin client. `call` may run more than once."""
+        deadline_s = time.monotonic() + self._timeouts.failover_s
+        while True:
+            try:
+                return call_with_timeout(self._timeouts.failover_s, action, lambda: call(self._client))
+            except TransientError:
+                if time.monotonic() > deadline_s or not self._rediscover_cluster():
+                    raise
+
+    def live_brokers(self) -> list[int]:
+        """Return the ids of the brokers that were up when the client last asked."""
+        return [broker.node_id for broker in self._client._manager.cluster.brokers()]
+
+    def count_brokers(self) -> int:
+        """Return the number of brokers, including those that are down.
+
+        Before Kafka 4.0 the client's `describe_cluster` fails, so only live brokers are counted there.
+        """
+        if self._client._manager.broker_version < (4, 0):
+            return len(self.live_brokers())
+        return len(self.ask(_LISTING, lambda client: client.describe_cluster()["brokers"]))
 
     def find(self, name: str) -> Topic | None:
         """Return a topic, or None if it does not exist."""
@@ -78,7 +107,7 @@ class TopicAdmin:
                 raise errors.UnknownTopicOrPartitionError(name)
             return topic
 
-        return self.admin.ask(Action(f"preparing topic {name}", topic=name), describe)
+        return self.ask(Action(f"preparing topic {name}", topic=name), describe)
 
     def refresh(self, topics: Sequence[Topic]) -> list[Topic]:
         """Return the topics as they are now. Raise `FifgError` if one was deleted, even if it was then made again.
@@ -108,7 +137,7 @@ class TopicAdmin:
 
         if not topic.may_read_configs:
             return None
-        return self.admin.ask(Action(f"reading the settings of {topic.name}", "DescribeConfigs", topic.name), describe)
+        return self.ask(Action(f"reading the settings of {topic.name}", "DescribeConfigs", topic.name), describe)
 
     def first_offset(self, topic: Topic, number: int) -> int:
         """Return the oldest offset of one partition. The other partitions need not have a leader."""
@@ -132,9 +161,40 @@ class TopicAdmin:
         """For each partition with a leader, return where its first open transaction starts, or else its end."""
         return self._offsets(topic, OffsetSpec.LATEST, "read_committed", skip_offline=True)
 
+    def group_positions(self, topic: str) -> dict[int, int]:
+        """Return the group's position in each partition of a topic, which is where its open granule starts."""
+        offsets = self.ask(self._group_action, lambda client: client.list_group_offsets(self._group))[self._group]
+        return {tp.partition: as_position(at) for tp, at in offsets.items() if tp.topic == topic and at.offset >= 0}
+
+    def count_group_members(self) -> int:
+        """Return the number of the group's members. A group that does not exist has none."""
+
+        def count(client: Any) -> int:
+            # The client would turn the error code into text, so take the group straight from the response.
+            client._describe_groups_process_response = lambda response: {self._group: response.groups[0]}
+            group = client.describe_groups([self._group])[self._group]
+            raise_for_code(group.error_code, group.error_message or "", unless=errors.GroupIdNotFoundError)
+            return len(group.members)
+
+        return self.ask(self._group_action, count)
+
+    def _rediscover_cluster(self) -> bool:
+        """Replace what the client remembers of brokers and their roles. Return False if no broker answers."""
+        manager = self._client._manager
+        self._client._controller_id = None
+        manager.cluster._coordinators.clear()
+        for _ in range(_TRIES_TO_REACH_A_BROKER):
+            time.sleep(_PAUSE_S)
+            with suppress(TransientError):
+                call_with_timeout(
+                    self._timeouts.connect_s, _LISTING, lambda: manager.run(manager.cluster.refresh_metadata)
+                )
+                return True
+        return False
+
     def _find_all(self, names: list[str]) -> dict[str, Topic]:
         listed = ", ".join(names)
-        return self.admin.ask(Action(f"checking topic {listed}", topic=listed), lambda client: _describe(client, names))
+        return self.ask(Action(f"checking topic {listed}", topic=listed), lambda client: _describe(client, names))
 
     def _offsets(
         self, topic: Topic, spec: Any, isolation: str = "read_uncommitted", *, skip_offline: bool = False
@@ -150,7 +210,7 @@ class TopicAdmin:
                 raise errors.LeaderNotAvailableError("a partition did not answer")
             return {tp.partition: answer.offset for tp, answer in found.items()}
 
-        return self.admin.ask(Action(f"listing the offsets of {topic.name}", topic=topic.name), list_offsets)
+        return self.ask(Action(f"listing the offsets of {topic.name}", topic=topic.name), list_offsets)
 
 
 def _describe(client: Any, names: list[str]) -> dict[str, Topic]:
@@ -178,4 +238,20 @@ def _describe(client: Any, names: list[str]) -> dict[str, Topic]:
 def open_topics(settings: KafkaSettings) -> Iterator[TopicAdmin]:
     """Connect to the cluster, for admin requests about its topics and the granulators' group."""
     with clients.admin(settings) as client:
-        yield TopicAdmin(RetryingAdmin(client, settings), settings)
+        yield TopicAdmin(client, settings)
+
+
+def as_offset(place: int) -> Any:
+    """Return a position as a committed offset. The index into a packed record goes in the offset's metadata."""
+    offset, index = offset_and_index(place)
+    return OffsetAndMetadata(offset, str(index), -1)
+
+
+def as_position(committed: Any) -> int:
+    """Return the position that a committed offset stands for.
+
+    An operator's tool may have left any metadata, or none. Metadata that is not an index counts as index 0.
+    """
+    index = committed.metadata or ""
+    usable = index.isdecimal() and int(index) < MAX_RECORD_BASKETS
+    return position(committed.offset, int(index) if usable else 0)

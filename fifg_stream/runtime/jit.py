@@ -8,7 +8,7 @@ Set NUMBA_BOUNDSCHECK=1 to have the indexes checked.
     Decorator           Called by           Use it for
     kernel              Python or kernels   any hot loop, unless one of the others fits
     reordering_kernel   Python or kernels   sums of floats, where the order of adding does not matter
-    locked_kernel       Python or kernels   a loop that touches Python objects
+    gil_kernel          Python or kernels   a loop that touches Python objects
     inner_kernel        kernels only        a helper that makes arrays
     step                kernels only        a helper that makes no arrays
 """

@@ -74,9 +74,7 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
         """
         compiled = super().load_overload(signature, target_context)
         argument_types, _ = sigutils.normalize_signature(signature)
-        if compiled is None or compiled.signature.args != tuple(argument_types):
-            return None
-        return compiled
+        return compiled if compiled is not None and compiled.signature.args == tuple(argument_types) else None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Save newly compiled code, and delete the code of other versions of the source."""

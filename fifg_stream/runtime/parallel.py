@@ -18,14 +18,12 @@ _USABLE_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity")
 CORES = min(_USABLE_CORES or 1, _MOST_CORES)
 
 
-def _pool() -> ThreadPoolExecutor:
-    """Return this process's thread pool. A forked child needs its own, since threads do not survive a fork."""
-    return _pool_of(os.getpid())
-
-
 @lru_cache(1)
-def _pool_of(process_id: int) -> ThreadPoolExecutor:
-    """Return a process's pool. It has spare threads, so that work under `prefetch_map` can call `parallel_map`."""
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """Return a process's thread pool. A forked child needs its own, since threads do not survive a fork.
+
+    The pool has spare threads, so that work under `prefetch_map` can call `parallel_map`.
+    """
     return ThreadPoolExecutor(2 * CORES)
 
 
@@ -48,7 +46,7 @@ def parallel_map(work: Callable[[Part], Value], parts: Sequence[Part]) -> list[V
         finally:
             waiting.clear()  # after a failure, the other threads stop too
 
-    helpers = [_pool().submit(work_until_done) for _ in range(min(CORES, len(parts)) - 1)]
+    helpers = [_pool(os.getpid()).submit(work_until_done) for _ in range(min(CORES, len(parts)) - 1)]
     try:
         work_until_done()
     finally:
@@ -63,7 +61,7 @@ def prefetch_map(work: Callable[[Part], Value], parts: Iterable[Part], depth: in
     """Yield `work(part)` for each part, in order, while other threads work up to `depth` parts ahead."""
     pending: deque[Future[Value]] = deque()
     for part in parts:
-        pending.append(_pool().submit(work, part))
+        pending.append(_pool(os.getpid()).submit(work, part))
         if len(pending) > depth:
             yield pending.popleft().result()
     while pending:
@@ -73,7 +71,7 @@ def prefetch_map(work: Callable[[Part], Value], parts: Iterable[Part], depth: in
 @contextmanager
 def alongside(work: Callable[[], object]) -> Iterator[None]:
     """Run `work` in another thread during the block. Wait for it at the end, and raise what it raised."""
-    future = _pool().submit(work)
+    future = _pool(os.getpid()).submit(work)
     try:
         yield
     finally:

@@ -74,3 +74,13 @@ def test_each_thread_has_a_connection_and_a_temporary_store_has_only_one(db):
         assert theirs is pool.submit(lambda: db.connection).result() is not db.connection
         with pytest.raises(FifgError, match="only by the thread that made it"):
             pool.submit(lambda: temporary.connection).result()
+
+
+def test_chunks_hold_what_was_counted_even_inside_a_write_transaction(db):
+    store = SqliteStore(db)
+    with store.snapshot():
+        pass
+    add_timed(db, [["gin"]] * 10, [41] * 10)
+    with db.transaction(write=True), store.snapshot() as snapshot:  # as when a generator given to `add` asks a question
+        source = snapshot.chunk_source(Selection())
+        assert sum(chunk().n_baskets for chunk in source.split(3)) == source.n_baskets

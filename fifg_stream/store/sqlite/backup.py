@@ -11,10 +11,8 @@ import zstandard
 
 from fifg_stream.errors import FifgError, InputError
 from fifg_stream.runtime.progress import Progress, silent
-from fifg_stream.store.sqlite.checksums import check_table, damaged, frame_checksum
-from fifg_stream.store.sqlite.database import Database, open_store, store_errors
-from fifg_stream.store.sqlite.labels import LabelTable
-from fifg_stream.store.sqlite.read_only import side_file
+from fifg_stream.store.sqlite.checksums import LabelTable, check_table, damaged, frame_checksum
+from fifg_stream.store.sqlite.database import Database, open_store, side_file, store_errors
 from fifg_stream.store.sqlite.summary import Summary, summarise
 
 _PAGES_AT_ONCE = 4096
@@ -34,9 +32,13 @@ def back_up(store: Path, target: Path, progress: Progress = silent) -> Summary:
         except sqlite3.Error as error:
             raise FifgError(f"cannot copy {store} to {target}: {error}") from error
         with open_store(copy) as copied, store_errors(store):
-            verify(copied, progress)
+            _verify(copied, progress)
             summary = summarise(copied)
-        _rename_to_new(copy, target)
+        try:
+            target.touch(exist_ok=False)  # a plain rename would overwrite whatever has taken the name meanwhile
+        except FileExistsError:
+            raise _exists_error(target) from None
+        copy.replace(target)
     return summary
 
 
@@ -60,29 +62,19 @@ def _folder_beside(target: Path) -> TemporaryDirectory[str]:
 
 
 def _copy(db: Database, copy: Path, progress: Progress) -> None:
-    def report(status: int, remaining: int, total: int) -> None:
-        progress("Copying", total - remaining, total)
-
     with db.transaction(), closing(sqlite3.connect(copy)) as destination:
         # The first read fixes the transaction's view. Without one, each write to the store would restart the copy.
         db.execute("SELECT count(*) FROM sqlite_master").fetchone()
-        db.connection.backup(destination, pages=_PAGES_AT_ONCE, progress=report)
-
-
-def _rename_to_new(copy: Path, target: Path) -> None:
-    """Rename a file, unless something has taken the new name meanwhile. A plain rename would overwrite that."""
-    try:
-        target.touch(exist_ok=False)
-    except FileExistsError:
-        raise _exists_error(target) from None
-    copy.replace(target)
+        db.connection.backup(
+            destination, pages=_PAGES_AT_ONCE, progress=lambda _, left, total: progress("Copying", total - left, total)
+        )
 
 
 def _exists_error(target: Path) -> InputError:
     return InputError(f"{target} is there already, and a backup never overwrites: move it, or choose another file")
 
 
-def verify(db: Database, progress: Progress) -> None:
+def _verify(db: Database, progress: Progress) -> None:
     """Raise `GranuleError` if any part of an open store is damaged. Opening it has checked its small tables."""
     with db.transaction():
         progress("Checking", 0, None)

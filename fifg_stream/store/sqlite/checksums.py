@@ -5,7 +5,7 @@ They call functions that only our connections have, so no other program can chan
 """
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from zlib import crc32
 
 import msgpack
@@ -28,8 +28,9 @@ _KEYS = {
 }
 _ALL_TABLES = (*_KEYS, "items", "fuzzy_sets", "granule_checksums", "checksums")
 _SCHEMA = "schema"
-LABELS = "labels"
-LABEL_COUNT = "label count"
+_LABELS = "labels"
+_LABEL_COUNT = "label count"
+_END_OF_LABEL = b"\xff"  # UTF-8 never has this byte
 
 
 def damaged(cause: str) -> GranuleError:
@@ -51,13 +52,14 @@ def enable_triggers(db: sqlite3.Connection) -> None:
     db.execute("PRAGMA recursive_triggers = ON")  # or a row that INSERT OR REPLACE removes would not be subtracted
 
 
-def start_checksums(db: sqlite3.Connection, labels_checksum: int) -> None:
+def start_checksums(db: sqlite3.Connection) -> None:
     """Give checksums to a store that has none, from what it holds now. Call this inside a write transaction."""
+    labels = LabelTable(db)
+    label_count = len(labels.read_new())
     for table in _KEYS:
         _create_triggers(db, table)
     checksums = {table: _table_checksum(db, table) for table in _KEYS}
-    (label_count,) = db.execute("SELECT count(*) FROM items").fetchone()
-    checksums |= {_SCHEMA: _schema_checksum(db), LABELS: labels_checksum, LABEL_COUNT: label_count}
+    checksums |= {_SCHEMA: _schema_checksum(db), _LABELS: labels.checksum, _LABEL_COUNT: label_count}
     db.executemany("INSERT INTO checksums VALUES (?, ?)", checksums.items())
     parts = db.execute("SELECT granule, crc32, b.items, context FROM fuzzy_sets LEFT JOIN baskets b USING (granule)")
     for granule_id, fuzzy_set_crc32, items, context in parts:
@@ -74,7 +76,7 @@ def add_granule_checksums(
     )
 
 
-def stored_checksums(db: sqlite3.Connection) -> dict[str, int]:
+def _stored_checksums(db: sqlite3.Connection) -> dict[str, int]:
     """Return the checksums by name. A store of format 3 or earlier has none."""
     return dict(db.execute("SELECT name, checksum FROM checksums"))
 
@@ -85,8 +87,8 @@ def check_small_tables(db: sqlite3.Connection) -> None:
     Call this inside a transaction, on a store of a format that has checksums.
     """
     try:
-        stored = stored_checksums(db)
-        if stored.keys() != {*_KEYS, _SCHEMA, LABELS, LABEL_COUNT} or stored[_SCHEMA] != _schema_checksum(db):
+        stored = _stored_checksums(db)
+        if stored.keys() != {*_KEYS, _SCHEMA, _LABELS, _LABEL_COUNT} or stored[_SCHEMA] != _schema_checksum(db):
             raise damaged("its schema fails its checksum")
         for table in _KEYS:
             if table != "baskets":
@@ -99,13 +101,13 @@ def check_small_tables(db: sqlite3.Connection) -> None:
         if getattr(error, "sqlite_errorname", "SQLITE_ERROR") != "SQLITE_ERROR":
             raise
         raise damaged("a table cannot be read") from error
-    if set(counts) != {stored[LABEL_COUNT]}:
+    if set(counts) != {stored[_LABEL_COUNT]}:
         raise damaged("some labels are missing")
 
 
 def check_table(db: sqlite3.Connection, table: str) -> None:
     """Check one table, if the store has checksums. Call this inside a transaction."""
-    stored = stored_checksums(db)
+    stored = _stored_checksums(db)
     if stored and stored[table] != _table_checksum(db, table):
         raise damaged(f"its table of {table} fails its checksum")
 
@@ -157,3 +159,41 @@ def _row_checksum_sql(row: str, columns: list[str]) -> str:
     for column in columns:
         sql = f"fifg_crc32(fifg_pack({row}.{column}), {sql})"
     return sql
+
+
+class LabelTable:
+    """Reads and adds a store's labels, and remembers how far it has got. Call its methods inside a transaction.
+
+    Labels are only ever added, with ids that count up from 0, so one running checksum covers them.
+    """
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._count = 0
+        self.checksum = 0
+
+    def read_new(self) -> list[str]:
+        """Return the labels that this object has not yet read or added, in the order of their ids."""
+        query = "SELECT coalesce(CAST(label AS BLOB), x'') FROM items WHERE id >= ? ORDER BY id"
+        encoded = [label for (label,) in self._db.execute(query, [self._count])]
+        checksum = self._checksum_after(encoded)
+        if checksum != _stored_checksums(self._db).get(_LABELS, checksum):
+            raise damaged("its labels fail their checksum")
+        try:
+            labels = list(map(bytes.decode, encoded))
+        except UnicodeDecodeError as error:  # in a store of a format with no checksums
+            raise damaged("a label is not UTF-8") from error
+        self._count, self.checksum = self._count + len(labels), checksum
+        return labels
+
+    def add(self, labels: Sequence[str]) -> None:
+        """Store labels under the next ids. `read_new` must have been called in this transaction."""
+        self._db.executemany("INSERT INTO items (id, label) VALUES (?, ?)", enumerate(labels, self._count))
+        self._count += len(labels)
+        self.checksum = self._checksum_after(list(map(str.encode, labels)))
+        self._db.executemany(
+            "UPDATE checksums SET checksum = ? WHERE name = ?", [(self.checksum, _LABELS), (self._count, _LABEL_COUNT)]
+        )
+
+    def _checksum_after(self, encoded: list[bytes]) -> int:
+        return crc32(_END_OF_LABEL.join([*encoded, b""]), self.checksum)

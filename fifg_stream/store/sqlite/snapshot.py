@@ -3,15 +3,13 @@
 import math
 import threading
 import weakref
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import chain
 
 from fifg_stream.errors import FifgError
-from fifg_stream.model.arrays import Longs
 from fifg_stream.model.chunks import Chunk, ChunkSource
 from fifg_stream.model.granule_set import GranuleSet, RaggedIds
 from fifg_stream.model.selection import Selection
@@ -37,15 +35,13 @@ class SqliteStore:
     @contextmanager
     def snapshot(self) -> Iterator["SqliteSnapshot"]:
         """Open a read transaction, unless this thread is in one already, and yield the view that it gives."""
-        with store_errors(self._db.path):
+        with store_errors(self._db.path), ExitStack() as stack:
             if not hasattr(self._this_thread, "snapshot"):
                 self._this_thread.snapshot = SqliteSnapshot(self, self._db)
-            if self._db.connection.in_transaction:
-                yield self._this_thread.snapshot
-                return
-            with self._db.transaction():
+            if not self._db.connection.in_transaction:
+                stack.enter_context(self._db.transaction())
                 self._this_thread.snapshot.catch_up()
-                yield self._this_thread.snapshot
+            yield self._this_thread.snapshot
 
     def close(self) -> None:
         """Close the store's connections."""
@@ -70,20 +66,20 @@ class _SqliteChunk:
             if snapshot.version.pruned_granules != self.version.pruned_granules:
                 raise FifgError("the store was pruned while it was being mined: ask again")
             part = self.part.among(f"id <= {self.version.newest_granule}")
-            granules = snapshot.reader.read(part, with_baskets=self.with_baskets)
-        if len(granules.labels) > self.n_labels:
-            return replace(granules, labels=granules.labels[: self.n_labels])
-        return granules
+            granules = snapshot.read(part, with_baskets=self.with_baskets)
+        labels = granules.labels
+        return replace(granules, labels=labels[: self.n_labels]) if len(labels) > self.n_labels else granules
 
 
-class SqliteSnapshot:
-    """One thread's `Snapshot`. It is reused from one transaction to the next, so that labels are read only once."""
+class SqliteSnapshot(BasketReader):
+    """One thread's `Snapshot`. It is reused from one transaction to the next, so that labels are read only once.
+
+    It inherits `labels`, `group_sizes` and `read_by_period`.
+    """
 
     def __init__(self, store: SqliteStore, db: Database) -> None:
+        super().__init__(db)
         self._store = weakref.ref(store)  # a cycle would keep the file open after its last user had gone
-        self._db = db
-        self.reader = BasketReader(db)
-        self.labels = self.reader.labels
         self.version = StoreVersion()
         self._would_prune = lru_cache(1)(partial(pruning.preview, db))  # it is asked once for each group
 
@@ -91,7 +87,7 @@ class SqliteSnapshot:
         """Move to the version that the present transaction sees."""
         version = store_version(self._db)
         if version != self.version:
-            self.reader.catch_up()
+            super().catch_up()
             self._would_prune.cache_clear()
             self.version = version
 
@@ -102,28 +98,25 @@ class SqliteSnapshot:
         part, store = SqlSelection(selection), self._store()
         assert store
         if n_baskets is None:
-            n_baskets = self.reader.count(part)
-        n_granules, baskets_per_chunk = self.reader.measure(part)
+            n_baskets = self.count(part)
+        n_granules, baskets_per_chunk = self.measure(part)
         if not n_baskets and not selection.is_everything:
             n_granules = 0
-        chunk = partial(_SqliteChunk, store, self.version, len(self.labels), with_baskets=with_baskets)
+        # Inside a write transaction, `self.version` may be behind the granules that were just counted.
+        chunk = partial(_SqliteChunk, store, store_version(self._db), len(self.labels), with_baskets=with_baskets)
 
         def split(n: int) -> list[Chunk]:
             return [chunk(part.among(f"{SCATTERED_ID} % {n} = {k}")) for k in range(n)]
 
         return ChunkSource(self.labels, n_baskets, n_granules, max(math.ceil(n_baskets / baskets_per_chunk), 1), split)
 
-    def group_sizes(self, selection: Selection, column: str) -> Counter[str]:
-        """Return how many of the selected baskets have each label of a basket column."""
-        return self.reader.count_groups(SqlSelection(selection), column)
-
     def group_sources(self, selection: Selection, column: str, sizes: Mapping[str, int]) -> Iterator[ChunkSource]:
         """Yield each group's baskets. As many small groups as fit in memory are read together, when one is wanted."""
-        n_granules, baskets_per_chunk = self.reader.measure(SqlSelection(selection))
+        n_granules, baskets_per_chunk = self.measure(SqlSelection(selection))
 
         @lru_cache(1)
         def read_batch(batch: tuple[str, ...]) -> dict[str, GranuleSet]:
-            return self.reader.read_groups([SqlSelection(selection.only(column, *batch))], column)
+            return self.read_groups([SqlSelection(selection.only(column, *batch))], column)
 
         def one_chunk(batch: tuple[str, ...], group: str, n: int) -> list[Chunk]:
             return [lambda: read_batch(batch).get(group, self._no_baskets())]
@@ -136,10 +129,6 @@ class SqliteSnapshot:
                 else:
                     yield ChunkSource(self.labels, size, n_granules if size else 0, 1, partial(one_chunk, batch, group))
 
-    def read_by_period(self, selection: Selection, bounds_ms: Longs) -> Iterator[tuple[int, RaggedIds]]:
-        """Yield the selected baskets in parts, each with the number of its period."""
-        return self.reader.read_by_period(SqlSelection(selection), bounds_ms)
-
     def bookmark(self, selection: Selection) -> Bookmark:
         """Return a mark in the change log for a caller that has counted the selection as it is now."""
         return bookmark_of(self._db, selection)
@@ -151,8 +140,8 @@ class SqliteSnapshot:
         parts = changed_parts(self._db, bookmark, selection)
         if parts is None:
             return None
-        _, baskets_per_chunk = self.reader.measure(SqlSelection(selection))
-        if sum(map(self.reader.count, chain(*parts))) > min(most_baskets, baskets_per_chunk):
+        _, baskets_per_chunk = self.measure(SqlSelection(selection))
+        if sum(map(self.count, chain(*parts))) > min(most_baskets, baskets_per_chunk):
             return None
         came, left = (self._read_whole_and_groups(side, column) for side in parts)
         nothing = self._no_baskets()
@@ -222,15 +211,11 @@ class SqliteSnapshot:
         if not rows:
             return
         for granule_id, by_col in dict.fromkeys(rows[k * (len(rows) - 1) // (most - 1)] for k in range(most)):
-            yield (
-                granule_id,
-                by_col,
-                self.reader.read(SqlSelection(Selection(), f"id = {granule_id}")).require_baskets(),
-            )
+            yield granule_id, by_col, self.read(SqlSelection(Selection(), f"id = {granule_id}")).require_baskets()
 
     def _read_whole_and_groups(self, parts: list[SqlSelection], column: str | None) -> dict[str | None, GranuleSet]:
-        groups = self.reader.read_groups(parts, column) if column else {}
-        return dict([(None, GranuleSet.joined(list(map(self.reader.read, parts)))), *groups.items()])
+        groups = self.read_groups(parts, column) if column else {}
+        return dict([(None, GranuleSet.joined(list(map(self.read, parts)))), *groups.items()])
 
     def _no_baskets(self) -> GranuleSet:
         return replace(GranuleSet.joined([]), labels=self.labels)
