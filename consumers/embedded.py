@@ -79,9 +79,16 @@ class EmbeddedPipeline:
         report, modified_ns = ReadReport(file.name), file.modified_ns()
         batches = read_baskets(file, reading, report, self._progress)
         with self._writer.transaction():
-            new_file = self._identify(file, reading)
-            if new_file:
+            if self._db.path is None and not self._writer.files():
+                # The first file of a temporary store must be new, so it is hashed as it is read and not beforehand.
+                # Its granules go under a source of their own, and the file's source only marks it as counted.
+                self._granulate(Source(f"first:{uuid.uuid4()}", file.name), batches)
+                new_file = self._identify(file, reading)
+                if new_file and report.baskets:
+                    self._writer.ledger.require_counted_to(new_file.source, 0)
+            elif new_file := self._identify(file, reading):
                 self._granulate(new_file.source, batches)
+            if new_file:
                 if file.modified_ns() != modified_ns:
                     raise InputError(f"{file.name} changed while it was being read: nothing was added")
                 self._writer.add_file(new_file)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from fifg_stream.broker.provisioning import topic_problems
 from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings
-from fifg_stream.broker.topics import Topic, TopicAdmin, open_topics
+from fifg_stream.broker.topics import Topic, TopicAdmin, open_topic_admin
 from fifg_stream.errors import FifgError
 from fifg_stream.model.source import NOT_COVERED, Gap, GapError, Source, check_readable, offset_and_index
 from fifg_stream.store.sqlite.summary import StorePosition
@@ -41,7 +41,7 @@ class LagReport:
 
 def measure_lag(kafka: KafkaSettings, store: StorePosition | None) -> LagReport:
     """Return the lag of the granulators and, if its position is given, of a store. Nothing is created or changed."""
-    with open_topics(kafka) as topics:
+    with open_topic_admin(kafka) as topics:
         inputs = [_existing(kafka, topics, name) for name in kafka.topics]
         positions = [topics.group_positions(topic.name) for topic in inputs]
         ranges = [topics.offset_ranges(topic) for topic in inputs]

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import cycle, takewhile
 
-from fifg_stream.broker.names import publish_names
+from fifg_stream.broker.product_names import publish_names
 from fifg_stream.broker.provisioning import ensure_topic
 from fifg_stream.broker.publisher import open_publisher
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.broker.topics import open_topics
+from fifg_stream.broker.topics import open_topic_admin
 from fifg_stream.errors import FifgError, InputError
 from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.times import DAY_MS, iso_time
@@ -77,7 +77,7 @@ def replay(
     Records go in order to the topic's first partition, or with `spread` to each partition in turn. `pack` is the most
     baskets in a record, `rate` is the most baskets in a second, and `total` is only for reporting progress.
     """
-    with open_topics(kafka) as topics:
+    with open_topic_admin(kafka) as topics:
         topic = ensure_topic(kafka, topics, kafka.topics[0])
     partitions = cycle(topic.partitions if spread else topic.partitions[:1])
     records = pack_records(takewhile(lambda _: not stop.requested, batches), pack)

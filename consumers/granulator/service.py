@@ -13,7 +13,7 @@ from fifg_stream.broker.kafka_errors import UnreadableRecordError
 from fifg_stream.broker.partition_reader import CorruptBatchError
 from fifg_stream.broker.record_batches import CompactedRange
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
-from fifg_stream.broker.topics import Topic, TopicAdmin, open_topics
+from fifg_stream.broker.topics import Topic, TopicAdmin, open_topic_admin
 from fifg_stream.consumers.granulator.partitions import AssignedPartitions, Offsets, check_undamaged
 from fifg_stream.consumers.granulator.topic_checks import TopicChecks
 from fifg_stream.consumers.metrics import GranulatorMetrics
@@ -73,7 +73,7 @@ class GranulatorService:
         self._identity = MemberIdentity()
         self._check_timer = IntervalTimer(kafka.timeouts.check_s)
         self._totals = CommittedTotals()
-        with open_topics(kafka) as topics:
+        with open_topic_admin(kafka) as topics:
             self._checks = TopicChecks(kafka, topics)
             self._drain_to = _end_offsets(topics, self._checks.inputs, skip_offline=False) if drain else None
 
@@ -85,7 +85,7 @@ class GranulatorService:
     def _run_with_new_clients(self) -> None:
         """Join the group, and granulate one assignment after another."""
         # The committer comes before the member, so that the last committer's transaction is aborted first.
-        with open_topics(self._kafka) as topics, self._committers.open(topics) as committer:
+        with open_topic_admin(self._kafka) as topics, self._committers.open(topics) as committer:
             self._checks.refresh(topics)  # before the member starts, which would wait for a topic that was deleted
             with open_group_member(self._kafka, self._identity) as member:
                 while not self._stop.requested:

@@ -6,20 +6,20 @@ The loop is `Worker._follow`.
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from fifg_stream.broker.names import NameFeed, open_name_feed
+from fifg_stream.broker.product_names import NameFeed, open_name_feed
 from fifg_stream.broker.provisioning import ensure_topic
-from fifg_stream.broker.publisher import Publisher, open_publisher
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.broker.topics import open_topics
+from fifg_stream.broker.topics import open_topic_admin
 from fifg_stream.consumers.metrics import WorkerMetrics
 from fifg_stream.consumers.service_loop import IntervalTimer, run_with_retries
 from fifg_stream.consumers.worker.ingester import GranuleIngester, open_ingester
 from fifg_stream.consumers.worker.mining_process import MiningProcess, RoundResult
+from fifg_stream.consumers.worker.result_publisher import ResultPublisher
 from fifg_stream.errors import FifgError, InputError, NewerGranule, TransientError
 from fifg_stream.model.source import GapError
 from fifg_stream.model.times import iso_time
@@ -34,40 +34,9 @@ from fifg_stream.store.sqlite.worker_state import Stopped, set_failed_round, set
 from fifg_stream.store.sqlite.writer import set_names
 from fifg_stream.text import counted
 
-_RESULT_KEY = "itemsets"  # one key, and one more for each segment, so that compaction keeps the latest results
 _Rounds = dict[str | None, Round]
 
 log = logging.getLogger(__name__)
-
-
-class ResultPublisher:
-    """A publisher of results that starts a new producer after any error.
-
-    A producer that has had one record refused fails on all later ones too.
-    """
-
-    def __init__(self, kafka: KafkaSettings) -> None:
-        self._kafka = kafka
-        self._stack = ExitStack()
-        self._publisher: Publisher | None = None
-
-    def publish(self, result: RoundResult) -> None:
-        """Publish a round's records, and wait until the broker has acknowledged them."""
-        if self._publisher is None:
-            self._publisher = self._stack.enter_context(open_publisher(self._kafka, self._kafka.itemset_topic))
-        try:
-            for segment, record in result.records.items():
-                key = _RESULT_KEY if segment is None else f"{_RESULT_KEY}/{segment}"
-                self._publisher.send(record.encode(), 0, key=key.encode())
-            self._publisher.flush()
-        except FifgError:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        """Close the producer. The next `publish` opens a new one."""
-        self._publisher = None
-        self._stack.close()
 
 
 @dataclass(frozen=True)
@@ -118,7 +87,7 @@ class Worker:
 
         def with_new_clients() -> _Rounds | None:
             with (
-                open_topics(self._kafka) as topics,
+                open_topic_admin(self._kafka) as topics,
                 open_ingester(self._kafka, self._db, topics) as ingester,
                 closing(ResultPublisher(self._kafka)) as publisher,
             ):
@@ -243,7 +212,7 @@ def open_worker(
     kafka: KafkaSettings, settings: WorkerSettings, stop: StopFlag, metrics: WorkerMetrics, progress: Progress = silent
 ) -> Iterator[Worker]:
     """Check that Kafka answers, lock and open the store, and yield a worker."""
-    with open_topics(kafka) as topics:  # not retried: no answer at the start probably means a wrong address
+    with open_topic_admin(kafka) as topics:  # not retried: no answer at the start probably means a wrong address
         ensure_topic(kafka, topics, kafka.itemset_topic)
     with worker_lock(settings.store), open_store(settings.store, create=True) as db, open_name_feed(kafka) as names:
         set_names(db, settings.names)

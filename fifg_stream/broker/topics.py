@@ -235,7 +235,7 @@ def _describe(client: Any, names: list[str]) -> dict[str, Topic]:
 
 
 @contextmanager
-def open_topics(settings: KafkaSettings) -> Iterator[TopicAdmin]:
+def open_topic_admin(settings: KafkaSettings) -> Iterator[TopicAdmin]:
     """Connect to the cluster, for admin requests about its topics and the granulators' group."""
     with clients.admin(settings) as client:
         yield TopicAdmin(client, settings)

@@ -44,10 +44,10 @@ def topics(
     if (partitions or replication_factor) and not create:
         raise InputError("--partitions and --replication-factor need --create")
     from fifg_stream.broker.provisioning import TopicRole, ensure_topic, topic_problems, topic_roles
-    from fifg_stream.broker.topics import open_topics
+    from fifg_stream.broker.topics import open_topic_admin
 
     found = []
-    with open_topics(kafka) as cluster:
+    with open_topic_admin(kafka) as cluster:
         for name, role in topic_roles(kafka).items():
             facts = _facts(cluster, name)
             if role is TopicRole.NAMES and not facts["exists"]:  # it is made only when there are names to publish
@@ -111,10 +111,10 @@ def repair(
 @contextmanager
 def _open_existing_topics(kafka: KafkaSettings) -> Iterator["TopicAdmin"]:
     """Connect for the length of a block. Raise `InputError` if there is no transaction topic and no granule topic."""
-    from fifg_stream.broker.topics import open_topics
+    from fifg_stream.broker.topics import open_topic_admin
 
     names = (*kafka.topics, kafka.granule_topic)
-    with open_topics(kafka) as cluster:
+    with open_topic_admin(kafka) as cluster:
         if not any(map(cluster.find, names)):
             raise InputError(f"there is no topic {' or '.join(names)} at {','.join(kafka.servers)}")
         yield cluster

@@ -130,7 +130,7 @@ def replay(
         raise InputError("replay publishes to one topic, so give --topic once")
     if rate is not None and not 0 < rate < math.inf:
         raise InputError(f"--rate must be a number above 0, not {rate}")
-    from fifg_stream.broker.names import publish_names
+    from fifg_stream.broker.product_names import publish_names
     from fifg_stream.producers import replay as producer
     from fifg_stream.producers.synthetic import SyntheticFeed
     from fifg_stream.readers.files import find_inputs

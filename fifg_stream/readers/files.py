@@ -9,9 +9,10 @@ import stat
 import threading
 import time
 import uuid
+from collections import deque
 from collections.abc import Collection, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from queue import Empty, Queue
 
@@ -46,24 +47,43 @@ class Pipe:
                 progress(f"Reading {self.name}", done, None)
 
 
-@dataclass(frozen=True)
+@dataclass
 class File:
     """A regular file, which is read up to the size that it had when it was found."""
 
     path: Path
     name: str  # for messages
     size: int
+    _ids: dict[int, str] = field(default_factory=dict)  # what `source_ids` returns, once the content has been hashed
 
     def source_ids(self, prefix_sizes: Collection[int]) -> dict[int, str]:
         """Return the source ids of the content's prefixes of the given sizes and of the whole content, keyed by size.
 
-        An id is a hash of decompressed bytes, so a store can tell that a file begins with one that it has counted.
+        An id is a hash of decompressed bytes, so a store can tell that a file begins with one that it has counted. If
+        no prefix is wanted, a file that has been read to its end is not read again.
         """
+        if prefix_sizes or not self._ids:
+            deque(self._hashing(self._decompressed(silent), prefix_sizes), maxlen=0)
+        return self._ids
+
+    def content(self, progress: Progress) -> Iterator[bytes]:
+        """Yield the decompressed bytes in chunks, and hash them on the way unless that has been done."""
+        chunks = self._decompressed(progress)
+        return chunks if self._ids else self._hashing(chunks, ())
+
+    def modified_ns(self) -> int:
+        """Return the time at which the file was last changed."""
+        with _input_errors(self.name):
+            return self.path.stat().st_mtime_ns
+
+    def _hashing(self, chunks: Iterator[bytes], prefix_sizes: Collection[int]) -> Iterator[bytes]:
+        """Pass the content on, and record the ids of its prefixes and of the whole once it has ended."""
         digest = hashlib.sha256()
         ids = {}
         hashed = 0
         sizes_left = sorted(prefix_sizes, reverse=True)
-        for chunk in self.content(silent):
+        for chunk in chunks:
+            yield chunk
             while sizes_left and sizes_left[-1] < hashed + len(chunk):
                 cut = sizes_left.pop() - hashed
                 digest.update(chunk[:cut])
@@ -72,17 +92,11 @@ class File:
                 ids[hashed] = f"file:{digest.hexdigest()}"
             digest.update(chunk)
             hashed += len(chunk)
-        return ids | {hashed: f"file:{digest.hexdigest()}"}
+        self._ids = ids | {hashed: f"file:{digest.hexdigest()}"}
 
-    def content(self, progress: Progress) -> Iterator[bytes]:
-        """Yield the decompressed bytes in chunks."""
+    def _decompressed(self, progress: Progress) -> Iterator[bytes]:
         with _input_errors(self.name):
             yield from decompressed(self._raw_chunks(progress))
-
-    def modified_ns(self) -> int:
-        """Return the time at which the file was last changed."""
-        with _input_errors(self.name):
-            return self.path.stat().st_mtime_ns
 
     def _raw_chunks(self, progress: Progress) -> Iterator[bytes]:
         with self.path.open("rb") as file:

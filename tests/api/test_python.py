@@ -1,8 +1,10 @@
 import doctest
+import gzip
 import json
 import sys
 from datetime import datetime
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from hypothesis import strategies as st
 
 import fifg_stream
 from fifg_stream import Granulator, InputError, load, mine
+from fifg_stream.readers import files
 from tests.support import oracle
 from tests.support.build import random_baskets
 
@@ -153,3 +156,16 @@ def test_floats_mean_in_questions_what_they_do_in_data():
     assert (
         len(mine([["a"]] * 5 + [["b"]], min_support=5 / 6)) == len(mine([["a"]] + [[]] * 299, min_support=1 / 300)) == 1
     )
+
+
+def test_a_temporary_store_decompresses_its_first_file_once_and_still_knows_it_again(monkeypatch):
+    passes, plain = [], files.decompressed
+    monkeypatch.setattr(files, "decompressed", lambda chunks: passes.append(1) or plain(chunks))
+    for name, text in (("empty.gz", b""), ("first.gz", b"tea jam\n"), ("longer.gz", b"tea jam\noil\n")):
+        Path(name).write_bytes(gzip.compress(text))
+    Path("copy.dat").write_text("tea jam\n")
+    sales = fifg.load("empty.gz").add("first.gz")
+    assert len(passes) == 2
+    assert sales.add("copy.dat").add("first.gz").itemsets().baskets == 1
+    with pytest.raises(fifg.InputError, match=r"begins with all of first\.gz"):
+        sales.add("longer.gz")

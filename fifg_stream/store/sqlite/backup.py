@@ -12,7 +12,8 @@ import zstandard
 from fifg_stream.errors import FifgError, InputError
 from fifg_stream.runtime.progress import Progress, silent
 from fifg_stream.store.sqlite.checksums import LabelTable, check_table, damaged, frame_checksum
-from fifg_stream.store.sqlite.database import Database, open_store, side_file, store_errors
+from fifg_stream.store.sqlite.database import Database, open_store, store_errors
+from fifg_stream.store.sqlite.read_only import side_file
 from fifg_stream.store.sqlite.summary import Summary, summarise
 
 _PAGES_AT_ONCE = 4096

@@ -1,24 +1,17 @@
-"""The one owner of the connections to a store. Making a connection creates, checks or upgrades the store as needed.
+"""The one owner of the connections to a store. Making a connection creates, checks or upgrades the store as needed."""
 
-A store can be read in a folder that we cannot write to. SQLite keeps a store's latest changes in a `-wal` file, and
-shares its locks through a `-shm` file. A reader normally makes whichever is missing. Where it cannot, no process has
-the store open, but there are no locks to keep one out. Such a reader gets an `_UnlockedConnection`.
-"""
-
-import os
-import shutil
 import sqlite3
 import threading
 import time
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from fifg_stream.errors import FifgError, InputError, NoStore, TransientError
 from fifg_stream.store.sqlite.checksums import check_small_tables, damaged, enable_triggers, start_checksums
+from fifg_stream.store.sqlite.read_only import UnlockedConnection, connect_unlocked, is_in_read_only_folder, side_file
 from fifg_stream.store.sqlite.schema import FIRST_FORMAT_WITH_CHECKSUMS, FORMAT, statements_after
 
 _APPLICATION_ID = int.from_bytes(b"FIFG")
@@ -149,7 +142,7 @@ def transaction(db: sqlite3.Connection, *, write: bool = False) -> Iterator[None
         with db:
             yield
     finally:
-        if isinstance(db, _UnlockedConnection):
+        if isinstance(db, UnlockedConnection):
             db.check_unchanged()  # also after an error, since a change under a reader looks like damage
 
 
@@ -157,11 +150,11 @@ def _connect(path: Path | None, *, write: bool) -> AbstractContextManager[sqlite
     if sqlite3.sqlite_version_info < _LEAST_SQLITE:
         least = ".".join(map(str, _LEAST_SQLITE))
         raise FifgError(f"a store needs SQLite {least} or later, and this Python has {sqlite3.sqlite_version}")
-    if path and _is_in_read_only_folder(path):
+    if path and is_in_read_only_folder(path):
         if write:
             raise InputError(f"cannot write to the store {path}: its folder is read-only")
         if not (side_file(path, "-wal").exists() and side_file(path, "-shm").exists()):
-            return _connect_unlocked(path)
+            return connect_unlocked(path)
     return closing(sqlite3.connect(path or "", timeout=_BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False))
 
 
@@ -204,55 +197,3 @@ def _switch_to_wal(db: sqlite3.Connection) -> None:
             if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
-
-
-class _UnlockedConnection(sqlite3.Connection):
-    """A connection that cannot see a writer's changes, and so must be given up once a writer has come."""
-
-    path: Path
-    state_at_open: dict[Path, tuple[int, int]]
-
-    def check_unchanged(self) -> None:
-        """Raise `FifgError` if another process has opened the store since, or has changed it."""
-        if _state(self.path) != self.state_at_open:
-            raise FifgError(f"{self.path} changed while it was being read from a read-only folder: open it again")
-
-
-def side_file(store: Path, suffix: str) -> Path:
-    """Return the path of a file that belongs with a store, such as its `-wal` file."""
-    return Path(f"{store.resolve()}{suffix}")
-
-
-def _is_in_read_only_folder(store: Path) -> bool:
-    """Return whether the store's folder exists and this process may not write to it."""
-    folder = store.resolve().parent
-    return folder.is_dir() and not os.access(folder, os.W_OK)
-
-
-@contextmanager
-def _connect_unlocked(store: Path) -> Iterator[_UnlockedConnection]:
-    """Connect to a store that cannot be locked, for reading only."""
-    store, wal = store.resolve(), side_file(store, "-wal")
-    state = _state(store)
-    with ExitStack() as stack:
-        if wal.exists():  # an immutable connection would leave out the changes in it
-            copy = Path(stack.enter_context(TemporaryDirectory(prefix="fifg-")), store.name)
-            shutil.copyfile(store, copy)
-            shutil.copyfile(wal, side_file(copy, "-wal"))
-            uri = f"{copy.as_uri()}?mode=ro"
-        else:
-            uri = f"{store.as_uri()}?mode=ro&immutable=1"
-        db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False, factory=_UnlockedConnection)
-        stack.callback(db.close)
-        db.path, db.state_at_open = store, state
-        yield db
-
-
-def _state(store: Path) -> dict[Path, tuple[int, int]]:
-    """Return the size and time of the store and of its `-wal` file. A file that is missing is left out."""
-    state = {}
-    for path in (store, side_file(store, "-wal")):
-        with suppress(FileNotFoundError):
-            status = path.stat()
-            state[path] = status.st_size, status.st_mtime_ns
-    return state

@@ -6,7 +6,8 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from fifg_stream.errors import FifgError, InputError
-from fifg_stream.store.sqlite.database import Database, side_file
+from fifg_stream.store.sqlite.database import Database
+from fifg_stream.store.sqlite.read_only import side_file
 
 
 @dataclass(frozen=True)

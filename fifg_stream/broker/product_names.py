@@ -11,7 +11,7 @@ from fifg_stream.broker.partition_reader import open_partition_reader
 from fifg_stream.broker.provisioning import ensure_topic
 from fifg_stream.broker.publisher import open_publisher
 from fifg_stream.broker.settings import KafkaSettings
-from fifg_stream.broker.topics import Topic, TopicAdmin, open_topics
+from fifg_stream.broker.topics import Topic, TopicAdmin, open_topic_admin
 from fifg_stream.errors import FifgError
 from fifg_stream.records.reader import Record
 
@@ -24,7 +24,7 @@ def publish_names(kafka: KafkaSettings, names: Mapping[str, str]) -> None:
     """Publish product names, given by label, to the first name topic. Create that topic if it is missing."""
     if not names:
         return
-    with open_topics(kafka) as topics:
+    with open_topic_admin(kafka) as topics:
         topic = ensure_topic(kafka, topics, kafka.name_topics[0])
     with open_publisher(kafka, topic.name) as publisher:
         for label, name in names.items():
@@ -52,7 +52,7 @@ class NameFeed:
         """Read the name topics at every check interval until `is_closed` is set. Start new clients after an error."""
         while not self.is_closed.is_set():
             try:
-                with open_topics(self._kafka) as topics:
+                with open_topic_admin(self._kafka) as topics:
                     while self._read_topics(topics):
                         self.first_read_done.set()
                         if self.is_closed.wait(self._kafka.timeouts.check_s):
