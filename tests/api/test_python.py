@@ -164,8 +164,8 @@ def test_a_temporary_store_decompresses_its_first_file_once_and_still_knows_it_a
     for name, text in (("empty.gz", b""), ("first.gz", b"tea jam\n"), ("longer.gz", b"tea jam\noil\n")):
         Path(name).write_bytes(gzip.compress(text))
     Path("copy.dat").write_text("tea jam\n")
-    sales = fifg.load("empty.gz").add("first.gz")
+    sales = load("empty.gz").add("first.gz")
     assert len(passes) == 2
     assert sales.add("copy.dat").add("first.gz").itemsets().baskets == 1
-    with pytest.raises(fifg.InputError, match=r"begins with all of first\.gz"):
+    with pytest.raises(InputError, match=r"begins with all of first\.gz"):
         sales.add("longer.gz")
