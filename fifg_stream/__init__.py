@@ -3,6 +3,8 @@
 >>> import fifg_stream as fifg
 >>> fifg.mine([["tea", "jam"], ["tea"]], min_support="60%").to_list()
 [(('tea',), 2)]
+
+In the repository, the subpackages `consumers` and `producers` are folders beside this one.
 """
 
 from importlib import import_module

@@ -31,7 +31,7 @@ def plain_apriori(baskets: RaggedIds, n_items: int, query: Query) -> ItemsetArra
     apriori(
         np.arange(n_items, dtype=np.int32)[:, None], count, partial(query.min_value, len(baskets)), findings, silent
     )
-    return findings.unranked()
+    return findings.unsorted()
 
 
 @kernel

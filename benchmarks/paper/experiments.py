@@ -110,7 +110,7 @@ def accuracy(one: DataSet) -> Iterator[Row]:
     """Yield how well each method finds the frequent pairs, at each threshold and granule size."""
     labels, n = one.baskets.items.names, len(one.baskets)
     whole = GranuleSet.uncut(labels, one.rows)
-    best = _mined(whole, Query(top=max(TRUE_PAIRS), shortest=2, longest=2)).ranked().values
+    best = _mined(whole, Query(top=max(TRUE_PAIRS), shortest=2, longest=2)).best_first().values
     shares = dict.fromkeys(f"{best[k - 1] / n:.3g}" for k in TRUE_PAIRS if k <= len(best))
     queries = {share: Query(min_support=Fraction(share), shortest=2, longest=2) for share in shares}
     truths = {share: plain_apriori(one.rows, len(labels), query) for share, query in queries.items()}

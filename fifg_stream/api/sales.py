@@ -74,7 +74,10 @@ class Sales:
         return Sales(self._db, lambda: Scope(view, request.at(now_ms()), request.zone))
 
     def by_segment(self) -> Iterator[tuple[str, "Sales"]]:
-        """Yield each segment's name and its baskets, in text order. Asked as they come, they share one reading."""
+        """Yield each segment's name and its baskets, in text order.
+
+        Ask about each segment before you take the next, and they will all share one pass over the store.
+        """
         for group, scope in self._scope().groups(SEGMENT):
             yield group, Sales(self._db, partial(replace, scope))
 

@@ -49,13 +49,13 @@ def topics(
     found = []
     with open_topic_admin(kafka) as cluster:
         for name, role in topic_roles(kafka).items():
-            facts = _facts(cluster, name)
+            facts = _describe_topic(cluster, name)
             if role is TopicRole.NAMES and not facts["exists"]:  # it is made only when there are names to publish
                 continue
             if create:
                 wanted = partitions if role is TopicRole.TRANSACTIONS else None
                 ensure_topic(kafka, cluster, name, partitions=wanted, replicas=replication_factor)
-                facts = _facts(cluster, name)
+                facts = _describe_topic(cluster, name)
             found.append({"role": role, "name": name, **facts})
         problems = topic_problems(kafka, cluster)
     if output == "json":
@@ -135,8 +135,12 @@ def _skip_in_store(kafka: KafkaSettings, cluster: "TopicAdmin", store: Path, dry
         return skip_in_store(kafka, target, cluster, stack.enter_context(progress_bar()))
 
 
-def _facts(cluster: "TopicAdmin", name: str) -> dict[str, Any]:
-    """Return what is known about a topic. A fact is None if the access rules hide it, or a partition has no leader."""
+def _describe_topic(cluster: "TopicAdmin", name: str) -> dict[str, Any]:
+    """Return what `fifg topics` shows of a topic. For one that is missing or hidden, that is only "exists".
+
+    A value is None if the access rules hide it, or a partition has no leader. "records" counts offsets, so it includes
+    transaction markers and records that compaction has removed.
+    """
     try:
         topic = cluster.find(name)
     except NotAllowed:

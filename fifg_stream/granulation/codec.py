@@ -28,7 +28,7 @@ MAX_BYTES = 1_000_000  # for a granule's baskets and labels; the rest of 1 MiB c
 UINT16 = np.dtype("<u2")
 _INT64 = np.dtype("<i8")
 
-# Format 1 gives the time and one label column keys of their own in every context. Other basket columns go by name under
+# In a granule's context frame, the time and the segment have fixed keys. Other basket columns go by name under
 # "columns", and line columns under "line_columns". Those two keys are there only if they have something to hold.
 FIXED_LABEL_COLUMN = SEGMENT
 _LABELS_KEY, _IDS_KEY = "segment_labels", "segments"
@@ -163,7 +163,7 @@ def unpack_columns(contexts: Iterable[tuple[int, bytes]], names: Collection[str]
 
 
 def _joined_column(values: Any, encoder: LabelEncoder) -> BasketColumn:
-    """Return the column that `values` stands for: 64-bit numbers, or 32-bit label ids of which the negative mean ""."""
+    """Return the column for `values`, which are int64 numbers or int32 label ids. A negative id means no label."""
     if values.dtype == np.int64:
         return np.asarray(values)
     if (values < 0).any():

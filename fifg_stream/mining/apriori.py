@@ -43,7 +43,7 @@ def apriori(
                 raise collector.too_wide()
         if length == query.longest:
             return
-        rows = collector.ranked().of_length(length) if is_top_k else ItemsetArray.joined(level).items
+        rows = collector.sort_and_trim().of_length(length) if is_top_k else ItemsetArray.joined(level).items
         if len(rows) <= length:  # an itemset that is one item longer needs length + 1 frequent subsets
             return
         blocks = _next_level(rows, measure, collector, progress)

@@ -27,7 +27,8 @@ _MARGINS = (0.2, 0.04, 0.01)  # how far under the threshold to try the floor; de
 _MOST_TRACKED = 2_000_000
 _LEAST_FLOOR = 8
 _MOST_RECENT_ENTRIES = 1 << 23
-_NEARLY = 0.75  # when the store must be read for some itemsets, those nearly as far along are counted too
+# When the store must be read for some itemsets, any with this share of the needed count are counted in the same read.
+_NEARLY = 0.75
 
 
 @dataclass

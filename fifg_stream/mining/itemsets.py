@@ -57,22 +57,26 @@ class ItemsetArray:
         """Return the same itemsets with each id i replaced by `new_ids[i]`."""
         return ItemsetArray(np.append(new_ids, NO_ITEM).astype(narrowest_id_type(new_ids))[self.items], self.values)
 
-    def ranked(self) -> "ItemsetArray":
+    def best_first(self) -> "ItemsetArray":
         """Return the itemsets in result order: by falling value, then shorter first, then by their ids.
 
-        The ids within each row are sorted too. If ids rise with the items' text, ties are in text order.
+        The ids within each row are sorted too. To have ties in text order, first number the items in text order.
         """
         return self.sorted(self.lengths.astype(np.uint16), -self.values)
 
     def places_in(self, others: "ItemsetArray") -> Longs:
-        """Return the row that each of these itemsets has in `others`, or -1 if it is not there."""
+        """Return the row that each of these itemsets has in `others`, or -1 if it is not there.
+
+        Neither array may hold an itemset twice. The two are sorted together, so that equal rows become neighbours.
+        """
         places = np.full(len(self), -1)
         if self and others:
             both = ItemsetArray.joined([others, self])._with_rising_ids()
             order = np.lexsort(both._sort_keys())  # it is stable, so of two equal rows the one from `others` is first
             rows = both.items[order]
             matches = np.flatnonzero((rows[1:] == rows[:-1]).all(axis=1))
-            places[order[matches + 1] - len(others)] = order[matches]
+            other_rows, own_rows = order[matches], order[matches + 1] - len(others)
+            places[own_rows] = other_rows
         return places
 
     def of_length(self, length: int) -> Ids:
@@ -120,34 +124,34 @@ class ItemsetCollector:
         self.limit = query.top_k or query.max_results  # the most itemsets in the answer
         self.capacity = self.limit + SPARE_ITEMSETS  # the most that a search may hold on the way
         self.cutoff = NO_ITEMSETS  # for a top K, the K-th best itemset so far; none that ranks after it matters
-        self._ranked = NO_ITEMSETS
-        self._added: list[ItemsetArray] = []  # since the last ranking
+        self._sorted = NO_ITEMSETS
+        self._added: list[ItemsetArray] = []  # since the last sort
 
     def add(self, itemsets: ItemsetArray) -> None:
         """Add some itemsets to the answer. Raise `TooManyItemsets` if that passes the budget."""
         if self.cutoff:
             itemsets = itemsets[itemsets.values >= self.cutoff.values[0]]
         self._added.append(itemsets)
-        n_held = len(self._ranked) + sum(map(len, self._added))
+        n_held = len(self._sorted) + sum(map(len, self._added))
         if not self.query.top_k and n_held > self.limit:
             raise self.too_many()
         # Once there is a cutoff, it takes half as many itemsets again to make another sort worth its cost.
         if self.query.top_k and n_held >= (1.5 if self.cutoff else 1) * self.limit:
-            self.ranked()
+            self.sort_and_trim()
 
-    def ranked(self) -> ItemsetArray:
-        """Return the answer so far, in result order. For a top K, this drops all others and raises the cutoff."""
+    def sort_and_trim(self) -> ItemsetArray:
+        """Put the answer so far in result order, and return it. A top K keeps only K, and raises its cutoff."""
         if self._added:
             # Rebinding both frees the parts before the sort, which needs memory of its own.
-            self._ranked, self._added = ItemsetArray.joined([self._ranked, *self._added]), []
-            self._ranked = self._ranked.ranked()[: self.limit]
-            if len(self._ranked) == self.query.top_k:
-                self.cutoff = self._ranked[-1:]
-        return self._ranked
+            self._sorted, self._added = ItemsetArray.joined([self._sorted, *self._added]), []
+            self._sorted = self._sorted.best_first()[: self.limit]
+            if len(self._sorted) == self.query.top_k:
+                self.cutoff = self._sorted[-1:]
+        return self._sorted
 
-    def unranked(self) -> ItemsetArray:
+    def unsorted(self) -> ItemsetArray:
         """Return the answer so far, in no particular order. For a top K there may be more than K itemsets."""
-        return ItemsetArray.joined([part for part in (self._ranked, *self._added) if part])
+        return ItemsetArray.joined([part for part in (self._sorted, *self._added) if part])
 
     def longest_in_budget(self) -> int:
         """Return the greatest length that an itemset in the answer can have, under an anti-monotone measure.

@@ -28,7 +28,7 @@ def in_result_order(itemsets: ItemsetArray, labels: Sequence[str]) -> tuple[Ids,
     is_used = np.zeros(len(labels) + 1, np.bool_)  # the last entry takes the padding
     is_used[itemsets.items] = True
     ids = in_text_order(is_used[:-1], labels)
-    return ids, itemsets.renumbered(places_of(ids, len(labels))).ranked()
+    return ids, itemsets.renumbered(places_of(ids, len(labels))).best_first()
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +145,7 @@ def _mine_level_wise(query: Query, miner: ChunkedMiner) -> ItemsetArray:
             return _top_by_widening(len(optional), measure_with_required, min_value(1), query, miner.progress)
         else:
             apriori(_singletons(len(optional)), measure_with_required, min_value, collector, miner.progress)
-        return collector.unranked()
+        return collector.unsorted()
 
     if not len(required):
         return search_optional(query).renumbered(chosen)
@@ -183,7 +183,7 @@ def _top_by_widening(
         collector = ItemsetCollector(query)
         singletons = _singletons(n_items)[np.sort(best_first[:width])]
         apriori(singletons, measure, lambda _: min_value, collector, progress)  # noqa: B023 (used before it changes)
-        top = collector.ranked()
+        top = collector.sort_and_trim()
         if len(top) == query.top_k:
             min_value = float(top.values[-1])
         if width >= n_items or values[best_first[width]] < min_value:

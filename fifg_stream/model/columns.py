@@ -3,8 +3,7 @@
 A basket column has one value for each basket. It holds either labels, as the segment does, or whole numbers, as the
 time does. A line column has one whole number for each item of each basket.
 
-To add a basket column of labels, name it in `LABEL_COLUMNS`, and declare its `NAME_column` and `NAME_field` options in
-`options/loading.py`. The readers, the granule and the store carry every column that is named here.
+The readers, the granule and the store carry every column that is named here. docs/architecture.md says how to add one.
 """
 
 TIME = "time"  # milliseconds since the epoch

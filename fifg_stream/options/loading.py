@@ -84,7 +84,7 @@ class ReadOptions(RecordOptions, total=False):
     segment_column: Annotated[Item | None, _column("The shop, region or channel.")]
     quantity_column: Annotated[Item | None, _column("Zero or less is no sale.")]
     name_column: Annotated[Item | None, _column("The product's name, to show beside its id.")]
-    ignore_column: Annotated[OneOrMore | None, _columns("Has no items, where a row is a basket. Can be repeated.")]
+    ignore_column: Annotated[OneOrMore | None, _columns("A column to skip when each row is a basket. Can be repeated.")]
     layout: Annotated[str | None, _table("What a row is, where that is not plain.", Layout)]
     header_line: Annotated[
         int | None, _table("The header's line, or 0 for none, where that is not plain.", int, least=0)

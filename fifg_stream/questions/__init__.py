@@ -1,5 +1,5 @@
 """The one path from each question to its result table. The command line, Python and the worker all call it.
 
-Each question is a module with one function, `ask_NAME(scope, options)`. `support.py` is the shortest to start from. A
-new question also needs its options in `options/`, a command in `cli/questions.py` and a method in `api/sales.py`.
+Each question has a module, whose `ask_` functions take a `Scope` and return result tables. `recommend.py` is a short
+one to start from, and docs/architecture.md says how to add another.
 """

@@ -98,12 +98,12 @@ def _periods(selection: Selection, against: Selection, end_ms: int) -> tuple[Sel
 
 
 def _inverted(selection: Selection) -> Selection:
-    """Return the selection with its last filter turned round, so that the two have no basket in common."""
+    """Return the selection with its last filter inverted, so that the two have no basket in common."""
     return selection.with_filter(replace(selection.filters[-1], is_inverted=True))
 
 
 def _overlap(this: Selection, other: Selection) -> bool:
-    """Return whether a basket could be in both selections. Only one of the two may have a filter turned round."""
+    """Return whether a basket could be in both selections. Only one of the two may have an inverted filter."""
     since_ms = max(this.since_ms or 0, other.since_ms or 0)
     if any(side.until_ms is not None and side.until_ms <= since_ms for side in (this, other)):
         return False

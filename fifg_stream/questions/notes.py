@@ -43,7 +43,7 @@ def with_advice() -> Iterator[None]:
     except BasketsLeftOut as error:
         raise InputError(
             f"{error}, and some granules were made with --fuzzy-only: "
-            "only itemsets can be had of them, with --measure gsup, min or product"
+            "they answer only `itemsets`, with --measure gsup, min or product"
         ) from None
 
 

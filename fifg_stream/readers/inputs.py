@@ -1,6 +1,6 @@
 """Reads the baskets of a file or a pipe, with the reader for its format.
 
-To add a format, write a module with its reader, name the format in `InputFormat`, and give it an entry in `FORMATS`.
+`FORMATS` lists the readers. docs/architecture.md says how to add one.
 """
 
 from collections.abc import Callable, Iterator
@@ -20,6 +20,7 @@ from fifg_stream.readers.tables.parquet import open_parquet
 from fifg_stream.readers.tables.rows import Table, read_table
 from fifg_stream.runtime.progress import Progress, silent
 
+# Inputs that begin with these bytes are refused, whatever their name or --input-format.
 _UNREADABLE = {
     b"PK\x03\x04": "it is a workbook or a zip archive: save the sheet as CSV, or unpack it",
     b"\xd0\xcf\x11\xe0": "it is a workbook: save the sheet as CSV",

@@ -24,8 +24,6 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Vocabulary:
     """The labels of one column. It remembers the values that it has met, so that each is decoded only once.
 
-    `7`, `"7"` and `" 7 "` are one label, and null or blank text is the label "".
-
     `subject` names a value in a reason, as in "an item". `wrong_type` makes the reason for a value of the wrong type.
     """
 

@@ -1,4 +1,4 @@
-"""How long work reports its progress, and is asked to stop. The library only reports, and the command line draws."""
+"""Progress reports and stop requests for slow work. The library only reports, and the command line draws the bar."""
 
 import signal
 import time
@@ -46,7 +46,10 @@ class StopFlag:
 
 @contextmanager
 def stop_on_signal() -> Iterator[StopFlag]:
-    """Yield a flag that Ctrl-C or SIGTERM sets during the block. A second signal raises `KeyboardInterrupt`."""
+    """Yield a flag that Ctrl-C or SIGTERM sets during the block. A second signal raises `KeyboardInterrupt`.
+
+    Only the main thread can call this, since only it can set a signal's handler.
+    """
     stop = StopFlag()
 
     def handle(number: int, frame: FrameType | None) -> None:

@@ -1,7 +1,6 @@
 """What a store must offer so that questions can be asked of it.
 
-To add a kind of store, implement `Store` and `Snapshot` in a package beside `sqlite/`, and open it where
-`cli/questions.py` and `api/entry.py` make their `StoreView`. No question needs to change.
+`sqlite/` implements it, and docs/architecture.md says how to add another kind of store.
 """
 
 from collections import Counter

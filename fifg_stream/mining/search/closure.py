@@ -130,7 +130,9 @@ def _search_root(
             supersets_top = _push_supersets(maximals, mask_words, added_item, of_parent, since_parent)
             if supersets_top < 0:
                 return -1
-            is_open = not _is_covered(maximals, mask_words, of_parent[1], supersets_top, extensions, first, last)
+            is_open = not _is_within_known_maximal(
+                maximals, mask_words, of_parent[1], supersets_top, extensions, first, last
+            )
         # 2. Store the itemset. It is maximal only if it has no extensions left.
         if is_open and length + 1 >= limits.shortest and (first == last or not limits.only_maximal):
             if not _store(root, itemset, length, ranks, count, found, n_found):
@@ -206,12 +208,13 @@ def _push_supersets(
 
 
 @step
-def _is_covered(
+def _is_within_known_maximal(
     maximals: LocalMaximals, mask_words: int, start: int, stop: int, extensions: Longs, first: int, last: int
 ) -> bool:
     """Return whether one of `maximals.supersets[start:stop]` has all the items of `extensions[first:last]`.
 
-    The whole branch is then within a maximal itemset that is known already.
+    The branch can then give no new maximal itemset. Here an item is its number among the root's extensions, which is
+    also its bit in a mask.
     """
     for j in range(start, stop):
         e = first

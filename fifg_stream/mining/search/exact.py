@@ -155,7 +155,7 @@ def _find_top(
         memory.n_stored = 0
         roots = roots[n_done:]
         progress("Mining", len(chosen) - len(roots), len(chosen))
-    return collector.ranked().renumbered(chosen)
+    return collector.sort_and_trim().renumbered(chosen)
 
 
 def _run_kernel(

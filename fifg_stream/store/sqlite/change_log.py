@@ -1,7 +1,8 @@
 """The store's change log: which baskets came and left since a reader last looked.
 
 It needs no table of its own. Granule ids only rise, so the granules that came are those with a higher id. Granules
-leave only by pruning. A follower learns of those by selecting as if the store were pruned, before it really is.
+leave only by pruning. An incremental reader must subtract those before they are deleted, so it sets its selection's
+`as_if_pruned_ms` first and prunes afterwards.
 """
 
 from dataclasses import replace
@@ -22,7 +23,7 @@ class StoreVersion(NamedTuple):
 
 
 class Bookmark(NamedTuple):
-    """What a follower had counted when it last looked."""
+    """What an incremental reader had counted when it last looked."""
 
     selection: Selection
     newest_granule: int
@@ -41,7 +42,8 @@ def store_version(db: Database) -> StoreVersion:
 def selection_version(db: Database, selection: Selection, *, slides: bool) -> tuple[object, ...] | None:
     """Return a value that changes whenever the selected baskets may have, or None if the store was never filled.
 
-    A selection `slides` if its period moves with the clock. While the period cuts a granule, every move counts.
+    A selection `slides` if its period moves with the clock. While an end of that period lies inside a granule, any
+    movement changes the value.
     """
     version = store_version(db)
     if version == StoreVersion():
@@ -59,7 +61,7 @@ def selection_version(db: Database, selection: Selection, *, slides: bool) -> tu
 
 
 def bookmark_of(db: Database, selection: Selection) -> Bookmark:
-    """Return the bookmark of a follower that has counted a selection as it is now."""
+    """Return the bookmark of an incremental reader that has counted a selection as it is now."""
     newest, kept = db.execute(
         f"SELECT coalesce(max(id), 0), total(n * NOT {prunable(selection.as_if_pruned_ms)}) FROM granules"
     ).fetchone()

@@ -17,11 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class Ledger:
-    """Which positions of each source a store has counted. Change it only inside a write transaction.
-
-    Each source has a mark. Every position before the mark is counted, unless it lies in a recorded gap. Pruning never
-    moves a mark, so nothing is counted twice however often a source is read again.
-    """
+    """The marks and gaps of a store's sources. Change them only inside a write transaction."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -77,7 +73,7 @@ class Ledger:
             self._move_mark(gap.source, gap.end)
 
     def pass_over(self, granule: Granule, accepted_ms: int) -> None:
-        """Accept the gap that a granule of no baskets stands for, unless its positions are counted already."""
+        """Record the range of an empty granule, which marks skipped records, as a gap, unless it is counted already."""
         mark = self.require_counted_to(granule.source, granule.start)
         if mark < granule.end:
             cause = "those records were deleted before they were read, or were damaged"

@@ -68,7 +68,7 @@ def read_columns(db: Database, condition: str, names: frozenset[str]) -> tuple[d
         if context is None:
             raise InputError(
                 "this needs each basket's time or segment, and some granules were made with --fuzzy-only: "
-                "only itemsets can be had of them, over a period that cuts none"
+                "they answer only `itemsets`, for a period that neither starts nor ends inside one of them"
             )
     try:
         columns = unpack_columns([(n, context) for n, context, _ in rows], names)
