@@ -27,6 +27,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("default_timeouts")]
 PAST_THE_SESSION_TIMEOUT_S = 12
 LONGEST_STALL_S = 15
 RECOVERY_S = 3
+MAX_AGE_S = 1
 
 
 class Deployment:
@@ -40,7 +41,7 @@ class Deployment:
 
     def _granulator(self):
         size = self._rng.choice([30, 100, 400])  # so that what is read again is cut differently
-        return self._started("Granulating", "granulate", "--granule-size", size, "--max-age", "1s")
+        return self._started("Granulating", "granulate", "--granule-size", size, "--max-age", f"{MAX_AGE_S}s")
 
     def _worker(self):
         return self._started("Following", "worker", "--interval", "1s")
@@ -220,8 +221,9 @@ def test_on_three_brokers_counts_are_exact_and_no_stall_is_long(fifg, spawn, thr
     say("Kafka's own failovers in seconds:", [round(seconds, 1) for seconds in deployment.failovers_s])
     assert len(stalls.longest_s) == PARTITIONS + 1
     # Nothing can be written until Kafka has dropped a dead broker, which a split vote of its controllers can delay.
+    # A stall is timed from the last granule, which may have closed as long as --max-age before the fault.
     slowest_failover_s = max(deployment.failovers_s, default=0)
-    assert max(stalls.longest_s.values()) <= max(LONGEST_STALL_S, slowest_failover_s + RECOVERY_S)
+    assert max(stalls.longest_s.values()) <= max(LONGEST_STALL_S, MAX_AGE_S + slowest_failover_s + RECOVERY_S)
     assert not any("UnknownBrokerId" in one.log.read_text() for one in (*deployment.granulators, deployment.worker))
 
 
