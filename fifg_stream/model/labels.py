@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count, islice, repeat
 from typing import Any, cast
 
 import numpy as np
@@ -111,6 +111,10 @@ class LabelEncoder:
     def encode(self, labels: Collection[str]) -> Ids:
         """Return the id of each label. A label that is new gets the next id."""
         return np.fromiter(map(self._ids.__getitem__, labels), np.int32, len(labels))
+
+    def find(self, labels: Collection[str]) -> Ids:
+        """Return the id of each label, or -1 for one that has not been met."""
+        return np.fromiter(map(self._ids.get, labels, repeat(-1)), np.int32, len(labels))
 
     def recode(self, column: Labels) -> Ids:
         """Return the id of each entry of a column that has its own list of labels."""

@@ -96,11 +96,11 @@ class StoreWriter:
         subset = LabelSubset.of(labels)
         if subset.names is not self._shared_list or len(self._ids_in_list) < len(subset.names):
             self._shared_list = subset.names
-            self._ids_in_list = np.full(len(subset.names), -1, ITEM_ID)
-        unseen = subset.places[self._ids_in_list.take(subset.places) < 0]
-        if len(unseen):
+            self._ids_in_list = self._encoder.find(subset.names).astype(ITEM_ID)
+        unknown = subset.places[self._ids_in_list.take(subset.places) < 0]
+        if len(unknown):
             n_stored = len(self._encoder.labels)
-            self._ids_in_list[unseen] = self._encoder.encode(LabelSubset(subset.names, unseen))
+            self._ids_in_list[unknown] = self._encoder.encode(LabelSubset(subset.names, unknown))
             if new_labels := self._encoder.labels[n_stored:]:
                 self._label_table.add(new_labels)
         return self._ids_in_list.take(subset.places)
