@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import tzinfo
 
@@ -81,9 +82,9 @@ def print_result(table: ResultTable, zone: tzinfo, top: int | None = None) -> No
 
 def _log_notes(tables: Mapping[str | None, ResultTable]) -> None:
     """Log each note once. A note that only some groups have begins with its group's name."""
-    note_sets = [set(table.context.notes) for table in tables.values()]
+    groups_with = Counter(note for table in tables.values() for note in set(table.context.notes))
     notes = dict.fromkeys(
-        note if all(note in notes for notes in note_sets) else f"{group}: {note}"
+        note if groups_with[note] == len(tables) else f"{group}: {note}"
         for group, table in tables.items()
         for note in table.context.notes
     )
