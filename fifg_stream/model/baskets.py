@@ -60,6 +60,20 @@ class Baskets:
         column = self.columns.get(name)
         return column if isinstance(column, np.ndarray) else np.full(len(self), NO_TIME)
 
+    def line_numbers(self, name: str) -> Longs:
+        """Return a line column. An item that has no value in it has 0."""
+        return self.line_columns[name] if name in self.line_columns else np.zeros(len(self.items.ids), np.int64)
+
+    def with_columns(self, columns: Mapping[str, BasketColumn]) -> "Baskets":
+        """Return the same baskets with more basket columns, which replace any that have their names."""
+        return replace(self, columns={**self.columns, **columns})
+
+    def without(self, *names: str) -> "Baskets":
+        """Return the same baskets without the named columns, of either kind."""
+        columns = {name: column for name, column in self.columns.items() if name not in names}
+        line_columns = {name: column for name, column in self.line_columns.items() if name not in names}
+        return Baskets(self.offsets, self.items, self.ends, columns, line_columns)
+
     def numbered_from(self, first: int) -> "Baskets":
         """Return the same baskets, each counted as one record, with the first at the offset `first`."""
         return replace(self, ends=_ends(first, len(self)))
@@ -76,6 +90,10 @@ class Baskets:
         sizes = np.diff(self.offsets)
         return self._taken(offsets_of(sizes[chosen]), chosen, np.repeat(chosen, sizes))
 
+    def with_only_lines(self, chosen: Bools) -> "Baskets":
+        """Return all the baskets, with only the entries of `items` for which `chosen` is true."""
+        return self._taken(offsets_of(chosen)[self.offsets], slice(None), chosen)
+
     def count_up_to(self, place: int) -> int:
         """Return how many of the baskets lie before a position in their source."""
         return int(np.searchsorted(self.ends, place, side="right"))
@@ -91,7 +109,7 @@ class Baskets:
             for name, column in {**earlier.columns, **self.columns}.items()
         }
         line_columns = {
-            name: np.concatenate([earlier._line_numbers(name), self._line_numbers(name)])
+            name: np.concatenate([earlier.line_numbers(name), self.line_numbers(name)])
             for name in {**earlier.line_columns, **self.line_columns}
         }
         offsets = np.concatenate([earlier.offsets[:-1], self.offsets + earlier.offsets[-1]])
@@ -107,9 +125,6 @@ class Baskets:
         columns = {name: column[baskets] for name, column in self.columns.items()}
         line_columns = {name: column[lines] for name, column in self.line_columns.items()}
         return Baskets(offsets, self.items[lines], self.ends[baskets], columns, line_columns)
-
-    def _line_numbers(self, name: str) -> Longs:
-        return self.line_columns.get(name, np.zeros(len(self.items.ids), np.int64))
 
 
 def has_value(column: BasketColumn, missing: int) -> Bools:

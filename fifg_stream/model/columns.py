@@ -9,5 +9,12 @@ The readers, the granule and the store carry every column that is named here. do
 TIME = "time"  # milliseconds since the epoch
 SEGMENT = "segment"  # the shop, region or channel
 
+# These say how an entry bears on its receipt. `receipts.py` explains them, and no question reads them.
+RECEIPT = "receipt"  # labels: the receipt's id, as the input gives it
+RECEIPT_HASH = "receipt_hash"  # what a granule keeps in place of that id
+ACTION = "action"  # an `Action`
+SENT = "sent"  # the timestamp of the Kafka record, for an entry that has a receipt's id
+QUANTITY_LESS_ONE = "quantity_less_one"  # a line column, so that a missing value, which is 0, stands for one unit
+
 LABEL_COLUMNS = (SEGMENT,)
 BASKET_COLUMNS = (TIME, *LABEL_COLUMNS)

@@ -5,13 +5,22 @@ records.
 """
 
 from collections.abc import Mapping
+from datetime import timedelta
 from functools import partial
 from typing import Annotated, Any, TypedDict
 
 from fifg_stream.errors import InputError
-from fifg_stream.granulation.settings import DEFAULT_SIZE, MAX_SIZE, MIN_SIZE, ColRule, GranuleSettings
+from fifg_stream.granulation.settings import (
+    DEFAULT_ID_WINDOW_DAYS,
+    DEFAULT_SIZE,
+    MAX_SIZE,
+    MIN_SIZE,
+    ColRule,
+    GranuleSettings,
+)
 from fifg_stream.model.columns import BASKET_COLUMNS
-from fifg_stream.options.declaration import Item, OneOrMore, Option, parse_labels, parse_options
+from fifg_stream.model.conflicts import OnConflict
+from fifg_stream.options.declaration import Item, OneOrMore, Option, parse_labels, parse_length_ms, parse_options
 from fifg_stream.options.mining import ItemsetOptions
 from fifg_stream.options.selection import ZoneOptions
 from fifg_stream.parsing.settings import FieldPaths, TimeFormat
@@ -38,20 +47,31 @@ class GranuleOptions(ColOptions, total=False):
     fuzzy_only: Annotated[
         bool, _granule("Leave the baskets out, as in the paper. Rules out exact counts.", bool, False)
     ]
+    id_window: Annotated[
+        str | timedelta | None,
+        Option(
+            "Records with one id are one receipt if they are this near in time.",
+            default=f"{DEFAULT_ID_WINDOW_DAYS}d",
+            parse=parse_length_ms,
+            metavar="TIME",
+            panel="Receipts",
+        ),
+    ]
 
 
 def granule_settings_of(given: Mapping[str, Any]) -> GranuleSettings:
     """Return the settings that some `GranuleOptions` come to. Raise `InputError` if they are bad."""
     values = parse_options(given, GranuleOptions)
-    size, fuzzy_only = values.pop("granule_size"), values.pop("fuzzy_only")
+    size = values.pop("granule_size")
+    settings = partial(GranuleSettings, fuzzy_only=values.pop("fuzzy_only"), id_window_ms=values.pop("id_window"))
     constants = {name: value for name, value in values.items() if value is not None}
     if not constants:
-        return GranuleSettings(ColRule.for_size(DEFAULT_SIZE if size is None else size), fuzzy_only=fuzzy_only)
+        return settings(ColRule.for_size(DEFAULT_SIZE if size is None else size))
     if size is not None:
         raise InputError("give --granule-size or the paper's --alpha, --beta, --lag and --epsilon, not both")
     if not constants.keys() >= {"alpha", "beta", "lag"}:
         raise InputError("the paper's rule needs all of --alpha, --beta and --lag")
-    return GranuleSettings(ColRule(**constants), fuzzy_only=fuzzy_only)
+    return settings(ColRule(**constants))
 
 
 def _parse_name(given: Item, flag: str) -> str | None:
@@ -92,9 +112,21 @@ class ReadOptions(RecordOptions, total=False):
     delimiter: Annotated[str | None, _table("Between cells, where that is not plain: ; or tab.")]
     input_format: Annotated[str | None, Option("Default: by the name, or else the text.", InputFormat, panel="Files")]
     encoding: Annotated[str | None, Option("cp1252 or utf-16, say. Default: UTF-8", panel="Files")]
+    on_conflict: Annotated[
+        str | None,
+        Option("What to do with a stored receipt that has other content.", OnConflict, "refuse", panel="Receipts"),
+    ]
 
 
-class LoadOptions(GranuleOptions, ReadOptions, total=False):
+class AddOptions(ReadOptions, total=False):
+    """The options that say how to read a file or frame, and what a store may accept of it."""
+
+    allow_mixed_times: Annotated[
+        bool, Option("Let baskets with times and baskets without share a store.", bool, False, panel="Receipts")
+    ]
+
+
+class LoadOptions(GranuleOptions, AddOptions, total=False):
     """The options of reading data into a store."""
 
 
@@ -103,8 +135,8 @@ class LoadAndMineOptions(LoadOptions, ItemsetOptions, total=False):
 
 
 def read_settings_of(given: Mapping[str, Any]) -> ReadSettings:
-    """Return the settings that some `ReadOptions` come to. Raise `InputError` if they are bad or do not go together."""
-    values = parse_options(given, ReadOptions)
+    """Return the settings that some `AddOptions` come to. Raise `InputError` if they are bad or do not go together."""
+    values = parse_options(given, AddOptions)
 
     def of_basket_columns(suffix: str) -> dict[str, str]:
         return {name: values[name + suffix] for name in BASKET_COLUMNS if values[name + suffix] is not None}
@@ -125,4 +157,6 @@ def read_settings_of(given: Mapping[str, Any]) -> ReadSettings:
         ),
         fields=FieldPaths(values["items_field"], values["quantity_field"], of_basket_columns("_field")),
         clock=TimeFormat(values["timezone"], values["time_format"]),
+        on_conflict=values["on_conflict"],
+        allow_mixed_times=values["allow_mixed_times"],
     )

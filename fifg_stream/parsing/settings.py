@@ -38,6 +38,11 @@ class FieldPaths:
         paths = {"items": self.items, **self.columns, "quantity": self.quantity}
         return {name: path for name, path in paths.items() if path is not None}
 
+    @property
+    def as_options(self) -> list[tuple[str, str]]:
+        """The options that were given, each as its flag without the dashes, and its value."""
+        return [(f"{name}-field", path) for name, path in self.given.items()]
+
     def __post_init__(self) -> None:
         for name, path in self.given.items():
             if "" in path.split("."):

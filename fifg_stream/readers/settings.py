@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from fifg_stream.errors import InputError
 from fifg_stream.model.columns import TIME
+from fifg_stream.model.conflicts import OnConflict
 from fifg_stream.parsing.settings import FieldPaths, TimeFormat
 
 
@@ -63,6 +64,8 @@ class ReadSettings:
     columns: ColumnNames = field(default_factory=ColumnNames)
     fields: FieldPaths = field(default_factory=FieldPaths)
     clock: TimeFormat = field(default_factory=TimeFormat)
+    on_conflict: OnConflict = OnConflict.REFUSE
+    allow_mixed_times: bool = False
 
     def __post_init__(self) -> None:
         try:
@@ -97,7 +100,7 @@ class ReadSettings:
             *((f"{role}-column", name) for role, name in columns.basket_columns.items()),
             ("quantity-column", columns.quantity),
             *(("ignore-column", name) for name in sorted(columns.ignore)),
-            *((f"{role}-field", path) for role, path in self.fields.given.items()),
+            *self.fields.as_options,
             ("input-format", self.format),
             ("encoding", self.encoding),
             ("delimiter", self.delimiter),

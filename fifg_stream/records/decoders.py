@@ -1,4 +1,4 @@
-"""The formats that a record can have. To add one, write a `Decoder` and list it in `_DECODERS`."""
+"""The formats that a record can have. To add one, write a `Decoder` and list it in `Decoders`."""
 
 import json
 from codecs import BOM_UTF8
@@ -64,14 +64,23 @@ class MsgpackDecoder:
 
 
 MSGPACK = MsgpackDecoder()
-_DECODERS: list[Decoder] = [JsonDecoder(), MSGPACK]  # where two claim a first byte, the later one gets it
-_BY_FIRST_BYTE = {byte: decoder for decoder in _DECODERS for byte in decoder.first_bytes}
 
 
-def decoder_for(value: bytes | None) -> Decoder:
-    """Return the decoder for a record's value, chosen by its first byte. Raise `NotABasket` if there is none."""
-    if not value:
-        raise NotABasket("the record is a tombstone" if value is None else "the record is empty")
-    if value[0] not in _BY_FIRST_BYTE:
-        raise NotABasket("it starts with byte 0, probably schema-registry framing: send plain JSON or msgpack")
-    return _BY_FIRST_BYTE[value[0]]
+class Decoders:
+    """The decoders that a reader chooses among: those for JSON and msgpack, and any `more`."""
+
+    def __init__(self, *more: Decoder) -> None:
+        decoders: list[Decoder] = [JsonDecoder(), MSGPACK, *more]
+        # Where two claim a first byte, the later one gets it.
+        self._by_first_byte = {byte: decoder for decoder in decoders for byte in decoder.first_bytes}
+
+    def for_value(self, value: bytes | None) -> Decoder:
+        """Return the decoder for a record's value, chosen by its first byte. Raise `NotABasket` if there is none."""
+        if not value:
+            raise NotABasket("the record is a tombstone" if value is None else "the record is empty")
+        if value[0] not in self._by_first_byte:
+            raise NotABasket("it starts with byte 0, probably schema-registry framing: send plain JSON or msgpack")
+        return self._by_first_byte[value[0]]
+
+
+PLAIN_DECODERS = Decoders()

@@ -15,6 +15,7 @@ from fifg_stream.parsing.dates import parse_times
 from fifg_stream.parsing.settings import FieldPaths, TimeFormat
 from fifg_stream.parsing.tokens import Interner, Tokens, as_buffer
 from fifg_stream.records import walker
+from fifg_stream.records.decoders import PLAIN_DECODERS, Decoders
 from fifg_stream.records.fields import FieldMap
 from fifg_stream.records.rejects import TOO_DEEP, Reject, WrongShape
 from fifg_stream.records.transcoding import TranscodedBatch
@@ -47,7 +48,10 @@ class RecordReader:
     A file's records are not.
     """
 
-    def __init__(self, time_format: TimeFormat, paths: FieldPaths, *, stamped: bool = True) -> None:
+    def __init__(
+        self, time_format: TimeFormat, paths: FieldPaths, *, stamped: bool = True, decoders: Decoders = PLAIN_DECODERS
+    ) -> None:
+        self._decoders = decoders
         self._time_format = time_format
         # A time format also marks a feed as having a shape of its own, which is then read by the default paths.
         self._field_map = FieldMap(paths) if paths or time_format.format else None
@@ -60,7 +64,7 @@ class RecordReader:
 
         `start` may lie inside the first record.
         """
-        batch = TranscodedBatch([record.value for record in records], self._field_map)
+        batch = TranscodedBatch([record.value for record in records], self._field_map, self._decoders)
         buffer = as_buffer(walker.STAND_INS, *batch.values)
         entries = walker.walk(buffer, len(walker.STAND_INS) + offsets_of(list(map(len, batch.values))))
         baskets, problems = self._baskets(records, buffer, entries)

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgpack
 
-from fifg_stream.records.decoders import MSGPACK, decoder_for
+from fifg_stream.records.decoders import MSGPACK, Decoders
 from fifg_stream.records.fields import FieldMap, NoSale
 from fifg_stream.records.rejects import TOO_DEEP, NotABasket
 from fifg_stream.records.walker import WHOLE_RECORD
@@ -18,7 +18,8 @@ class TranscodedBatch:
     `problems` or `no_sales`, under its record's number in the batch and its index in that record.
     """
 
-    def __init__(self, originals: Sequence[Any], field_map: FieldMap | None) -> None:
+    def __init__(self, originals: Sequence[Any], field_map: FieldMap | None, decoders: Decoders) -> None:
+        self._decoders = decoders
         self._originals = originals
         self._original_entries: dict[int, list[Any]] = {}  # of each packed record that field paths have changed
         # Text that is not UTF-8 is let through, so that it costs only its own basket. A huge number becomes text.
@@ -28,7 +29,7 @@ class TranscodedBatch:
         self.values: list[bytes] = list(originals)
         for number, value in enumerate(originals):
             try:
-                decoder = decoder_for(value)
+                decoder = self._decoders.for_value(value)
                 if field_map:
                     self.values[number] = self._pack(self._reshaped(number, decoder.decode(value), field_map))
                 elif decoder is not MSGPACK:
@@ -42,7 +43,7 @@ class TranscodedBatch:
         try:
             if number in self._original_entries:
                 transcoded = self._pack(self._original_entries[number][index])
-            return decoder_for(self._originals[number]).from_msgpack(transcoded)
+            return self._decoders.for_value(self._originals[number]).from_msgpack(transcoded)
         except (NotABasket, ValueError, RecursionError):
             return b""  # it is nested too deeply to write, and the whole record for each such entry would be a flood
 
