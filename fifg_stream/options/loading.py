@@ -4,7 +4,8 @@ Each basket column that `model/columns.py` names has two options here: `NAME_col
 records.
 """
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from functools import partial
 from typing import Annotated, Any, TypedDict
@@ -23,7 +24,7 @@ from fifg_stream.model.conflicts import OnConflict
 from fifg_stream.options.declaration import Item, OneOrMore, Option, parse_labels, parse_length_ms, parse_options
 from fifg_stream.options.mining import ItemsetOptions
 from fifg_stream.options.selection import ZoneOptions
-from fifg_stream.parsing.settings import FieldPaths, TimeFormat
+from fifg_stream.parsing.settings import Envelope, FieldCondition, FieldPaths, TimeFormat
 from fifg_stream.readers.settings import ColumnNames, InputFormat, Layout, ReadSettings
 
 _granule = partial(Option, panel="Granules")
@@ -79,19 +80,46 @@ def _parse_name(given: Item, flag: str) -> str | None:
     return next(iter(parse_labels(given)), None)
 
 
-_field = partial(Option, panel="Records and JSON Lines", metavar="PATH")
+Conditions = str | Iterable[str] | Mapping[str, Any]  # "type=sale", several of those, or {"type": ["sale", "refund"]}
+
+
+def _parse_conditions(given: Conditions, flag: str) -> tuple[FieldCondition, ...]:
+    """Return the distinct conditions that were given. In a mapping, a value that is not text stands for its JSON."""
+    conditions = []
+    if isinstance(given, Mapping):
+        for path, values in given.items():
+            for value in values if isinstance(values, list | tuple | set) else [values]:
+                is_json = isinstance(value, int | float | None)
+                conditions.append(FieldCondition(path, json.dumps(value) if is_json else str(value).strip()))
+    else:
+        for text in parse_labels(given):
+            path, equals, value = text.partition("=")
+            if not equals or path.endswith(("!", "<", ">")) or value.startswith("="):
+                raise InputError(f"{flag} must be PATH=VALUE, such as status=paid, not {text!r}")
+            conditions.append(FieldCondition(path.strip(), value.strip()))
+    return tuple(dict.fromkeys(conditions))
+
+
+_record = partial(Option, panel="Records and JSON Lines")
+_field = partial(_record, metavar="PATH")
+_conditions = partial(_record, kind=list[str], default=(), parse=_parse_conditions, metavar="PATH=VALUE")
 _table = partial(Option, panel="Tables")
 _column = partial(_table, parse=_parse_name, metavar="NAME")
 _columns = partial(_table, kind=list[str], default=(), parse=parse_labels, metavar="NAME")
 
 
 class RecordOptions(ZoneOptions, total=False):
-    """The options that say where a record has its values, and how times are written."""
+    """The options that say where a record has its values, what it does to its receipt, and how times are written."""
 
     items_field: Annotated[str | None, _field("Where the items are: lines.sku, say.")]
     time_field: Annotated[str | None, _field("Where the time is.")]
     segment_field: Annotated[str | None, _field("Where the shop or channel is.")]
-    quantity_field: Annotated[str | None, _field("Where each item's quantity is. Zero or less is no sale.")]
+    quantity_field: Annotated[str | None, _field("Where each item's quantity is. A net of zero or less is no sale.")]
+    id_field: Annotated[str | None, _field("Where the receipt's id is, or @key for the Kafka key. An id counts once.")]
+    lines: Annotated[bool, _record("Each record is one line of the receipt in --id-field.", bool, False)]
+    only: Annotated[Conditions | None, _conditions("Pass over other records: type=sale, say. Can be repeated.")]
+    delete_when: Annotated[Conditions | None, _conditions("Such a record voids its receipt. Can be repeated.")]
+    envelope: Annotated[str | None, _record("The records are change events.", Envelope)]
     time_format: Annotated[str | None, Option("dmy, mdy, ymd, seconds or a strptime pattern, where times need one.")]
 
 
@@ -155,8 +183,32 @@ def read_settings_of(given: Mapping[str, Any]) -> ReadSettings:
             name=values["name_column"],
             ignore=values["ignore_column"],
         ),
-        fields=FieldPaths(values["items_field"], values["quantity_field"], of_basket_columns("_field")),
+        fields=FieldPaths(
+            items=values["items_field"],
+            quantity=values["quantity_field"],
+            columns=of_basket_columns("_field"),
+            id=values["id_field"],
+            lines=values["lines"],
+            only=values["only"],
+            delete_when=values["delete_when"],
+            envelope=values["envelope"],
+        ),
         clock=TimeFormat(values["timezone"], values["time_format"]),
         on_conflict=values["on_conflict"],
         allow_mixed_times=values["allow_mixed_times"],
     )
+
+
+def check_ids_can_be_matched(settings: GranuleSettings, reading: ReadSettings) -> None:
+    """Raise `InputError` if an option needs receipts to be matched by their ids, and the granules will not allow it."""
+    fields = reading.fields
+    needs_ids = {
+        "--lines": fields.lines,
+        "--envelope": fields.envelope,
+        "--delete-when": fields.delete_when,
+        "--id-field": fields.id,
+        f"--on-conflict {reading.on_conflict}": reading.on_conflict not in (OnConflict.REFUSE, OnConflict.ADD),
+    }
+    flag = next((flag for flag, is_given in needs_ids.items() if is_given), None)
+    if flag and settings.fuzzy_only:
+        raise InputError(f"{flag} cannot go with --fuzzy-only, whose granules have no baskets to match by their ids")

@@ -10,9 +10,11 @@ import numpy as np
 from fifg_stream.model.baskets import NO_TIME, Baskets
 from fifg_stream.readers.lists import from_lists
 from fifg_stream.readers.read_report import ReadReport
+from fifg_stream.readers.records import KeylessReader
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.readers.tables.rows import read_table
-from fifg_stream.records.reader import Record, RecordReader
+from fifg_stream.records.reader import Record
+from fifg_stream.records.values import as_plain
 
 _BATCH_BASKETS = 200_000
 
@@ -35,20 +37,22 @@ def are_plain_lists(data: Any) -> bool:
 
 def _batches(data: Iterable[Any], settings: ReadSettings, report: ReadReport) -> Iterator[Baskets]:
     """Yield the baskets in batches. Dicts are encoded as records, so that they are read just as JSON Lines is."""
-    reader = RecordReader(settings.clock, settings.fields, stamped=False)
+    reader = KeylessReader(settings, report)
+    report.unit = "record"
+    needs_dicts = settings.fields.id or settings.fields.only  # so a plain list must not be taken as it is
     rest = iter(data)
     first = 0
     while batch := list(islice(rest, _BATCH_BASKETS)):
-        if are_plain_lists(batch):
+        if are_plain_lists(batch) and not needs_dicts:
             yield from_lists(batch, first)
         else:
             pack = msgpack.Packer(default=_packable).pack
-            baskets, rejects = reader.read([Record(n, NO_TIME, pack(basket)) for n, basket in enumerate(batch, first)])
-            if rejects:
-                raise report.refusal(f"basket {rejects[0].offset}: {rejects[0].reason}")
+            baskets, bad = reader.read([Record(n, NO_TIME, pack(basket)) for n, basket in enumerate(batch, first)])
+            if bad:
+                raise report.refusal(f"basket {bad.offset}: {bad.reason}")
             yield baskets
         first += len(batch)
-    report.note(*reader.warnings())
+    reader.finish()
 
 
 def _packable(value: Any) -> Any:
@@ -57,4 +61,4 @@ def _packable(value: Any) -> Any:
         return str(value) if isinstance(value, np.datetime64) else value.tolist()
     if isinstance(value, Mapping):
         return dict(value)
-    return list(value) if isinstance(value, Iterable) else str(value)
+    return list(value) if isinstance(value, Iterable) else as_plain(value)

@@ -1,23 +1,30 @@
-"""Turns records of the transaction topic into baskets. What is not a basket comes back as a reject, with the reason."""
+"""Turns records of the transaction topic into entries. What cannot be read comes back as a reject, with the reason."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
 
-from fifg_stream.model.arrays import Bytes, Longs, offsets_of
-from fifg_stream.model.baskets import BasketColumn, Baskets
-from fifg_stream.model.columns import LABEL_COLUMNS, TIME
+from fifg_stream.model.arrays import Bools, Bytes, Longs, offsets_of
+from fifg_stream.model.baskets import NO_TIME, BasketColumn, Baskets
+from fifg_stream.model.columns import ACTION, LABEL_COLUMNS, RECEIPT, SENT, TIME
 from fifg_stream.model.limits import as_basket_sets, long_labels
+from fifg_stream.model.receipts import ONE_UNIT, Action, with_quantities
 from fifg_stream.model.source import INDEX_BITS, MAX_RECORD_BASKETS
 from fifg_stream.model.times import DAY_MS, EARLIEST_TIME_MS, LATEST_TIME_MS
 from fifg_stream.parsing.dates import parse_times
 from fifg_stream.parsing.settings import FieldPaths, TimeFormat
 from fifg_stream.parsing.tokens import Interner, Tokens, as_buffer
 from fifg_stream.records import walker
+from fifg_stream.records.debezium import ChangeEventMap
 from fifg_stream.records.decoders import PLAIN_DECODERS, Decoders
 from fifg_stream.records.fields import FieldMap
+from fifg_stream.records.hints import FeedHints
+from fifg_stream.records.ids import receipt_ids
 from fifg_stream.records.rejects import TOO_DEEP, Reject, WrongShape
+from fifg_stream.records.transcoding import Record as Record
 from fifg_stream.records.transcoding import TranscodedBatch
 from fifg_stream.records.vocabulary import Vocabulary, intern_values, reasons_by_token
 
@@ -25,6 +32,7 @@ Problems = dict[int, str]  # the reason to reject each bad entry, by its row in 
 
 _FAULT_REASONS = {
     walker.NOT_A_BASKET: WrongShape('a basket is a list of items, or a map with such a list under "items"'),
+    walker.LIST_IN_TEXT: 'its "items" is a JSON list in text: pass --items-field items to read it as a list',
     walker.TOO_DEEP: TOO_DEEP,
     walker.NOT_MSGPACK: "not valid msgpack: it is cut short, goes on past its end, or holds a byte that is no value",
     walker.BOTH_SHAPES: 'it has both "items" and "baskets"',
@@ -32,17 +40,16 @@ _FAULT_REASONS = {
 }
 
 
-class Record(NamedTuple):
-    """A Kafka record, or a line of a file that is read as one."""
+class ReadRecords(NamedTuple):
+    """What a batch of records came to."""
 
-    offset: int
-    timestamp: int  # epoch milliseconds
-    value: bytes | None
-    key: bytes | None = None
+    entries: Baskets
+    rejects: list[Reject]
+    passed: dict[str, list[int]]  # the offset of each PASS among the entries, by the reason for it
 
 
 class RecordReader:
-    """Reads batches of records as baskets.
+    """Reads batches of records as entries, which `model/receipts.py` describes.
 
     Kafka's records are `stamped`: a record's timestamp stands for a basket's missing time, and limits a given one.
     A file's records are not.
@@ -51,24 +58,35 @@ class RecordReader:
     def __init__(
         self, time_format: TimeFormat, paths: FieldPaths, *, stamped: bool = True, decoders: Decoders = PLAIN_DECODERS
     ) -> None:
+        self.paths = paths
         self._decoders = decoders
         self._time_format = time_format
         # A time format also marks a feed as having a shape of its own, which is then read by the default paths.
-        self._field_map = FieldMap(paths) if paths or time_format.format else None
+        self._has_own_shape = bool(paths or time_format.format)
         self._stamped = stamped
         self._items = Vocabulary("an item", WrongShape)
         self._label_columns = {name: Vocabulary(f"a {name}") for name in LABEL_COLUMNS}
+        self._hints = FeedHints(paths)
 
     def read(self, records: Sequence[Record], start: int = 0) -> tuple[Baskets, list[Reject]]:
-        """Return the baskets and the rejects in one partition's records, from position `start` on.
+        """Return the entries and the rejects in one partition's records, from position `start` on.
 
-        `start` may lie inside the first record.
+        `start` may lie inside the first record. If a decoder raises `TransientError`, the reader is left as it was, so
+        the same records can be read again.
         """
-        batch = TranscodedBatch([record.value for record in records], self._field_map, self._decoders)
+        entries, rejects, _ = self.read_with_reasons(records, start)
+        return entries, rejects
+
+    def read_with_reasons(self, records: Sequence[Record], start: int = 0) -> ReadRecords:
+        """Return what `read` does, and why each entry that is passed over is."""
+        map_type = ChangeEventMap if self.paths.envelope else FieldMap
+        field_map = map_type(self.paths, self._time_format, self._decoders) if self._has_own_shape else None
+        batch = TranscodedBatch(records, field_map, self._decoders)  # all decoding is here, before anything is kept
         buffer = as_buffer(walker.STAND_INS, *batch.values)
         entries = walker.walk(buffer, len(walker.STAND_INS) + offsets_of(list(map(len, batch.values))))
         baskets, problems = self._baskets(records, buffer, entries)
-        problems |= {entries.row_of(*entry): reason for entry, reason in batch.problems.items()}
+        if batch.problems:
+            problems |= zip(entries.rows_of(batch.problems).tolist(), batch.problems.values(), strict=True)
 
         def reject(row: int, reason: str) -> Reject:
             number, index = int(entries.records[row]), int(entries.indexes[row])
@@ -82,12 +100,17 @@ class RecordReader:
 
         wanted = baskets.ends > start
         rejects = [reject(row, problems[row]) for row in sorted(problems) if wanted[row]]
-        wanted[[*problems, *(entries.row_of(*entry) for entry in batch.no_sales)]] = False
-        return baskets.where(wanted), rejects
+        wanted[list(problems)] = False
+        good = _with_actions(_with_quantities(baskets, batch, entries, wanted), batch, entries).where(wanted)
+        self._hints.observe(good, field_map.found if field_map else (), batch.first_passed)
+        passed = defaultdict(list)
+        for (number, index), reason in batch.passed.items():
+            passed[reason if index == walker.WHOLE_RECORD else f"in part: {reason}"].append(records[number].offset)
+        return ReadRecords(good, rejects, passed)
 
-    def warnings(self) -> list[str]:
-        """Return a warning for each field path that no record has had. Later calls return none."""
-        return self._field_map.warnings() if self._field_map else []
+    def warnings(self, *, at_end: bool = False) -> list[str]:
+        """Return what suggests that an option is wrong or missing. Each warning is returned only once."""
+        return self._hints.warnings(at_end=at_end)
 
     def _baskets(self, records: Sequence[Record], buffer: Bytes, entries: walker.Entries) -> tuple[Baskets, Problems]:
         """Return a basket for every entry, good or bad. Of a bad entry's problems, the one found last is given."""
@@ -106,6 +129,12 @@ class RecordReader:
         times, bad_times = self._times(buffer, entries.column(TIME), timestamps)
         if times is not None:
             columns[TIME] = times
+        id_tokens = entries.column(RECEIPT)
+        if (buffer[id_tokens.starts] != buffer[walker.NIL_AT]).any():
+            columns[RECEIPT], has_id, bad_ids = receipt_ids(buffer, id_tokens)
+            problems |= bad_ids
+            if self._stamped:
+                columns[SENT] = np.where(has_id, timestamps, NO_TIME)
         faults = {row: _FAULT_REASONS[entries.faults[row]] for row in np.flatnonzero(entries.faults).tolist()}
 
         offsets = np.array([record.offset for record in records], np.int64)[entries.records]
@@ -119,6 +148,9 @@ class RecordReader:
         times = walker.whole_numbers(buffer, tokens)
         # Without a time format, a whole number is epoch milliseconds already.
         rows = np.flatnonzero(is_given if self._time_format.format else is_given & (times < 0))
+        if len(rows):
+            times[rows] = walker.timestamps_ms(buffer, Tokens(tokens.starts[rows], tokens.stops[rows]))
+            rows = rows[times[rows] < 0]
         problems = {}
         if len(rows):
             ids, values = intern_values(Interner(), buffer, Tokens(tokens.starts[rows], tokens.stops[rows]))
@@ -135,3 +167,28 @@ class RecordReader:
         ):
             problems = dict.fromkeys(np.flatnonzero(is_bad).tolist(), reason) | problems
         return (times if self._stamped or is_given.any() else None), problems
+
+
+def _with_actions(baskets: Baskets, batch: TranscodedBatch, entries: walker.Entries) -> Baskets:
+    """Return the entries with the actions that the field paths found."""
+    if not batch.actions:
+        return baskets
+    actions = np.full(len(baskets), Action.WHOLE, np.int64)
+    actions[entries.rows_of(batch.actions)] = list(batch.actions.values())
+    return baskets.with_columns({ACTION: actions})
+
+
+def _with_quantities(baskets: Baskets, batch: TranscodedBatch, entries: walker.Entries, wanted: Bools) -> Baskets:
+    """Return the entries with the quantities that the field paths found, for those entries that are wanted."""
+    if not batch.quantities:
+        return baskets
+    rows = entries.rows_of(batch.quantities)
+    is_wanted = wanted[rows]  # a bad entry may have lost some of its items
+    given = np.fromiter(chain.from_iterable(compress(batch.quantities.values(), is_wanted.tolist())), np.int64)
+    if (given == ONE_UNIT).all():
+        return baskets
+    has_quantities = np.zeros(len(baskets), np.bool_)
+    has_quantities[rows[is_wanted]] = True
+    amounts = np.full(len(baskets.items.ids), ONE_UNIT, np.int64)
+    amounts[np.repeat(has_quantities, np.diff(baskets.offsets))] = given
+    return with_quantities(baskets, amounts)

@@ -56,7 +56,7 @@ class Vocabulary:
         if not (set(map(type, values)) <= _LABEL_TYPES and _is_unicode("".join(labels))):
             for place, value in enumerate(values):
                 if type(value) not in _LABEL_TYPES:
-                    reason = self._wrong_type(f"{self._subject} is text or a whole number, not {type(value).__name__}")
+                    reason = self._wrong_type(wrong_type_reason(self._subject, value))
                 elif not _is_unicode(labels[place]):
                     reason = f"{self._subject} is not valid Unicode"
                 else:
@@ -64,6 +64,11 @@ class Vocabulary:
                 labels[place] = ""
                 self._reasons[len(self._label_ids) + place] = reason
         self._label_ids = np.append(self._label_ids, self._encoder.encode(labels))
+
+
+def wrong_type_reason(subject: str, value: Any) -> str:
+    """Return why a value that is neither text nor a whole number cannot be a label."""
+    return f"{subject} is text or a whole number, not {type(value).__name__}"
 
 
 def intern_values(interner: Interner, buffer: Bytes, tokens: Tokens) -> tuple[Ids, list[Any]]:

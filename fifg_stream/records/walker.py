@@ -8,30 +8,36 @@ msgspec and then Arrow's dictionary encoding, takes 1.08 µs before any checks. 
 faster with the walker.
 """
 
+from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from fifg_stream.model.arrays import Bytes, Ids, Longs
-from fifg_stream.model.columns import BASKET_COLUMNS
+from fifg_stream.model.arrays import Bools, Bytes, Ids, Longs
+from fifg_stream.model.columns import BASKET_COLUMNS, RECEIPT, TIME
 from fifg_stream.model.source import MAX_RECORD_BASKETS
 from fifg_stream.parsing.tokens import Tokens
 from fifg_stream.records.rejects import MAX_NESTING
-from fifg_stream.runtime.jit import kernel, step, unsigned
+from fifg_stream.runtime.jit import kernel, signed, step, unsigned
 
 WHOLE_RECORD = -1  # the index of an entry that is a whole record, and not part of a packed one
-FINE, NOT_A_BASKET, TOO_DEEP, NOT_MSGPACK, BOTH_SHAPES, TOO_MANY = range(6)  # the faults that an entry can have
+FINE, NOT_A_BASKET, LIST_IN_TEXT, TOO_DEEP, NOT_MSGPACK, BOTH_SHAPES, TOO_MANY = range(7)  # an entry's possible faults
 
 # Every buffer starts with four values: nil, an empty array, an empty map and empty bytes. The token of a missing column
-# points at the first. The token of an array, a map or an extension points at the other three, since no label or time
-# can be one of those and only its type matters. The number of each of those kinds is the place of its stand-in.
+# points at the first. The token of an array, a map or an extension points at the other three, since no label can be
+# one of those and only its type matters. The number of each of those kinds is the place of its stand-in. The one
+# extension that keeps its own token is a timestamp in the time column.
 STAND_INS = b"\xc0\x90\x80\xc4\x00"
 NIL_AT = 0
 _SCALAR, _ARRAY, _MAP, _EXTENSION, _INVALID = range(5)
+_NEWLINE, _SPACE, _ZERO, _BRACKET = b"\n 0["
 
 # The map keys that matter, numbered by their places here. The basket columns come first.
-_KEYS = [key.encode() for key in (*BASKET_COLUMNS, "items", "baskets")]
-_N_COLUMNS = len(BASKET_COLUMNS)
+_COLUMNS = (*BASKET_COLUMNS, RECEIPT)
+_KEYS = [key.encode() for key in (*_COLUMNS, "items", "baskets")]
+_N_COLUMNS = len(_COLUMNS)
+_TIME_KEY = _COLUMNS.index(TIME)
 _ITEMS_KEY, _BASKETS_KEY, _OTHER_KEY = range(_N_COLUMNS, _N_COLUMNS + 3)
 _KEY_SIZES = np.array(list(map(len, _KEYS)))
 _KEY_BYTES = np.array(_KEYS).view(np.uint8).reshape(len(_KEYS), -1)
@@ -72,12 +78,16 @@ class Entries(NamedTuple):
 
     def column(self, name: str) -> Tokens:
         """Return each entry's token for the named basket column."""
-        return Tokens(*(bounds[BASKET_COLUMNS.index(name)] for bounds in self.columns))
+        return Tokens(*(bounds[_COLUMNS.index(name)] for bounds in self.columns))
 
-    def row_of(self, record: int, index: int) -> int:
-        """Return the row of a record's entry, or the record's only row if it is not packed or is faulty as a whole."""
-        first = int(np.searchsorted(self.records, record))
-        return first if self.indexes[first] == WHOLE_RECORD else first + index
+    def rows_of(self, places: Iterable[tuple[int, int]]) -> Longs:
+        """Return the row of each entry, given as its record's number and its index in that record.
+
+        A record that is not packed, or is faulty as a whole, has only one row.
+        """
+        records, indexes = np.fromiter(chain.from_iterable(places), np.int32).reshape(-1, 2).T
+        first = np.searchsorted(self.records, records)
+        return np.where(self.indexes[first] == WHOLE_RECORD, first, first + indexes)
 
 
 def walk(buffer: Bytes, bounds: Longs) -> Entries:
@@ -104,6 +114,66 @@ def whole_numbers(buffer: Bytes, tokens: Tokens) -> Longs:
         if 0xCE <= buffer[start] <= 0xCF:
             values[token] = max(_big_endian(buffer, start + 1, tokens.stops[token] - start - 1), -1)
     return values
+
+
+@kernel
+def timestamps_ms(buffer: Bytes, tokens: Tokens) -> Longs:
+    """Return the epoch milliseconds of each token that is a msgpack timestamp, from 0 up, and -1 for any other."""
+    values = np.full(len(tokens.starts), -1, np.int64)
+    for token, start in enumerate(tokens.starts):
+        kind, length, content = _header(buffer, start)
+        if _is_timestamp(buffer, kind, length, content):
+            nanoseconds, seconds = 0, _big_endian(buffer, content + 1, 4)
+            if length == 1 + 8:  # 30 bits of nanoseconds, and 34 of seconds
+                nanoseconds, seconds = seconds >> 2, _big_endian(buffer, content + 1, 8) & (1 << 34) - 1
+            elif length == 1 + 12:
+                nanoseconds, seconds = seconds, _big_endian(buffer, content + 5, 8)
+            values[token] = min(max(seconds, 0), 1 << 50) * 1000 + nanoseconds // 1_000_000
+    return values
+
+
+@kernel
+def plain_texts(buffer: Bytes, tokens: Tokens) -> tuple[Bytes, Bools]:
+    """Return the tokens as lines of ASCII text, and whether each is plain. If it is nil or not, its line is blank.
+
+    A token is plain if it is nil, a whole number from 0 up, or printable ASCII text with no space at either end.
+    """
+    text = np.empty(3 * (tokens.stops - tokens.starts + 1).sum(), np.uint8)  # a byte takes under three digits
+    is_plain = np.ones(len(tokens.starts), np.bool_)
+    at = 0
+    for token, start in enumerate(tokens.starts):
+        first = buffer[start]
+        _, length, content = _header(buffer, start)
+        if _is_text(first):
+            is_printable = not length or (buffer[content] != _SPACE and buffer[content + length - 1] != _SPACE)
+            for k in range(length):
+                text[unsigned(at + k)] = byte = buffer[unsigned(content + k)]
+                is_printable &= (byte >= _SPACE) & (byte < 0x7F)
+            is_plain[token] = is_printable
+            at += length if is_printable else 0
+        elif first < 0x80:
+            at = _write_digits(signed(first), text, at)
+        elif 0xCC <= first <= 0xD3 and (buffer[content] < 0x80 or first < 0xCF):  # with a sign bit, only a short uint
+            at = _write_digits(_big_endian(buffer, content, length), text, at)
+        else:
+            is_plain[token] = first == buffer[NIL_AT]
+        text[at] = _NEWLINE
+        at += 1
+    return text[:at], is_plain
+
+
+@step
+def _write_digits(number: int, text: Bytes, at: int) -> int:
+    """Write a number from 0 up in decimal at `text[at]`, and return where it ends."""
+    ten, stop = unsigned(10), at + 1
+    rest = unsigned(number) // ten
+    while rest:
+        rest, stop = rest // ten, stop + 1
+    rest = unsigned(number)
+    for place in range(stop - 1, at - 1, -1):
+        text[unsigned(place)] = unsigned(_ZERO) + rest % ten
+        rest //= ten
+    return stop
 
 
 # In the kernels below, `at` is a place in `buffer`, and nothing from `end` on belongs to the value being read. A kernel
@@ -168,7 +238,7 @@ def _read_entry(buffer: Bytes, at: int, end: int, out: Entries, row: int, stack:
     """Fill a row of `out` from the entry at `at`, and return where the entry ends."""
     _clear_row(out, row)
     out.spans.starts[row] = at
-    has_items = is_too_deep = False
+    fault, is_too_deep = NOT_A_BASKET, False
     kind, n_keys, content = _header(buffer, at)
     if kind == _MAP:
         at = content
@@ -179,17 +249,20 @@ def _read_entry(buffer: Bytes, at: int, end: int, out: Entries, row: int, stack:
         if at >= end:
             return end + 1
         value_kind, length, content = _header(buffer, at)
-        if key == _ITEMS_KEY:
-            has_items = value_kind == _ARRAY
-        if key == _ITEMS_KEY and has_items:
+        if key == _ITEMS_KEY and value_kind == _ARRAY:
+            fault = FINE
             at = _read_items(buffer, content, end, length, out, row, stack)
+        elif key == _TIME_KEY and _is_timestamp(buffer, value_kind, length, content):
+            out.columns.starts[key, row], out.columns.stops[key, row], at = at, content + length, content + length
         elif key < _N_COLUMNS:
             out.columns.starts[key, row], out.columns.stops[key, row], at = _token(buffer, at, end, stack)
         else:
+            if key == _ITEMS_KEY:
+                is_list = kind == _MAP and _is_text(buffer[at]) and length > 0 and buffer[content] == _BRACKET
+                fault = LIST_IN_TEXT if is_list else NOT_A_BASKET
             at, is_deep = _skip(buffer, at, end, stack)
             is_too_deep |= is_deep
     out.spans.stops[row] = min(at, end)
-    fault = FINE if has_items else NOT_A_BASKET
     out.faults[row] = TOO_DEEP if is_too_deep else fault
     return at
 
@@ -231,8 +304,7 @@ def _key(buffer: Bytes, at: int, end: int, stack: Longs) -> tuple[int, int]:
     if at >= end:
         return _OTHER_KEY, end + 1
     _, length, content = _header(buffer, at)
-    is_text = 0xA0 <= buffer[at] < 0xC0 or 0xD9 <= buffer[at] <= 0xDB
-    if not is_text or content + length > end:
+    if not _is_text(buffer[at]) or content + length > end:
         return _OTHER_KEY, _skip(buffer, at, end, stack)[0]
     for key in range(_OTHER_KEY):
         if length == _KEY_SIZES[key]:
@@ -266,6 +338,18 @@ def _skip(buffer: Bytes, at: int, end: int, stack: Longs) -> tuple[int, bool]:
         while depth and stack[depth - 1] == pending:
             depth -= 1
     return at, is_too_deep
+
+
+@step
+def _is_text(first: int) -> bool:
+    """Return whether a value that starts with this byte is text."""
+    return 0xA0 <= first < 0xC0 or 0xD9 <= first <= 0xDB
+
+
+@step
+def _is_timestamp(buffer: Bytes, kind: int, length: int, content: int) -> bool:
+    """Return whether a value with this header is a timestamp, which is the extension -1 with 4, 8 or 12 bytes."""
+    return kind == _EXTENSION and length - 1 in (4, 8, 12) and buffer[content] == 0xFF
 
 
 @step
