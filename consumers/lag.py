@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fifg_stream.broker.provisioning import topic_problems
+from fifg_stream.broker.provisioning import topic_notes, topic_problems
 from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings
 from fifg_stream.broker.topics import Topic, TopicAdmin, open_topic_admin
 from fifg_stream.errors import FifgError
@@ -37,6 +37,7 @@ class LagReport:
     worker_lag: int | None  # offsets of the granule topic; None with no store, or no leader
     partitions: list[PartitionLag]
     problems: list[str]
+    notes: list[str]  # what is a problem or not, depending on the granulators' options
 
 
 def measure_lag(kafka: KafkaSettings, store: StorePosition | None) -> LagReport:
@@ -47,7 +48,7 @@ def measure_lag(kafka: KafkaSettings, store: StorePosition | None) -> LagReport:
         ranges = [topics.offset_ranges(topic) for topic in inputs]
         worker_lag, problems = _worker_lag(kafka, topics, store) if store else (None, [])
         granulators = topics.count_group_members()
-        unsafe = topic_problems(kafka, topics)
+        unsafe, notes = topic_problems(kafka, topics), topic_notes(kafka, topics)
     partitions = []
     for topic, committed, offsets in zip(inputs, positions, ranges, strict=True):
         for number in topic.partitions:
@@ -61,7 +62,7 @@ def measure_lag(kafka: KafkaSettings, store: StorePosition | None) -> LagReport:
                 )
     total = sum(partition.granulator_lag or 0 for partition in partitions)
     names = list(kafka.topics)
-    return LagReport(names[0], names, kafka.group, granulators, total, worker_lag, partitions, problems + unsafe)
+    return LagReport(names[0], names, kafka.group, granulators, total, worker_lag, partitions, problems + unsafe, notes)
 
 
 def _existing(kafka: KafkaSettings, topics: TopicAdmin, name: str) -> Topic:

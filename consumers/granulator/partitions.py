@@ -38,6 +38,9 @@ class PartitionGranulator:
 
     def feed(self, records: list[Record | CompactedRange], next_offset: int, now_s: float) -> list[EncodedGranule]:
         """Add the partition's next records, which are all that it has before `next_offset`. Return closed granules."""
+        if self._reader.paths.allows_compaction:
+            # A later record has replaced each one that was removed, so the next granule covers them like any others.
+            records = [record for record in records if type(record) is not CompactedRange]
         granules = []
         for kind, run in groupby(records, type):
             if kind is CompactedRange:
@@ -58,9 +61,7 @@ class PartitionGranulator:
 
     def _push(self, records: list[Record], now_s: float) -> list[Granule]:
         baskets, rejects = self._reader.read(records, self._start)
-        if baskets:
-            for warning in self._reader.warnings():
-                log.warning("%s", warning)
+        _log_warnings(self._reader, at_end=False)
         self._rejects += [reject_record(reject, *self._name) for reject in rejects]
         return self._granulator.push(baskets, [reject.end for reject in rejects], now_s)
 
@@ -82,6 +83,11 @@ class PartitionGranulator:
             )
             for granule in granules
         ]
+
+
+def _log_warnings(reader: RecordReader, *, at_end: bool) -> None:
+    for warning in reader.warnings(at_end=at_end):
+        log.warning("%s", warning)
 
 
 def check_undamaged(kafka: KafkaSettings, topic: Topic, number: int, start: int) -> None:
@@ -157,6 +163,7 @@ class AssignedPartitions:
 
     def finish_all(self) -> list[EncodedGranule]:
         """Stop reading, and close and return the open granules."""
+        _log_warnings(self._reader, at_end=True)
         return [granule for name in list(self.reading) for granule in self._finish(name)]
 
     def _finish(self, name: PartitionName) -> list[EncodedGranule]:

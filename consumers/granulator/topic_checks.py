@@ -1,20 +1,28 @@
 """The checks that a granulator keeps making on its topics, for problems that no poll or commit would report."""
 
+import logging
 import time
 
 from fifg_stream.broker.provisioning import check_transactions_possible, ensure_topic, refuse_compacted
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
 from fifg_stream.broker.topics import Topic, TopicAdmin
 from fifg_stream.errors import FifgError
+from fifg_stream.parsing.settings import FieldPaths
+
+log = logging.getLogger(__name__)
 
 
 class TopicChecks:
     """A granulator's view of its topics. It outlives the clients, so it notices a topic replaced during an outage."""
 
-    def __init__(self, kafka: KafkaSettings, topics: TopicAdmin) -> None:
+    def __init__(self, kafka: KafkaSettings, topics: TopicAdmin, paths: FieldPaths) -> None:
         """Create any topic that is missing, and refuse any that is unsafe."""
         self._kafka = kafka
-        self.inputs = [ensure_topic(kafka, topics, name) for name in kafka.topics]
+        self._paths = paths
+        self._warned_of: set[str] = set()  # the compacted topics on which --only may lose sales
+        self.inputs = [
+            ensure_topic(kafka, topics, name, allow_compaction=paths.allows_compaction) for name in kafka.topics
+        ]
         self._outputs = [ensure_topic(kafka, topics, name) for name in (kafka.granule_topic, kafka.rejected_topic)]
         # When each open transaction was first seen, by its partition and first offset.
         self._open_since_s: dict[tuple[PartitionName, int], float] = {}
@@ -30,13 +38,25 @@ class TopicChecks:
         return next(topic for topic in self.inputs if topic.name == name)
 
     def refuse_compaction(self, topics: TopicAdmin) -> None:
-        """Raise `FifgError` if a transaction topic is seen to be compacted."""
+        """Raise `FifgError` if a transaction topic is seen to be compacted, unless its keys are the receipts' ids."""
         for topic in self.inputs:
-            if configs := topics.configs(topic):
+            configs = topics.configs(topic)
+            if configs is None or not configs.is_compacted:
+                continue
+            if not self._paths.allows_compaction:
                 refuse_compacted(topic.name, configs)
+            if self._paths.only and topic.name not in self._warned_of:
+                self._warned_of.add(topic.name)
+                log.warning(
+                    "Topic %s is compacted, so a sale can be lost if --only passes over a later record with its key. "
+                    "Give --only every state that a sale can reach",
+                    topic.name,
+                )
 
     def require_compaction_off(self, topics: TopicAdmin, partition: PartitionName) -> None:
-        """Raise `FifgError` unless compaction is known to be off for a partition that has records missing."""
+        """Raise `FifgError` unless compaction is harmless, or known to be off, for a partition that lacks records."""
+        if self._paths.allows_compaction:
+            return
         configs = topics.configs(self.input(partition.topic))
         if configs is None:
             raise FifgError(

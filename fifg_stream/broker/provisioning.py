@@ -32,7 +32,8 @@ class TopicRole(StrEnum):
 
 
 _KEPT_FOR_EVER = (TopicRole.GRANULES, TopicRole.REJECTED, TopicRole.NAMES)
-_NEVER_COMPACTED = (TopicRole.TRANSACTIONS, TopicRole.GRANULES, TopicRole.REJECTED)
+_NEVER_COMPACTED = (TopicRole.GRANULES, TopicRole.REJECTED)
+_WHEN_COMPACTION_IS_RIGHT = "each key is a receipt's id, and the granulators have --id-field @key without --lines"
 _LAYOUTS: dict[TopicRole, dict[str, Any]] = {
     TopicRole.TRANSACTIONS: {"configs": _DELETE},
     # One partition keeps the granules in order.
@@ -55,9 +56,18 @@ def topic_roles(kafka: KafkaSettings) -> dict[str, TopicRole]:
 
 
 def ensure_topic(
-    kafka: KafkaSettings, topics: TopicAdmin, name: str, *, partitions: int | None = None, replicas: int | None = None
+    kafka: KafkaSettings,
+    topics: TopicAdmin,
+    name: str,
+    *,
+    partitions: int | None = None,
+    replicas: int | None = None,
+    allow_compaction: bool = False,
 ) -> Topic:
-    """Return the topic, after creating it if it is missing and growing it to `partitions`. Refuse an unsafe one."""
+    """Return the topic, after creating it if it is missing and growing it to `partitions`. Refuse an unsafe one.
+
+    `allow_compaction` applies only to a transaction topic.
+    """
     role = topic_roles(kafka)[name]
     topic = topics.find(name)
     if topic is None:
@@ -70,7 +80,9 @@ def ensure_topic(
     if configs := topics.configs(topic):
         if limits := _default_retention_limits(role, configs):
             _remove_limits(topics, name, limits)
-        if role in _NEVER_COMPACTED:
+        if role in _NEVER_COMPACTED and configs.is_compacted:
+            raise FifgError(_compaction_problem(name, configs))
+        if role is TopicRole.TRANSACTIONS and not allow_compaction:
             refuse_compacted(name, configs)
     elif role in _KEPT_FOR_EVER:
         log.warning("Topic %s may lose old records: its retention cannot be checked without DescribeConfigs", name)
@@ -78,9 +90,21 @@ def ensure_topic(
 
 
 def refuse_compacted(name: str, configs: TopicConfigs) -> None:
-    """Raise `FifgError` if a topic is compacted."""
+    """Raise `FifgError` if a transaction topic is compacted."""
     if configs.is_compacted:
-        raise FifgError(_compaction_problem(name, configs))
+        raise FifgError(f"{_compaction_problem(name, configs)}, unless {_WHEN_COMPACTION_IS_RIGHT}")
+
+
+def topic_notes(kafka: KafkaSettings, topics: TopicAdmin) -> list[str]:
+    """Return a remark on each transaction topic that is compacted.
+
+    Whether that is a problem depends on the granulators' options. They know, and refuse the topic if it is.
+    """
+    return [
+        f"topic {topic.name} is compacted, which is right only if {_WHEN_COMPACTION_IS_RIGHT}. Others refuse it"
+        for topic in map(topics.find_if_allowed, kafka.topics)
+        if topic and (configs := topics.configs(topic)) and configs.is_compacted
+    ]
 
 
 def topic_problems(kafka: KafkaSettings, topics: TopicAdmin) -> list[str]:

@@ -43,7 +43,7 @@ def topics(
     """Show the topics, or create them."""
     if (partitions or replication_factor) and not create:
         raise InputError("--partitions and --replication-factor need --create")
-    from fifg_stream.broker.provisioning import TopicRole, ensure_topic, topic_problems, topic_roles
+    from fifg_stream.broker.provisioning import TopicRole, ensure_topic, topic_notes, topic_problems, topic_roles
     from fifg_stream.broker.topics import open_topic_admin
 
     found = []
@@ -54,18 +54,22 @@ def topics(
                 continue
             if create:
                 wanted = partitions if role is TopicRole.TRANSACTIONS else None
-                ensure_topic(kafka, cluster, name, partitions=wanted, replicas=replication_factor)
+                ensure_topic(
+                    kafka, cluster, name, partitions=wanted, replicas=replication_factor, allow_compaction=True
+                )
                 facts = _describe_topic(cluster, name)
             found.append({"role": role, "name": name, **facts})
-        problems = topic_problems(kafka, cluster)
+        problems, notes = topic_problems(kafka, cluster), topic_notes(kafka, cluster)
     if output == "json":
-        print(json.dumps({"topics": found, "problems": problems}))
+        print(json.dumps({"topics": found, "problems": problems, "notes": notes}))
     else:
         print_table(
             ("role", "topic", "partitions", "replicas", "records", "keeps"), list(map(_topic_row, found)), "<<>>><"
         )
         for problem in problems:
             print(f"PROBLEM  {printable(problem)}")
+        for note in notes:
+            print(f"NOTE     {printable(note)}")
 
 
 def skip(
