@@ -74,7 +74,7 @@ class GranulatorService:
         self._check_timer = IntervalTimer(kafka.timeouts.check_s)
         self._totals = CommittedTotals()
         with open_topic_admin(kafka) as topics:
-            self._checks = TopicChecks(kafka, topics)
+            self._checks = TopicChecks(kafka, topics, reader.paths)
             self._drain_to = _end_offsets(topics, self._checks.inputs, skip_offline=False) if drain else None
 
     def run(self) -> CommittedTotals:
