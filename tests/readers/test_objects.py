@@ -1,10 +1,15 @@
 """A Python program's own lists and dicts."""
 
+from decimal import Decimal
+
 import pytest
 
+from fifg_stream.errors import InputError
+from fifg_stream.options.loading import read_settings_of
 from fifg_stream.readers.objects import are_plain_lists, read_objects
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import ReadSettings
+from tests.support.entries import Seen, seen
 
 
 @pytest.mark.parametrize(
@@ -27,3 +32,14 @@ def test_dicts_of_which_only_some_have_a_time_are_pointed_out(caplog):
     with caplog.at_level("INFO", "fifg_stream"):
         report.log()
     assert "Only 1 of the baskets have a time" in caplog.text
+
+
+def test_dicts_take_the_options_of_records():
+    settings = read_settings_of(
+        {"items_field": "sku", "quantity_field": "n", "id_field": "no", "lines": True, "only": {"paid": True}}
+    )
+    lines = [{"no": Decimal(7), "sku": Decimal("1.0"), "n": Decimal("-1.500"), "paid": paid} for paid in (True, False)]
+    (batch,) = read_objects(lines, settings, ReadReport("the list"))
+    assert seen(batch) == [Seen("LINE", "7", {"1": -1.5})]
+    with pytest.raises(InputError, match="basket 0: it has no 'no'"):
+        list(read_objects([["tea"]], read_settings_of({"id_field": "no"}), ReadReport("the list")))

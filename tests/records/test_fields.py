@@ -7,9 +7,12 @@ import pytest
 
 from fifg_stream.errors import InputError
 from fifg_stream.model.baskets import NO_TIME
+from fifg_stream.model.receipts import sold
+from fifg_stream.options.loading import read_settings_of
 from fifg_stream.parsing.settings import FieldPaths, TimeFormat
 from fifg_stream.records.reader import Record, RecordReader
 from fifg_stream.records.writer import pack_records
+from tests.support.entries import Seen, seen
 
 NOW = 1_772_357_400_000
 FIELDS = FieldPaths("lines.sku", "lines.qty", {"time": "paid.at", "segment": "shop"})
@@ -30,8 +33,10 @@ def live(values, fields=FIELDS, **time_format):
 
 
 @both
-def test_paths_pass_through_lists_and_a_return_is_neither_basket_nor_reject(dump):
+def test_paths_pass_through_lists_and_a_return_is_passed_over(dump):
     baskets, rejects = live(map(dump, [ORDER, RETURN, {"lines": []}, {"baskets": [RETURN, ORDER, RETURN]}]))
+    assert len(baskets) == 6
+    baskets = sold(baskets)
     assert (baskets.as_lists(), rejects) == ([["0042", "7"], [], ["0042", "7"]], [])
     assert list(baskets.labels("segment")) == ["leeds", "", "leeds"]
     assert baskets.times_ms.tolist() == [NOW - 3_600_000, NOW, NOW - 3_600_000]
@@ -118,3 +123,22 @@ def test_a_basket_with_no_time_is_replayed_with_none():
     baskets, _ = RecordReader(TimeFormat(), FieldPaths(), stamped=False).read(records)
     again, _ = live([value for value, _ in pack_records([baskets], 1)], FieldPaths())
     assert again.times_ms.tolist() == [NOW, 1772357300000]
+
+
+@pytest.mark.parametrize("step", [7, 1000])
+def test_json_lines_drop_what_is_passed_over_and_say_why(read, step):
+    sale = {"type": "sale", "no": 1, "sku": "tea"}
+    lines = [sale, {"type": "cart"}, {"baskets": [sale, {}]}, sale | {"sku": None}, {"type": "void", "no": 1}]
+    options = {"items_field": "sku", "id_field": "no", "lines": True, "only": "type=sale", "delete_when": "type=void"}
+    found = read("\n".join(map(json.dumps, lines)), "f.jsonl", step, fields=read_settings_of(options).fields)
+    assert [one for batch in found.batches for one in seen(batch)] == [Seen("LINE", "1", {"tea": 1})] * 2 + [
+        Seen("VOID", "1")
+    ]
+    assert not any("sent" in batch.columns for batch in found.batches)
+    assert "1 line (by --only): 2\nSkipped 1 line (in part: by --only): 3\nSkipped 1 line (no item): 4" in found.said
+
+
+@pytest.mark.parametrize("options", [{"id_field": "@key"}, {"envelope": "debezium"}])
+def test_a_file_has_no_keys(read, options):
+    with pytest.raises(InputError, match="only Kafka's records have keys"):
+        read("[]", "f.jsonl", fields=read_settings_of(options).fields)

@@ -20,9 +20,17 @@ def test_a_compacted_transaction_topic_is_refused_and_reported(fifg, fimi, clust
     cause = f"topic {cluster.topic} has cleanup.policy={policy}"
     assert fifg("granulate", "--drain", *cluster.options).failed(1, cause)
     assert fifg("replay", fimi(["tea"]), *cluster.options).failed(1, cause)
-    (problem,) = fifg.json("topics", *cluster.options)["problems"]
-    assert (problem.startswith(cause), problem.endswith("Set cleanup.policy=delete on it")) == (True, True)
-    assert fifg.json("status", *cluster.options)["lag"]["problems"] == [problem]
+    assert fifg("granulate", "--drain", "--id-field", "@key", "--lines", *cluster.options).failed(1, cause)
+    for shown in (fifg.json("topics", "--create", *cluster.options), fifg.json("status", *cluster.options)["lag"]):
+        assert (shown["problems"], ["--id-field @key" in note for note in shown["notes"]]) == ([], [True])
+
+
+def test_what_compaction_removed_is_no_gap_if_the_keys_are_ids(fifg, cluster, drain):
+    kept = cluster.send_and_compact(BASKETS)
+    printed = drain(cluster, *ALL, granulate=["--id-field", "@key"])
+    assert counts(printed) == oracle.count_all([json.loads(record.value) for record in kept])
+    status = fifg.json("status", *cluster.options)
+    assert (status["gaps"], status["lag"]["problems"], status["lag"]["granulator_lag"]) == ([], [], 0)
 
 
 def test_a_granulator_stops_when_compaction_is_turned_on(spawn, cluster):
