@@ -6,14 +6,22 @@ import uuid
 from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
+from fifg_stream.consumers.admission import Admission
+from fifg_stream.consumers.known_files import CountedAlready, begins_with_error, check_not_repeated, identify
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.granulator import SourceGranulator
 from fifg_stream.granulation.granule import ClosedBy, Granule
 from fifg_stream.granulation.settings import GranuleSettings
-from fifg_stream.model.baskets import Baskets
+from fifg_stream.model.baskets import NO_TIME, Baskets, has_value
+from fifg_stream.model.columns import RECEIPT
+from fifg_stream.model.conflicts import OnConflict
 from fifg_stream.model.source import Source
+from fifg_stream.model.times import DAY_MS
 from fifg_stream.readers.files import File, Pipe
 from fifg_stream.readers.inputs import read_baskets
 from fifg_stream.readers.objects import read_objects
@@ -21,9 +29,11 @@ from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.runtime.progress import Interrupted, Progress, silent, stop_on_signal
 from fifg_stream.store.sqlite.database import Database
-from fifg_stream.store.sqlite.writer import StoredFile, StoreWriter, set_names
+from fifg_stream.store.sqlite.files import StoredFile, record_file, rename_only_source, source_names
+from fifg_stream.store.sqlite.writer import StoreWriter, set_names
 
 _COUNTED_ALREADY = "%s is counted already, so it was not added again."
+_TABLE_WINDOW_MS = 2 * DAY_MS  # a table's ids include their day, so --id-window has no bearing on them
 
 log = logging.getLogger(__name__)
 
@@ -47,28 +57,30 @@ class EmbeddedPipeline:
         for file_or_pipe in inputs:
             if isinstance(file_or_pipe, File):
                 self._add_file(file_or_pipe, reading)
+            elif reading.columns.basket:
+                self._add_piped_receipts(file_or_pipe, reading)
             else:
                 self._add_pipe(file_or_pipe, reading)
 
     def add_objects(self, data: Any, reading: ReadSettings) -> None:
         """Add a Python program's lists, dicts or frame."""
         report = ReadReport(f"the {type(data).__name__}")
-        self.add_batches(new_python_source(), read_objects(data, reading, report))
-        self.add_names(report.names)
-        report.log()
+        self._add_at_once(new_python_source(), read_objects(data, reading, report), reading, report)
 
     def add_batches(self, source: Source, batches: Iterable[Baskets]) -> None:
         """Add all of a source's baskets in one transaction, unless the store has met the source before."""
         with self._writer.transaction():
             if self._writer.ledger.mark(source) is None:
-                self._granulate(source, batches)
+                self._granulate(source, batches, self._settings)
             else:
                 log.info(_COUNTED_ALREADY, source.name)
 
-    def add_granules(self, granules: Iterable[Granule]) -> int:
+    def add_granules(self, granules: Iterable[Granule], on_conflict: OnConflict | None = None) -> int:
         """Add granules in one transaction, and return how many of their baskets were new."""
         with self._writer.transaction():
-            return self._writer.add(granules)
+            added = self._writer.add(granules)
+            self._writer.match_receipts(on_conflict)
+        return added
 
     def add_names(self, names: Mapping[str, str]) -> None:
         """Store product names by label."""
@@ -78,77 +90,140 @@ class EmbeddedPipeline:
         """Add all of a file or none. Once a bad line is mended it is another file, and would count the rest again."""
         report, modified_ns = ReadReport(file.name), file.modified_ns()
         batches = read_baskets(file, reading, report, self._progress)
-        with self._writer.transaction():
-            if self._db.path is None and not self._writer.files():
-                # The first file of a temporary store must be new, so it is hashed as it is read and not beforehand.
-                # Its granules go under a source of their own, and the file's source only marks it as counted.
-                self._granulate(Source(f"first:{uuid.uuid4()}", file.name), batches)
-                new_file = self._identify(file, reading)
-                if new_file and report.baskets:
-                    self._writer.ledger.require_counted_to(new_file.source, 0)
-            elif new_file := self._identify(file, reading):
-                self._granulate(new_file.source, batches)
-            if new_file:
+        try:
+            with self._writer.transaction():
+                admission = Admission(self._db, file.name, reading)
+                source = self._store_file(file, batches, admission, reading)
                 if file.modified_ns() != modified_ns:
                     raise InputError(f"{file.name} changed while it was being read: nothing was added")
-                self._writer.add_file(new_file)
-            else:
-                log.info(_COUNTED_ALREADY, file.name)
-                if reading.columns.name:
-                    deque(batches, maxlen=0)  # read it through, only for the product names
+                self.add_names(report.names)
+        except CountedAlready as counted:
+            (stored_name,) = counted.args
+            log.info(_COUNTED_ALREADY, file.name if stored_name == file.name else f"{file.name}, like {stored_name},")
+            if reading.columns.name:
+                deque(batches, maxlen=0)  # read it through, only for the product names
             self.add_names(report.names)
-        if new_file:
+        else:
             report.log()
+            admission.log_receipts(source, is_fuzzy_only=self._settings.fuzzy_only)
 
-    def _identify(self, file: File, reading: ReadSettings) -> StoredFile | None:
-        """Return a file's identity by its content, or None if it is stored already.
+    def _store_file(
+        self, file: File, batches: Iterable[Baskets], admission: Admission, reading: ReadSettings
+    ) -> Source:
+        """Store a file's baskets, and return its source. Raise `CountedAlready` if it has nothing to add."""
+        if self._db.path is None and not source_names(self._db):
+            # The first file of a temporary store must be new, so it is hashed as it is read and not beforehand.
+            self._load(Source("file:", file.name), batches, admission, reading, reading.on_conflict)
+            stored = identify(self._db, file, reading).file
+            rename_only_source(self._db, stored.source)
+        else:
+            stored, is_stored, beginning = identify(self._db, file, reading)
+            self._writer.ledger.rewind(stored.source)
+            if is_stored:
+                self._load_again(stored, batches, admission, reading)
+            else:
+                self._load_new(stored.source, beginning, batches, admission, reading)
+        record_file(self._db, stored)
+        return stored.source
 
-        Raise `InputError` if it was stored with other options, or if it begins with the whole of a stored file.
-        """
-        stored = self._writer.files()
-        ids_by_size = file.source_ids({earlier.size for earlier in stored})
-        size = max(ids_by_size)
-        beginnings = [earlier for earlier in stored if ids_by_size.get(earlier.size) == earlier.source.id]
-        if not beginnings:
-            return StoredFile(Source(ids_by_size[size], file.name), size, reading.meaning)
-        earlier = max(beginnings, key=lambda beginning: beginning.size)
-        if earlier.size < size:
-            raise InputError(
-                f"{file.name} begins with all of {earlier.source.name}, which is counted already: "
-                f"add only the rest (from byte {earlier.size + 1} on, under any header), or use a new store"
-            )
-        if earlier.options != reading.meaning:
-            raise InputError(
-                f"{file.name} is counted already, as read with {earlier.options or 'no options'}: "
-                "to read it another way, use a new store"
-            )
-        return None
+    def _load_new(
+        self,
+        source: Source,
+        beginning: StoredFile | None,
+        batches: Iterable[Baskets],
+        admission: Admission,
+        reading: ReadSettings,
+    ) -> None:
+        """Load a file that is not stored. Unless ids can tell its receipts apart, it must not repeat a stored file."""
+        if reading.on_conflict is OnConflict.ADD:
+            self._load(source, batches, admission, reading, None)
+            return
+        if beginning and (not beginning.has_ids or beginning.options != reading.meaning or self._settings.fuzzy_only):
+            raise begins_with_error(source.name, beginning)
+        self._load(source, batches, admission, reading, reading.on_conflict)
+        if beginning and admission.lacks_ids:
+            raise begins_with_error(source.name, beginning)
+        if not admission.has_ids:
+            check_not_repeated(self._db, self._writer.granules, source)
 
-    def _granulate(self, source: Source, batches: Iterable[Baskets]) -> None:
-        granulator = SourceGranulator(source, self._settings)
+    def _load_again(
+        self, stored: StoredFile, batches: Iterable[Baskets], admission: Admission, reading: ReadSettings
+    ) -> None:
+        """Load a stored file's receipts again, if some left with a removed file, or are to overrule others."""
+        overrules = stored.has_ids and reading.on_conflict in (OnConflict.REPLACE, OnConflict.MERGE)
+        keeps_ids = reading.on_conflict is not OnConflict.ADD and not self._settings.fuzzy_only
+        if not (keeps_ids and (overrules or stored.lacks_receipts)):
+            raise CountedAlready(stored.source.name)
+        with_ids = (batch.where(has_value(batch.labels(RECEIPT), NO_TIME)) for batch in batches)
+        on_conflict = OnConflict.SKIP if reading.on_conflict is OnConflict.REFUSE else reading.on_conflict
+        self._load(stored.source, with_ids, admission, reading, on_conflict)
+
+    def _add_piped_receipts(self, pipe: Pipe, reading: ReadSettings) -> None:
+        """Add all of a piped table of receipts, or none. The store is not locked while the pipe is being read."""
+        report = ReadReport(pipe.name)
+        batches = read_baskets(pipe, reading, report, self._progress)
+        first = next(batches, Baskets.empty())  # which comes only once the whole table has been read
+        self._add_at_once(pipe.new_source(), chain([first], batches), reading, report)
+
+    def _add_at_once(
+        self, source: Source, batches: Iterable[Baskets], reading: ReadSettings, report: ReadReport
+    ) -> None:
+        """Add an input that is not a file in one transaction."""
+        with self._writer.transaction():
+            admission = Admission(self._db, report.name, reading)
+            self._load(source, batches, admission, reading, _rule_for_other_input(reading))
+            self.add_names(report.names)
+        report.log()
+        admission.log_receipts(source, is_fuzzy_only=self._settings.fuzzy_only)
+
+    def _load(
+        self,
+        source: Source,
+        batches: Iterable[Baskets],
+        admission: Admission,
+        reading: ReadSettings,
+        on_conflict: OnConflict | None,
+    ) -> None:
+        """Store an input's baskets and match its receipts. With no `on_conflict`, the input is a stream."""
+        settings = replace(self._settings, id_window_ms=_TABLE_WINDOW_MS) if reading.columns.basket else self._settings
+        self._granulate(source, admission.checked(batches, keeps_ids=on_conflict is OnConflict.REFUSE), settings)
+        admission.check_matches(source, self._writer.match_receipts(on_conflict), on_conflict)
+
+    def _granulate(self, source: Source, batches: Iterable[Baskets], settings: GranuleSettings) -> None:
+        granulator = SourceGranulator(source, settings)
         for batch in batches:
             self._writer.add(granulator.push(batch))
         self._writer.add(granulator.close(ClosedBy.END))
 
     def _add_pipe(self, pipe: Pipe, reading: ReadSettings) -> None:
         """Commit a pipe's granules as they close. A pipe may never end, and what it gave cannot be read again."""
-        report, granulator = ReadReport(pipe.name), SourceGranulator(pipe.new_source(), self._settings)
+        source, report, admission = pipe.new_source(), ReadReport(pipe.name), Admission(self._db, pipe.name, reading)
+        granulator = SourceGranulator(source, self._settings)
+        add = partial(self.add_granules, on_conflict=_rule_for_other_input(reading))
         added = 0
         with stop_on_signal() as stop:
             try:
                 with suppress(Interrupted):
-                    for batch in read_baskets(pipe, reading, report, stop.interruptible(self._progress)):
+                    batches = read_baskets(pipe, reading, report, stop.interruptible(self._progress))
+                    for batch in admission.checked(batches, keeps_ids=False):
                         closed = granulator.push(batch, now_s=time.monotonic())
                         if not batch and granulator.is_overdue(time.monotonic()):
                             closed += granulator.close(ClosedBy.AGE)
-                        added += self.add_granules(closed) if closed else 0
+                        added += add(closed) if closed else 0
                         self.add_names(report.take_names())
             except InputError as error:
-                added += self.add_granules(granulator.close(ClosedBy.END))
+                added += add(granulator.close(ClosedBy.END))
                 taken = f" (the first {added:,} baskets were taken)" if added else ""
                 raise InputError(f"{error}{taken}") from error
-            self.add_granules(granulator.close(ClosedBy.END))
+            add(granulator.close(ClosedBy.END))
             self.add_names(report.take_names())
         report.log()
+        admission.log_receipts(source, is_fuzzy_only=self._settings.fuzzy_only)
         if stop.requested:
             raise KeyboardInterrupt
+
+
+def _rule_for_other_input(reading: ReadSettings) -> OnConflict | None:
+    """Return the rule for a pipe or Python's data. Records there are a stream, in which a later one wins by default."""
+    is_stream = not reading.columns.basket and reading.on_conflict in (OnConflict.REFUSE, OnConflict.REPLACE)
+    return None if is_stream else reading.on_conflict

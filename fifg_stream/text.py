@@ -2,9 +2,13 @@
 
 import json
 import math
+from collections.abc import Iterable
+from itertools import islice
 from numbers import Integral, Real
 
 from fifg_stream.errors import InputError
+
+_FEW = 3
 
 
 def quoted(label: str) -> str:
@@ -45,3 +49,9 @@ def label_of(item: object) -> str:
 def counted(number: int, noun: str) -> str:
     """Return a number with its noun, such as "1 basket" or "2,500 baskets"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def first_few(texts: Iterable[str]) -> str:
+    """Return the first three texts with commas between, and three dots if there are more."""
+    shown = list(islice(texts, _FEW + 1))
+    return ", ".join([*shown[:_FEW], "..."] if len(shown) > _FEW else shown)

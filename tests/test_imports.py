@@ -20,7 +20,7 @@ LAYERS = [
     {"records"},
     {"parsing"},
     {"analysis"},
-    {"mining", "granulation"},
+    {"mining", "granulation", "matching"},
     {"model"},
     {"runtime"},
 ]
@@ -33,7 +33,7 @@ ONLY_IN = {
     "sqlite3": {"store"},
     "jinja2": {"output"},
 }
-CORE = {"granulation", "mining", "analysis"}
+CORE = {"granulation", "matching", "mining", "analysis"}
 NOT_IN_THE_CORE = {"datetime", "io", "logging", "os", "pathlib", "socket", "sys", "time", "clock"}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,7 +85,7 @@ class DataSet:
 def data_sets(folder: Path) -> Iterator[DataSet]:
     """Yield each FIMI file in a folder. One whose name begins as one of the paper's does gets the paper's settings."""
     for path in sorted(folder.glob("*.dat"), key=lambda path: path.name.lower()):
-        baskets = reduce(lambda earlier, later: later.after(earlier), data.read(path), Baskets.empty())
+        baskets = Baskets.joined([Baskets.empty(), *data.read(path)])
         paper = next((settings for name, settings in PAPER.items() if path.stem.lower().startswith(name.lower())), None)
         if baskets:
             yield DataSet(path.stem, baskets, paper)

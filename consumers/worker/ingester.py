@@ -14,7 +14,7 @@ from fifg_stream.broker.provisioning import ensure_topic
 from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings, PartitionName
 from fifg_stream.broker.topics import TopicAdmin
 from fifg_stream.consumers.worker.gap_checker import GapChecker, GapHandler
-from fifg_stream.errors import GranuleError, NewerGranule, NotAllowed, TransientError
+from fifg_stream.errors import FifgError, GranuleError, NewerGranule, NotAllowed, TransientError
 from fifg_stream.granulation.codec import decode
 from fifg_stream.granulation.granule import ClosedBy
 from fifg_stream.model.source import DAMAGED, Gap, GapError, Source
@@ -24,9 +24,15 @@ from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.worker_state import Cursor, set_cursor, set_stop
 from fifg_stream.store.sqlite.writer import StoreWriter
 
+_BATCH_BYTES = 48 << 20
+
 
 def _stop_at_gap(gap: Gap) -> None:
     raise GapError(gap)
+
+
+def _size_of(records: list[Record]) -> int:
+    return sum(len(record.value or b"") for record in records)
 
 
 class GranuleIngester:
@@ -68,13 +74,17 @@ class GranuleIngester:
                 self._gaps.check_counted_to(source, place)
             set_stop(self._db, None)
 
+    def keep_old_granules(self) -> None:
+        """From now on, keep what each revised granule was, so that the next round can subtract it."""
+        self._store.keeps_old_granules = True
+
     def store_next(self) -> None:
-        """Poll once, and store what comes.
+        """Store what the next poll brings, or the next few if there is a backlog.
 
         The granules and the offset after them go in one transaction, so a crash neither loses nor repeats any.
         """
         before = self._reader.next_offset
-        records = self._poll()
+        records = self._poll_backlog()
         next_offset = self._reader.next_offset
         if next_offset == before:
             self._check_not_hanging()
@@ -108,6 +118,21 @@ class GranuleIngester:
                     positions = self._topics.group_positions(name)
                     by_source |= {topic.source(number): positions.get(number, 0) for number in topic.partitions}
         return by_source
+
+    def _poll_backlog(self) -> list[Record]:
+        """Return the next records. A backlog comes in large batches, as each costs a search for its receipts."""
+        records = self._poll()
+        size, is_moving = _size_of(records), bool(records)
+        while is_moving and size < _BATCH_BYTES and self._reader.next_offset < self._end:
+            before = self._reader.next_offset
+            try:
+                more = self._reader.poll()
+            except FifgError:  # store what was read, and meet the error again at the next poll
+                self._reader.seek(before)
+                break
+            records += more
+            size, is_moving = size + _size_of(more), bool(more)
+        return records
 
     def _poll(self) -> list[Record]:
         """Return the next records. A damaged batch is a gap, and is skipped if that gap is accepted."""

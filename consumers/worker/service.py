@@ -26,7 +26,7 @@ from fifg_stream.model.times import iso_time
 from fifg_stream.questions.rounds import Job, Round, Rounds
 from fifg_stream.runtime.clock import ms_ago, now_ms
 from fifg_stream.runtime.progress import Interrupted, Progress, StopFlag, silent
-from fifg_stream.store.sqlite.change_log import selection_version
+from fifg_stream.store.sqlite.change_log import forget_old_granules, revision_of, selection_version
 from fifg_stream.store.sqlite.database import Database, open_store
 from fifg_stream.store.sqlite.pruning import prune
 from fifg_stream.store.sqlite.snapshot import SqliteStore
@@ -118,6 +118,9 @@ class Worker:
         mined_version: tuple[object, ...] | None = None
         next_round_s = 0.0
         cutoff_ms = None
+        revision = revision_of(self._db)  # of the store, when the last round started
+        self._forget_old_granules(revision)
+        ingester.keep_old_granules()
         request = self._settings.job.selection
         with closing(MiningProcess(self._settings.store, self._settings.job)) as miner:
             while not self._stop.requested:
@@ -126,13 +129,14 @@ class Worker:
                         mined_version = None  # so that the round runs again, even if the store stays the same
                     if not miner.is_busy:
                         self._prune(cutoff_ms)  # not sooner: the round reads expired baskets to subtract them
+                        self._forget_old_granules(revision)
                         next_round_s = time.monotonic() + self._settings.interval_s
                 elif time.monotonic() >= next_round_s:
                     at_ms, cutoff_ms = now_ms(), self._retention_cutoff_ms()
                     selection = replace(request.at(at_ms), as_if_pruned_ms=cutoff_ms)
                     version = selection_version(self._db, selection, slides=request.sliding_ms is not None)
                     if version != mined_version:
-                        mined_version = version
+                        mined_version, revision = version, revision_of(self._db)
                         miner.start(at_ms, cutoff_ms)
                 ingester.store_next()
                 self._run_checks_if_due(ingester)
@@ -198,6 +202,11 @@ class Worker:
     def _retention_cutoff_ms(self) -> int | None:
         """Return the time before which baskets have expired, or None if they never do."""
         return None if self._settings.retention_s is None else ms_ago(self._settings.retention_s)
+
+    def _forget_old_granules(self, revision: int) -> None:
+        if revision:
+            with self._db.transaction(write=True):
+                forget_old_granules(self._db, revision)
 
     def _prune(self, before_ms: int | None) -> None:
         if before_ms is None:

@@ -12,6 +12,7 @@ from typing import Any, Self, Unpack
 from fifg_stream.analysis.suggestions import Suggestion
 from fifg_stream.api.answers import Answer, Itemsets
 from fifg_stream.consumers.embedded import EmbeddedPipeline
+from fifg_stream.consumers.removal import Removed, remove_files
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.granule import Granule
 from fifg_stream.granulation.settings import GranuleSettings
@@ -29,6 +30,7 @@ from fifg_stream.questions.support import Period, Support, ask_support, ask_tren
 from fifg_stream.readers.files import find_inputs
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.store.sqlite.database import Database, store_errors
+from fifg_stream.store.sqlite.files import FileRow, file_rows
 
 
 class Sales:
@@ -52,9 +54,10 @@ class Sales:
         self._scope().view.store.close()
 
     def add(self, data: Any, **options: Unpack[LoadOptions]) -> Self:
-        """Add lists, dicts, a frame, or the file at a path. A file counts only once, and anything else always adds."""
+        """Add lists, dicts, a frame, or the file at a path. A file, or a receipt with an id, counts only once."""
         reading = read_settings_of(checked_keywords(options, LoadOptions))
-        with self._pipeline(granule_settings_of(options)) as pipeline:
+        with self._writing():
+            pipeline = EmbeddedPipeline(self._db, granule_settings_of(options))
             if isinstance(data, str | os.PathLike):
                 pipeline.add_inputs(find_inputs([Path(data)]), reading)
             else:
@@ -63,9 +66,20 @@ class Sales:
 
     def add_granules(self, granules: Iterable[Granule]) -> Self:
         """Add granules in the order that a `Granulator` gave them. One that is stored already is passed over."""
-        with self._pipeline(GranuleSettings()) as pipeline:
+        with self._writing():
+            pipeline = EmbeddedPipeline(self._db, GranuleSettings())
             pipeline.add_granules(granules)
         return self
+
+    def files(self) -> list[FileRow]:
+        """Return a row for each file that the store holds, and for each time that Python's data was added to it."""
+        with self._scope().snapshot():
+            return list(file_rows(self._db).values())
+
+    def remove(self, file: str | os.PathLike[str]) -> Removed:
+        """Take out the baskets of a file, which is given by its path, or by its name or id from `files`."""
+        with self._writing():
+            return remove_files(self._db, [os.fspath(file)])
 
     def select(self, **options: Unpack[SelectionOptions]) -> "Sales":
         """Return just some of the store's baskets. The new selection replaces any earlier one."""
@@ -116,8 +130,8 @@ class Sales:
         write_report(self._scope(), Path(path), checked_keywords(options, RuleOptions))
 
     @contextmanager
-    def _pipeline(self, settings: GranuleSettings) -> Iterator[EmbeddedPipeline]:
+    def _writing(self) -> Iterator[None]:
         if not self._db.can_write:
-            raise InputError(f"{self._db.path} is open for reading: pass write=True to add to it")
+            raise InputError(f"{self._db.path} is open for reading: pass write=True to change it")
         with store_errors(self._db.path):
-            yield EmbeddedPipeline(self._db, settings)
+            yield

@@ -1,10 +1,7 @@
 """Commands that list a store's granules, prune them, and back the store up."""
 
-import csv
 import json
 import logging
-import sys
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +9,7 @@ import typer
 
 from fifg_stream.cli.groups import Declared, option
 from fifg_stream.cli.options import DEFAULT_STORE, Given, ListFormatOption, StoreOption, SummaryFormatOption
-from fifg_stream.cli.terminal import TABLE_ROWS, json_fields, print_table, progress_bar
+from fifg_stream.cli.terminal import TABLE_ROWS, json_fields, print_csv, print_table, progress_bar
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.model.source import describe
@@ -24,7 +21,7 @@ from fifg_stream.runtime.clock import ms_ago
 from fifg_stream.store.sqlite import pruning
 from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.summary import GranuleRow, granule_rows, size_in_bytes
-from fifg_stream.text import counted, printable, spreadsheet_text
+from fifg_stream.text import counted, printable
 
 _PLOT = Path("fifg-granules.html")
 
@@ -62,11 +59,10 @@ def granules(
     elif output == "json":
         print(json.dumps({"granules": [json_fields(vars(row).items()) for row in rows]}))
     else:
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(field.name.removesuffix("_ms") for field in fields(GranuleRow))
-        for row in rows:
-            cells = {"source": spreadsheet_text(row.source), "start": describe(row.start), "end": describe(row.end)}
-            writer.writerow((json_fields(vars(row).items()) | cells).values())
+        positions = [{"start": describe(row.start), "end": describe(row.end)} for row in rows]
+        print_csv(
+            GranuleRow, [json_fields(vars(row).items()) | ends for row, ends in zip(rows, positions, strict=True)]
+        )
 
 
 def prune(

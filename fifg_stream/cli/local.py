@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 from fifg_stream.cli.groups import option
 from fifg_stream.cli.options import (
     FILES,
+    AddGroup,
     CatalogueOption,
     FormatOption,
     Given,
     GranuleGroup,
     ItemsetGroup,
     KeepOption,
-    ReadGroup,
     SeedOption,
     SelectionGroup,
     catalogue_names,
@@ -85,7 +85,7 @@ def demo(
 
 def run(
     files: Annotated[list[Path], FILES],
-    reading: ReadGroup,
+    reading: AddGroup,
     options: ItemsetGroup,
     selecting: SelectionGroup,
     settings: GranuleGroup,

@@ -13,7 +13,7 @@ from fifg_stream.granulation.settings import DEFAULT_MAX_AGE_S, GranuleSettings
 from fifg_stream.mining.query import Measure
 from fifg_stream.model.columns import SEGMENT
 from fifg_stream.options.declaration import parse_duration_s
-from fifg_stream.options.loading import GranuleOptions, ReadOptions, granule_settings_of, read_settings_of
+from fifg_stream.options.loading import AddOptions, GranuleOptions, ReadOptions, granule_settings_of, read_settings_of
 from fifg_stream.options.mining import ItemsetOptions, RuleFilterOptions, query_of, rule_query_of
 from fifg_stream.options.selection import SelectionOptions, SelectionRequest, selection_request_of
 from fifg_stream.readers.settings import ReadSettings
@@ -78,6 +78,7 @@ OnlyExactGroup = Annotated[None, OptionGroup(_only_exact)]
 SelectionGroup = Annotated[Selecting, OptionGroup(_selecting)]
 GranuleGroup = Annotated[GranuleSettings, OptionGroup(_granule_settings)]
 ReadGroup = Annotated[ReadSettings, Declared(ReadOptions, read_settings_of)]
+AddGroup = Annotated[ReadSettings, Declared(AddOptions, read_settings_of)]
 
 FILES = typer.Argument(help="FIMI, JSON Lines, CSV, TSV or Parquet; - is standard input.", metavar="FILE")
 CatalogueOption = Annotated[

@@ -140,6 +140,7 @@ def _store_lines(found: _Status, summary: Summary) -> dict[str, str | None]:
         "granules": f"{summary.granules:,}",
         "closed by": ", ".join(f"{count:,} {reason}" for reason, count in summary.closed_by.items()),
         "fuzzy-only": counted(summary.fuzzy_only_granules, "granule") if summary.fuzzy_only_granules else None,
+        **{name.replace("_", " "): f"{count:,}" for name, count in _tallies(summary).items() if count},
         "rejects": f"{summary.rejects:,}",
         "times": f"{iso_time(summary.oldest_ms)} to {iso_time(summary.newest_ms)}" if summary.oldest_ms else None,
         "pruned": _pruned_text(pruned) if pruned else None,
@@ -147,6 +148,10 @@ def _store_lines(found: _Status, summary: Summary) -> dict[str, str | None]:
         "last round": f"failed at {iso_time(failed.at_ms)}: {failed.cause}" if failed else None,
         "STOPPED": f"the worker, at {iso_time(stopped.at_ms)}: {stopped.cause}" if stopped else None,
     }
+
+
+def _tallies(summary: Summary) -> dict[str, int]:
+    return {name: getattr(summary, name) for name in ("duplicates", "replaced", "merged", "voided", "passed_over")}
 
 
 def _pruned_text(pruned: Pruned) -> str:

@@ -1,11 +1,13 @@
 """What every command prints with: logs and progress on standard error, and plain tables on standard output."""
 
+import csv
 import json
 import logging
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import fields
 from typing import Any, Literal, NoReturn
 
 from rich.cells import cell_len
@@ -14,7 +16,7 @@ from fifg_stream.errors import BudgetError
 from fifg_stream.model.source import offset_and_index
 from fifg_stream.model.times import iso_time
 from fifg_stream.runtime.progress import Progress, silent
-from fifg_stream.text import printable
+from fifg_stream.text import printable, spreadsheet_text
 
 TABLE_ROWS = 20
 _REDRAW_S = 0.1
@@ -113,6 +115,14 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str
             for cell, padding, side in zip(line, paddings, align, strict=True)
         ]
         print("  ".join(cells).rstrip())
+
+
+def print_csv(row_class: type[Any], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Print rows from `json_fields` as CSV, under the fields of their dataclass. Text stays text in a spreadsheet."""
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(field.name.removesuffix("_ms") for field in fields(row_class))
+    for row in rows:
+        writer.writerow(spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row.values())
 
 
 def json_fields(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ msgspec writes faster than the msgpack package, and gives the same bytes. It can
 
 import operator
 import threading
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgpack
@@ -15,15 +15,17 @@ import zstandard
 
 from fifg_stream.errors import GranuleError, NewerGranule
 from fifg_stream.granulation.granule import ClosedBy, Granule
+from fifg_stream.granulation.settings import DEFAULT_ID_WINDOW_MS
 from fifg_stream.model.arrays import Longs, Shorts, offsets_of
 from fifg_stream.model.baskets import NO_TIME, BasketColumn, Baskets, has_value
-from fifg_stream.model.columns import SEGMENT, TIME
+from fifg_stream.model.columns import ACTION, RECEIPT_HASH, SEGMENT, TIME
 from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.model.limits import MAX_BASKETS
+from fifg_stream.model.receipts import Action, are_all_baskets, has_ids
 from fifg_stream.model.source import Source, offset_and_index, position
 from fifg_stream.model.times import LATEST_TIME_MS
 
-FORMAT = 1
+FORMAT = 2  # the newest; a granule has the oldest format in which it cannot be misread
 MAX_BYTES = 1_000_000  # for a granule's baskets and labels; the rest of 1 MiB covers its header and rejects' positions
 UINT16 = np.dtype("<u2")
 _INT64 = np.dtype("<i8")
@@ -33,6 +35,8 @@ _INT64 = np.dtype("<i8")
 FIXED_LABEL_COLUMN = SEGMENT
 _LABELS_KEY, _IDS_KEY = "segment_labels", "segments"
 _COLUMN_KEYS = (_LABELS_KEY, _IDS_KEY, "columns")  # of all the basket columns but the time
+_ACTIONS_WITH_ID = (Action.WHOLE, Action.LINE, Action.VOID)
+_ACTIONS_WITHOUT_ID = (Action.WHOLE, Action.PASS)
 
 
 class _PerThread(threading.local):
@@ -51,8 +55,9 @@ _DAMAGE = (ValueError, TypeError, LookupError, OverflowError, RecursionError, ms
 def encode(granule: Granule) -> bytes:
     """Return a granule as a record for the granule topic."""
     baskets = granule.baskets
+    are_baskets = baskets is None or (are_all_baskets(baskets) and Action.LINE not in baskets.numbers(ACTION))
     fields = {
-        "format": FORMAT,
+        "format": 1 if are_baskets else 2,
         "source": {"id": granule.source.id, "name": granule.source.name},
         "start": offset_and_index(granule.start),
         "end": offset_and_index(granule.end),
@@ -64,6 +69,10 @@ def encode(granule: Granule) -> bytes:
         "labels": list(granule.labels),
         "counts": granule.counts.tolist(),
     }
+    if baskets is not None and has_ids(baskets):
+        fields["id_window"] = granule.id_window_ms
+    if granule.passed_over:
+        fields["passed_over"] = granule.passed_over
     return msgspec.msgpack.encode(fields)
 
 
@@ -84,7 +93,11 @@ def decode(data: bytes) -> Granule:
             counts=np.array(fields["counts"], np.int64),
             time_span_ms=None if span is None else (int(span[0]), int(span[1])),
             rejects=tuple(position(*reject) for reject in fields["rejects"]),
-            baskets=None if packed is None else _unpack_baskets(packed, fields["labels"], fields["n"]),
+            baskets=None
+            if packed is None
+            else unpack_baskets(packed["items"], packed["context"], fields["labels"], fields["n"]),
+            id_window_ms=operator.index(fields.get("id_window", DEFAULT_ID_WINDOW_MS)),
+            passed_over=operator.index(fields.get("passed_over", 0)),
         )
         _check(granule)
     except _DAMAGE as error:
@@ -198,9 +211,10 @@ def _basket_columns(context: Mapping[str, Any]) -> dict[str, BasketColumn]:
     return columns if context.get("times") is None else columns | {TIME: context["times"]}
 
 
-def _unpack_baskets(packed: dict[str, bytes], labels: list[str], n: int) -> Baskets:
-    numbers = np.frombuffer(_decompress(packed["items"]), UINT16)
-    context = _read_context(packed["context"], ("ends", "times", *_COLUMN_KEYS, "line_columns"))
+def unpack_baskets(items_frame: bytes, context_frame: bytes, labels: Sequence[str], n: int) -> Baskets:
+    """Return the `n` baskets in the frames from `pack_items` and `pack_context`."""
+    numbers = np.frombuffer(_decompress(items_frame), UINT16)
+    context = _read_context(context_frame, ("ends", "times", *_COLUMN_KEYS, "line_columns"))
     return Baskets(
         offsets_of(numbers[:n]),
         Labels(labels, numbers[n:].astype(np.int32)),
@@ -223,6 +237,8 @@ def _check(granule: Granule) -> None:
         raise ValueError("its size or range is impossible")
     if not all(0 <= time_ms <= LATEST_TIME_MS for time_ms in granule.time_span_ms or ()):
         raise ValueError("its times are impossible")
+    if not (0 < granule.id_window_ms < 1 << 63 and 0 <= granule.passed_over <= MAX_BASKETS):
+        raise ValueError("its id window or its tally is impossible")
     texts = [granule.source.id, granule.source.name, *labels]
     if set(map(type, texts)) != {str} or len({"", *labels}) != 1 + len(labels):
         raise ValueError("its labels are not distinct, non-empty text")
@@ -239,3 +255,7 @@ def _check(granule: Granule) -> None:
     for name, column in baskets.columns.items():
         if isinstance(column, Labels) and (column.ids >= len(column.names)).any():
             raise ValueError(f"a basket's {name} has no label")
+    if ACTION in baskets.columns:
+        actions, has_id = baskets.numbers(ACTION), baskets.numbers(RECEIPT_HASH) != NO_TIME
+        if not np.where(has_id, np.isin(actions, _ACTIONS_WITH_ID), np.isin(actions, _ACTIONS_WITHOUT_ID)).all():
+            raise ValueError("an entry has an action that it cannot have")

@@ -11,27 +11,34 @@ import numpy as np
 from fifg_stream.granulation.settings import ColRule
 from fifg_stream.model.arrays import Floats, Ids, Longs
 from fifg_stream.model.baskets import Baskets
+from fifg_stream.model.receipts import are_all_baskets, is_sold, sold
 from fifg_stream.runtime.jit import kernel, step, unsigned
 
 
 class ColScan:
-    """The Col rule applied to one batch of baskets, for granules that open anywhere in the batch."""
+    """The Col rule applied to one batch of entries, for granules that open anywhere in the batch.
 
-    def __init__(self, rule: ColRule, baskets: Baskets) -> None:
+    The rule sees only what was sold, so voids, returns and records that are passed over do not move it.
+    """
+
+    def __init__(self, rule: ColRule, entries: Baskets) -> None:
         self._rule = rule
+        self._sold_rows = np.arange(len(entries)) if are_all_baskets(entries) else np.flatnonzero(is_sold(entries))
+        baskets = sold(entries)
         distances = _neighbour_distances(baskets.offsets, baskets.items.ids, len(baskets.items.names))
         if rule.beta is None:
             np.maximum(distances, 1, out=distances)  # otherwise a run of identical baskets would never close
         self._distance_sums = np.cumsum(distances)
 
     def closing_size(self, start: int, most: int) -> int | None:
-        """Return the size at which the rule closes a granule that opens at basket `start`, or None if past `most`."""
+        """Return the size at which the rule closes a granule that opens at entry `start`, or None if past `most`."""
         rule = self._rule
-        distance_sums = self._distance_sums[start : start + most]
+        first, stop = self._sold_rows.searchsorted((start, start + most))
+        distance_sums = self._distance_sums[first:stop]
         if len(distance_sums) <= rule.lag:
             return None
         size = _first_stall(distance_sums, float(rule.alpha), self._beta(distance_sums), rule.lag, float(rule.epsilon))
-        return size or None
+        return int(self._sold_rows[first + size - 1]) + 1 - start if size else None
 
     def curves(self, most: int) -> dict[str, Floats]:
         """Return coverage, specificity and Col as the first granule grows to `most` baskets, even if it would close."""

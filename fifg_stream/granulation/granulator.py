@@ -9,6 +9,7 @@ from fifg_stream.granulation.granule import ClosedBy, Granule, compacted
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.limits import MAX_BASKETS
+from fifg_stream.model.receipts import with_hashed_ids
 from fifg_stream.model.source import Source
 
 
@@ -35,7 +36,7 @@ class SourceGranulator:
         """
         if not baskets and not rejects:
             return []
-        run = baskets.after(self._open)
+        run = Baskets.joined([self._open, with_hashed_ids(baskets)])
         self._rejects.extend(rejects)
         col_scan, byte_scan = ColScan(self._settings.rule, run), ByteScan(run)
         granules = []
@@ -100,7 +101,9 @@ class SourceGranulator:
     def _emit(self, baskets: Baskets, end: int, reason: ClosedBy) -> Granule:
         """Return the next granule, which ends at position `end` and takes the rejects up to there."""
         covered = bisect_right(self._rejects, end)
-        granule = Granule.of(baskets, self._source, self._start, end, reason, self._rejects[:covered])
+        granule = Granule.of(
+            baskets, self._source, self._start, end, reason, self._rejects[:covered], self._settings.id_window_ms
+        )
         del self._rejects[:covered]
         self._start = end
         return granule.fuzzy_only() if self._settings.fuzzy_only else granule

@@ -6,10 +6,12 @@ from enum import StrEnum
 
 import numpy as np
 
+from fifg_stream.granulation.settings import DEFAULT_ID_WINDOW_MS
 from fifg_stream.model.arrays import Ids, Longs
-from fifg_stream.model.baskets import NO_TIME, Baskets
+from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.columns import TIME
 from fifg_stream.model.labels import Labels, LabelSubset
+from fifg_stream.model.receipts import are_all_baskets, is_sold, sold
 from fifg_stream.model.source import Source
 from fifg_stream.runtime.jit import kernel, unsigned
 
@@ -30,7 +32,8 @@ class ClosedBy(StrEnum):
 class Granule:
     """A summary of everything that `source` held from position `start` up to but not including `end`.
 
-    The membership of `labels[i]` is `counts[i] / n`. `baskets.items.names` are the same labels.
+    The membership of `labels[i]` is `counts[i] / n`. `baskets.items.names` are the same labels. Until a store has
+    matched their receipts, `baskets` are entries (see `model/receipts.py`), and `n` and `counts` cover them all.
     """
 
     source: Source
@@ -43,27 +46,43 @@ class Granule:
     time_span_ms: tuple[int, int] | None  # the oldest and the newest basket
     rejects: tuple[int, ...]  # the position just after each entry that was not a basket
     baskets: Baskets | None  # left out of a fuzzy-only granule
+    id_window_ms: int = DEFAULT_ID_WINDOW_MS  # how near an earlier entry with the same id must be to be one receipt
+    passed_over: int = 0  # in a fuzzy-only granule, the entries that sold nothing, and so are not among the `n`
 
     @staticmethod
     def of(
-        baskets: Baskets, source: Source, start: int, end: int, closed_by: ClosedBy, rejects: Sequence[int] = ()
+        baskets: Baskets,
+        source: Source,
+        start: int,
+        end: int,
+        closed_by: ClosedBy,
+        rejects: Sequence[int] = (),
+        id_window_ms: int = DEFAULT_ID_WINDOW_MS,
     ) -> "Granule":
         """Return the granule of the given baskets."""
         baskets, counts = compacted(baskets)
-        times = baskets.times_ms
-        span = (int(times.min()), int(times.max())) if times is not None and baskets else None
-        if span and span[0] == NO_TIME:  # a granule has times for all of its baskets, or for none
-            baskets = replace(
-                baskets, columns={name: column for name, column in baskets.columns.items() if name != TIME}
-            )
-            span = None
+        span = baskets.time_span_ms
+        if span is None:
+            baskets = baskets.without(TIME)
+        labels = baskets.items.names
         return Granule(
-            source, start, end, closed_by, len(baskets), baskets.items.names, counts, span, tuple(rejects), baskets
+            source, start, end, closed_by, len(baskets), labels, counts, span, tuple(rejects), baskets, id_window_ms
         )
 
+    @property
+    def n_sold(self) -> int:
+        """The number of entries that sell something: all but voids, returns and records that were passed over."""
+        return self.n if self.baskets is None or are_all_baskets(self.baskets) else int(is_sold(self.baskets).sum())
+
+    def with_baskets(self, baskets: Baskets) -> "Granule":
+        """Return a granule that covers the same positions, and has other baskets."""
+        return Granule.of(baskets, self.source, self.start, self.end, self.closed_by, self.rejects, self.id_window_ms)
+
     def fuzzy_only(self) -> "Granule":
-        """Return the granule without its baskets."""
-        return replace(self, baskets=None)
+        """Return the fuzzy set of what was sold, without the baskets. It has no times unless all of them have one."""
+        kept = self if self.baskets is None or are_all_baskets(self.baskets) else self.with_baskets(sold(self.baskets))
+        span = None if kept.baskets and kept.baskets.has_mixed_times else kept.time_span_ms
+        return replace(kept, baskets=None, time_span_ms=span, passed_over=self.passed_over + self.n - kept.n)
 
     def between(self, start: int, end: int) -> "Granule":
         """Return the part of the granule from position `start` up to `end`."""
@@ -72,20 +91,21 @@ class Granule:
         if self.baskets is None:
             raise ValueError("a fuzzy-only granule cannot be cut")
         kept = self.baskets.between(self.baskets.count_up_to(start), self.baskets.count_up_to(end))
-        return Granule.of(kept, self.source, start, end, self.closed_by, [r for r in self.rejects if start < r <= end])
+        rejects = tuple(reject for reject in self.rejects if start < reject <= end)
+        return replace(self, start=start, end=end, rejects=rejects).with_baskets(kept)
 
 
 def compacted(baskets: Baskets) -> tuple[Baskets, Longs]:
     """Return the baskets with only the labels that they use, in order of first appearance, and each item's count."""
-    items, counts = _compacted_column(baskets.items)
+    items, counts = compacted_column(baskets.items)
     columns = {
-        name: _compacted_column(column)[0] if isinstance(column, Labels) else column
+        name: compacted_column(column)[0] if isinstance(column, Labels) else column
         for name, column in baskets.columns.items()
     }
     return Baskets(baskets.offsets, items, baskets.ends, columns, baskets.line_columns), counts
 
 
-def _compacted_column(column: Labels) -> tuple[Labels, Longs]:
+def compacted_column(column: Labels) -> tuple[Labels, Longs]:
     """Return a column with only the labels that it uses, and the count of each."""
     ids, old_ids, counts = _renumber(column.ids, len(column.names))
     return Labels(LabelSubset(column.names, old_ids), ids), counts

@@ -11,6 +11,7 @@ MIN_SIZE = 10
 MAX_SIZE = 50_000
 DEFAULT_MAX_AGE_S = 60.0
 DEFAULT_ID_WINDOW_DAYS = 30
+DEFAULT_ID_WINDOW_MS = DEFAULT_ID_WINDOW_DAYS * DAY_MS
 
 
 @dataclass(frozen=True)
@@ -51,4 +52,4 @@ class GranuleSettings:
     rule: ColRule = field(default_factory=ColRule.for_size)
     max_age_s: float = DEFAULT_MAX_AGE_S  # for live sources only, so that other boundaries depend on the data alone
     fuzzy_only: bool = False  # whether granules leave out their baskets
-    id_window_ms: int = DEFAULT_ID_WINDOW_DAYS * DAY_MS  # entries with one id are one receipt if they are this near
+    id_window_ms: int = DEFAULT_ID_WINDOW_MS  # entries with one id are one receipt if they are this near

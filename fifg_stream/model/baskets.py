@@ -1,6 +1,6 @@
 """A batch of baskets, held in arrays with no Python object for each basket."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -41,6 +41,27 @@ class Baskets:
         """Return a batch that has no baskets."""
         return Baskets.numbered(np.zeros(1, np.int64), Labels([], np.zeros(0, np.int32)))
 
+    @staticmethod
+    def joined(parts: Sequence["Baskets"]) -> "Baskets":
+        """Return one batch that has the baskets of all the parts, in order, with the columns of them all."""
+        filled = [part for part in parts if part]
+        if len(filled) < 2:
+            return filled[0] if filled else parts[0]
+        examples = {name: column for part in filled for name, column in part.columns.items()}
+        columns: dict[str, BasketColumn] = {
+            name: Labels.joined([part.labels(name) for part in filled])
+            if isinstance(column, Labels)
+            else np.concatenate([part.numbers(name) for part in filled])
+            for name, column in examples.items()
+        }
+        line_columns = {
+            name: np.concatenate([part.line_numbers(name) for part in filled])
+            for name in {name for part in filled for name in part.line_columns}
+        }
+        offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in filled]))
+        items = Labels.joined([part.items for part in filled])
+        return Baskets(offsets, items, np.concatenate([part.ends for part in filled]), columns, line_columns)
+
     def __len__(self) -> int:
         return len(self.ends)
 
@@ -49,6 +70,18 @@ class Baskets:
         """The time column, or None if there is none. A basket that has no time where others do has `NO_TIME`."""
         times = self.columns.get(TIME)
         return times if isinstance(times, np.ndarray) else None
+
+    @property
+    def time_span_ms(self) -> tuple[int, int] | None:
+        """The times of the oldest and the newest basket, or None if no basket has a time."""
+        times = self.numbers(TIME)
+        times = times[times != NO_TIME]
+        return (int(times.min()), int(times.max())) if len(times) else None
+
+    @property
+    def has_mixed_times(self) -> bool:
+        """Whether some of the baskets have a time and others have none."""
+        return self.times_ms is not None and 0 < np.count_nonzero(self.times_ms == NO_TIME) < len(self)
 
     def labels(self, name: str) -> Labels:
         """Return a basket column of labels. A basket that has no value in it has the label ""."""
@@ -90,6 +123,12 @@ class Baskets:
         sizes = np.diff(self.offsets)
         return self._taken(offsets_of(sizes[chosen]), chosen, np.repeat(chosen, sizes))
 
+    def taken(self, rows: Longs) -> "Baskets":
+        """Return the baskets that have these numbers, in this order."""
+        sizes = np.diff(self.offsets)[rows]
+        offsets = offsets_of(sizes)
+        return self._taken(offsets, rows, np.repeat(self.offsets[rows] - offsets[:-1], sizes) + np.arange(offsets[-1]))
+
     def with_only_lines(self, chosen: Bools) -> "Baskets":
         """Return all the baskets, with only the entries of `items` for which `chosen` is true."""
         return self._taken(offsets_of(chosen)[self.offsets], slice(None), chosen)
@@ -98,30 +137,12 @@ class Baskets:
         """Return how many of the baskets lie before a position in their source."""
         return int(np.searchsorted(self.ends, place, side="right"))
 
-    def after(self, earlier: "Baskets") -> "Baskets":
-        """Return one batch that has the baskets of `earlier` and then these, with the columns of both."""
-        if not earlier or not self:
-            return self or earlier
-        columns: dict[str, BasketColumn] = {
-            name: self.labels(name).after(earlier.labels(name))
-            if isinstance(column, Labels)
-            else np.concatenate([earlier.numbers(name), self.numbers(name)])
-            for name, column in {**earlier.columns, **self.columns}.items()
-        }
-        line_columns = {
-            name: np.concatenate([earlier.line_numbers(name), self.line_numbers(name)])
-            for name in {**earlier.line_columns, **self.line_columns}
-        }
-        offsets = np.concatenate([earlier.offsets[:-1], self.offsets + earlier.offsets[-1]])
-        ends = np.concatenate([earlier.ends, self.ends])
-        return Baskets(offsets, self.items.after(earlier.items), ends, columns, line_columns)
-
     def as_lists(self) -> list[list[str]]:
         """Return each basket as a list of its items' labels."""
         flat = list(self.items)
         return [flat[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
-    def _taken(self, offsets: Longs, baskets: slice | Bools, lines: slice | Bools) -> "Baskets":
+    def _taken(self, offsets: Longs, baskets: slice | Bools | Longs, lines: slice | Bools | Longs) -> "Baskets":
         columns = {name: column[baskets] for name, column in self.columns.items()}
         line_columns = {name: column[lines] for name, column in self.line_columns.items()}
         return Baskets(offsets, self.items[lines], self.ends[baskets], columns, line_columns)

@@ -84,14 +84,26 @@ class Labels:
     def __iter__(self) -> Iterator[str]:
         return map(list(self.names).__getitem__, self.ids.tolist())
 
-    def after(self, earlier: "Labels") -> "Labels":
-        """Return one column that has the entries of `earlier` and then these."""
-        if isinstance(earlier.names, LabelSubset) and earlier.names.names is self.names:
-            return Labels(self.names, np.concatenate([earlier.names.places[earlier.ids], self.ids]))
+    def equals(self, label: str) -> Bools:
+        """Return whether each entry is a given label."""
+        return np.array([name == label for name in self.names], np.bool_)[self.ids]
+
+    @staticmethod
+    def joined(parts: Sequence["Labels"]) -> "Labels":
+        """Return one column that has the entries of all the parts, in order. The last part's entries keep their ids."""
+        shared = parts[-1].names
+
+        def ids_in_shared(part: Labels) -> Ids | None:
+            if isinstance(part.names, LabelSubset) and part.names.names is shared:
+                return part.names.places[part.ids]
+            return part.ids if part.names is shared else None
+
+        in_shared = [ids for ids in map(ids_in_shared, parts) if ids is not None]
+        if len(in_shared) == len(parts):
+            return Labels(shared, np.concatenate(in_shared))
         encoder = LabelEncoder()
-        later_ids = encoder.recode(self)  # first, so that these entries keep their ids
-        ids = np.concatenate([encoder.recode(earlier), later_ids])
-        return Labels(encoder.labels, ids)
+        last_first = [encoder.recode(part) for part in reversed(parts)]
+        return Labels(encoder.labels, np.concatenate(last_first[::-1]))
 
 
 class LabelEncoder:

@@ -19,6 +19,7 @@ DAMAGED = "those records cannot be parsed: their batch is damaged"
 NOT_COVERED = "no granule covers it, so the group was moved forward or granules were lost"
 
 GRANULE_TOPIC_ID = "granules:"  # how the id of a source starts if the source is a granule topic
+PARTITION_ID = "kafka:"  # and if it is a partition of a transaction topic
 
 
 def position(offset: int, index: int = 0) -> int:
@@ -55,7 +56,7 @@ class Source:
     @staticmethod
     def of_partition(topic_id: str, topic: str, number: int) -> "Source":
         """Return the source for a partition of a transaction topic."""
-        return Source(f"kafka:{topic_id}:{number}", f"{topic}[{number}]")
+        return Source(f"{PARTITION_ID}{topic_id}:{number}", f"{topic}[{number}]")
 
     @staticmethod
     def of_granule_topic(topic_id: str, topic: str) -> "Source":

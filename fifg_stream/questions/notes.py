@@ -17,6 +17,7 @@ from fifg_stream.errors import (
 from fifg_stream.model.selection import Selection
 from fifg_stream.model.times import iso_time
 from fifg_stream.store.interface import Snapshot
+from fifg_stream.text import counted
 
 _MOST_SHOWN = 20
 _MOST_COMPARED = 100_000
@@ -53,6 +54,8 @@ def store_notes(snapshot: Snapshot, selection: Selection, n_baskets: int, asked:
     pruned_before_ms = snapshot.pruned_before_ms(selection)
     if pruned_before_ms > max(selection.since_ms or 0, 0):
         notes.append(f"Granules that ended before {iso_time(pruned_before_ms)} were pruned, and are not counted.")
+    if selection.is_timed and (timeless := snapshot.timeless_baskets()):
+        notes.append(f"The store also has {counted(timeless, 'basket')} with no time, which no period includes.")
     if snapshot.has_accepted_gaps():
         notes.append("Some records are not counted: `fifg status` lists the gaps that were accepted.")
     unknown = sorted(set(asked).difference(snapshot.labels)) if asked else []

@@ -45,7 +45,7 @@ def write_report(scope: Scope, path: Path, options: Mapping[str, Any]) -> None:
         rules = ask_rules(scope, {**options, **exact, **best_rules})
         held = snapshot.time_range(scope.selection)
         changes, trends = None, []
-        if held and not snapshot.timeless_baskets():
+        if held:
             changes = ask_compare(scope.reselected(_period_to_compare(snapshot, scope.selection, held)), exact)
             trends = ask_trends(scope, _pairs_to_follow(changes, rules), _trend_step(held[1] - held[0]))
         granules = snapshot.granule_sizes(scope.selection)

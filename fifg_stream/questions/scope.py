@@ -122,9 +122,10 @@ def ask_each_group(
 
 
 def check_timed(snapshot: Snapshot) -> None:
-    """Raise `InputError` unless every basket in the store has a time."""
-    if timeless := snapshot.timeless_baskets():
+    """Raise `InputError` if the store has baskets and none of them has a time."""
+    timeless = snapshot.timeless_baskets()
+    if timeless and not snapshot.time_range(Selection()):
         raise InputError(
             f"{timeless:,} of the baskets have no time, so they cannot be chosen by it: "
-            "they were added with none, as from a file with no --time-column"
+            "they were added with none, as from a file with no --time-column. `fifg remove` takes a file out"
         )

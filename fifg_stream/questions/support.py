@@ -98,6 +98,8 @@ def ask_trends(scope: Scope, itemsets: Iterable[OneOrMore], every: str | timedel
     with scope.snapshot() as snapshot:
         check_timed(snapshot)
         held = snapshot.time_range(scope.selection)
+        if snapshot.timeless_baskets() and not scope.selection.is_timed:
+            scope = scope.reselected(replace(scope.selection, since_ms=held[0] if held else 0))  # which leaves them out
         bounds_ms = _period_bounds(held, every_ms, scope.zone, scope.selection) if held else [0]
         baskets, counts = _count_by_period(snapshot, scope.selection, wanted, np.array(bounds_ms))
         times, tables = list(map(iso_time, bounds_ms)), []

@@ -17,7 +17,19 @@ from numba.core import caching, config, sigutils
 _PACKAGE = Path(__file__).parents[1]
 # The packages (layers) that may hold kernels, lowest first. Each imports only from earlier ones and from the modules at
 # the top of fifg_stream. tests/test_kernel_cache.py checks this list against the source.
-_LAYERS = ("runtime", "model", "granulation", "mining", "analysis", "parsing", "records", "readers", "output", "store")
+_LAYERS = (
+    "runtime",
+    "model",
+    "granulation",
+    "matching",
+    "mining",
+    "analysis",
+    "parsing",
+    "records",
+    "readers",
+    "output",
+    "store",
+)
 
 
 def _source_digests() -> dict[str, str]:

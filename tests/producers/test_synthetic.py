@@ -3,6 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from fifg_stream.model.baskets import Baskets
 from fifg_stream.producers.chain import PLANTED_PAIRS, PRODUCTS, SHOPS
 from fifg_stream.producers.synthetic import DAYS, SyntheticFeed
 
@@ -12,7 +13,7 @@ NOW = 1_772_357_400_000
 @pytest.fixture(scope="module")
 def feed():
     first, second = SyntheticFeed(60_000, 1, NOW).baskets()
-    return second.after(first)
+    return Baskets.joined([first, second])
 
 
 def test_the_seed_fixes_the_baskets():

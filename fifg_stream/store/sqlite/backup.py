@@ -13,7 +13,9 @@ from fifg_stream.errors import FifgError, InputError
 from fifg_stream.runtime.progress import Progress, silent
 from fifg_stream.store.sqlite.checksums import LabelTable, check_table, damaged, frame_checksum
 from fifg_stream.store.sqlite.database import Database, open_store, store_errors
+from fifg_stream.store.sqlite.histories import read_receipts_row
 from fifg_stream.store.sqlite.read_only import side_file
+from fifg_stream.store.sqlite.receipt_index import ReceiptIndex
 from fifg_stream.store.sqlite.summary import Summary, summarise
 
 _PAGES_AT_ONCE = 4096
@@ -85,6 +87,9 @@ def _verify(db: Database, progress: Progress) -> None:
         LabelTable(db.connection).read_new()
         check_table(db.connection, "baskets")
         _check_granules(db, progress)
+        for (granule_id,) in db.execute("SELECT granule FROM receipts"):
+            read_receipts_row(db, granule_id)
+        ReceiptIndex(db).check()
 
 
 def _check_granules(db: Database, progress: Progress) -> None:

@@ -25,8 +25,15 @@ _KEYS = {
     "names": "label",
     "readings": "source",
     "baskets": "granule",
+    "shares": "rowid",
+    "index_runs": "id",
+    "segments": "label",
+    "tallies": "rowid",
+    "replacements": "rowid",
+    "revision": "id",
+    "old_granules": "id",
 }
-_ALL_TABLES = (*_KEYS, "items", "fuzzy_sets", "granule_checksums", "checksums")
+_ALL_TABLES = (*_KEYS, "items", "fuzzy_sets", "granule_checksums", "checksums", "receipts", "index_pages")
 _SCHEMA = "schema"
 _LABELS = "labels"
 _LABEL_COUNT = "label count"
@@ -53,17 +60,22 @@ def enable_triggers(db: sqlite3.Connection) -> None:
 
 
 def start_checksums(db: sqlite3.Connection) -> None:
-    """Give checksums to a store that has none, from what it holds now. Call this inside a write transaction."""
+    """Give checksums to the labels and granules of a store that has none. Call this inside a write transaction."""
     labels = LabelTable(db)
     label_count = len(labels.read_new())
-    for table in _KEYS:
-        _create_triggers(db, table)
-    checksums = {table: _table_checksum(db, table) for table in _KEYS}
-    checksums |= {_SCHEMA: _schema_checksum(db), _LABELS: labels.checksum, _LABEL_COUNT: label_count}
-    db.executemany("INSERT INTO checksums VALUES (?, ?)", checksums.items())
+    db.executemany("INSERT INTO checksums VALUES (?, ?)", [(_LABELS, labels.checksum), (_LABEL_COUNT, label_count)])
     parts = db.execute("SELECT granule, crc32, b.items, context FROM fuzzy_sets LEFT JOIN baskets b USING (granule)")
     for granule_id, fuzzy_set_crc32, items, context in parts:
         add_granule_checksums(db, granule_id, fuzzy_set_crc32, items, context)
+
+
+def extend_checksums(db: sqlite3.Connection) -> None:
+    """Give a checksum to each table that lacks one, from what it holds now. Call this inside a write transaction."""
+    for table in sorted(_KEYS.keys() - _stored_checksums(db).keys()):
+        _create_triggers(db, table)
+        db.execute("INSERT INTO checksums VALUES (?, ?)", [table, _table_checksum(db, table)])
+    db.execute("DELETE FROM checksums WHERE name = ?", [_SCHEMA])
+    db.execute("INSERT INTO checksums VALUES (?, ?)", [_SCHEMA, _schema_checksum(db)])
 
 
 def add_granule_checksums(
@@ -88,9 +100,10 @@ def check_small_tables(db: sqlite3.Connection) -> None:
     """
     try:
         stored = _stored_checksums(db)
-        if stored.keys() != {*_KEYS, _SCHEMA, _LABELS, _LABEL_COUNT} or stored[_SCHEMA] != _schema_checksum(db):
+        tables = [name for (name,) in db.execute("SELECT name FROM sqlite_master") if name in _KEYS]  # of its format
+        if stored.keys() != {*tables, _SCHEMA, _LABELS, _LABEL_COUNT} or stored[_SCHEMA] != _schema_checksum(db):
             raise damaged("its schema fails its checksum")
-        for table in _KEYS:
+        for table in tables:
             if table != "baskets":
                 check_table(db, table)
         counts = db.execute(

@@ -22,6 +22,7 @@ class SqlSelection:
 
     selection: Selection
     condition: str = "1"
+    table: str = "granules"  # or the change log's "old_granules"
 
     @property
     def overlapping(self) -> str:

@@ -10,7 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from fifg_stream.errors import FifgError, InputError, NoStore, TransientError
-from fifg_stream.store.sqlite.checksums import check_small_tables, damaged, enable_triggers, start_checksums
+from fifg_stream.store.sqlite.checksums import (
+    check_small_tables,
+    damaged,
+    enable_triggers,
+    extend_checksums,
+    start_checksums,
+)
 from fifg_stream.store.sqlite.read_only import UnlockedConnection, connect_unlocked, is_in_read_only_folder, side_file
 from fifg_stream.store.sqlite.schema import FIRST_FORMAT_WITH_CHECKSUMS, FORMAT, statements_after
 
@@ -182,6 +188,7 @@ def _upgrade(db: sqlite3.Connection, path: Path | None) -> None:
             db.execute(statement)
         if version < FIRST_FORMAT_WITH_CHECKSUMS:
             start_checksums(db)
+        extend_checksums(db)
         db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {FORMAT}")
 

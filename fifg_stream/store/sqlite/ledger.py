@@ -59,6 +59,10 @@ class Ledger:
             raise GapError(Gap(source, mark, place, NOT_COVERED))
         return mark
 
+    def rewind(self, source: Source) -> None:
+        """Let a file be read again from its start. Only its receipts' ids then keep them from counting twice."""
+        self._move_mark(source, 0)
+
     def note_late_start(self, source: Source, place: int) -> None:
         """Record a gap, and warn of it, if the store first meets a source after its beginning."""
         if place:

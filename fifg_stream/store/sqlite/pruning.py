@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass
 from fifg_stream.runtime.progress import Progress, silent
 from fifg_stream.store.sqlite.conditions import prunable
 from fifg_stream.store.sqlite.database import Database
+from fifg_stream.store.sqlite.schema import CONTENT_TABLES, PAGES_A_RUN
 
 _GRANULES_AT_ONCE = 100  # short transactions need little free disk, and let a worker write in between
 _LONGEST_TURN_S = 1.0
@@ -34,7 +35,7 @@ def prune(db: Database, before_ms: int, progress: Progress = silent) -> Pruned:
     for first in range(0, len(rows), _GRANULES_AT_ONCE):
         with db.transaction(write=True):
             dropped += _drop(db, before_ms, [row[0] for row in rows[first : first + _GRANULES_AT_ONCE]])
-        db.connection.executescript("PRAGMA incremental_vacuum")  # `execute` would free one page only
+        free_disk_space(db)
         progress("Pruning", len(dropped), len(rows))
         if time.monotonic() - turn_s > _LONGEST_TURN_S:
             time.sleep(_PAUSE_S)
@@ -55,6 +56,33 @@ def timeless_baskets(db: Database) -> int:
     return int(db.execute("SELECT total(n) FROM granules WHERE newest_ms IS NULL").fetchone()[0])
 
 
+def timed_baskets(db: Database) -> int:
+    """Return how many of the store's baskets have a time."""
+    return int(db.execute("SELECT total(n) FROM granules WHERE newest_ms IS NOT NULL").fetchone()[0])
+
+
+def delete_granules(db: Database, ids: list[int]) -> None:
+    """Delete a few granules with their receipts, and any run of the index that is left with no granule."""
+    chosen = f"IN ({', '.join(map(str, ids))})"
+    for table in (*CONTENT_TABLES, "receipts", "shares"):
+        db.execute(f"DELETE FROM {table} WHERE granule {chosen}")
+    db.execute(f"DELETE FROM granules WHERE id {chosen}")
+    unused = "NOT EXISTS (SELECT 1 FROM receipts WHERE granule BETWEEN first_granule AND last_granule)"
+    for (run_id,) in db.execute(f"SELECT id FROM index_runs WHERE {unused}").fetchall():
+        delete_index_run(db, run_id)
+
+
+def delete_index_run(db: Database, run_id: int) -> None:
+    """Delete one run of the index of receipts."""
+    db.execute("DELETE FROM index_runs WHERE id = ?", [run_id])
+    db.execute("DELETE FROM index_pages WHERE id >= ? AND id < ?", [run_id * PAGES_A_RUN, (run_id + 1) * PAGES_A_RUN])
+
+
+def free_disk_space(db: Database) -> None:
+    """Give back the pages that deleting has freed. Call this outside a transaction."""
+    db.connection.executescript("PRAGMA incremental_vacuum")  # `execute` would free one page only
+
+
 def _prunable(db: Database, before_ms: int) -> list[tuple[int, int, int]]:
     """Return the id, the number of baskets and the number of rejects of each granule that can be pruned."""
     return db.execute(f"SELECT id, n, rejects FROM granules WHERE {prunable(before_ms)}").fetchall()
@@ -68,9 +96,7 @@ def _drop(db: Database, before_ms: int, ids: list[int]) -> list[tuple[int, int, 
     """Delete those of the granules that are still there, add them to the totals, and return their rows."""
     chosen = f"IN ({', '.join('?' * len(ids))})"
     rows = db.execute(f"SELECT id, n, rejects FROM granules WHERE id {chosen}", ids).fetchall()  # if still there
-    for table in ("baskets", "fuzzy_sets", "granule_checksums"):
-        db.execute(f"DELETE FROM {table} WHERE granule {chosen}", ids)
-    db.execute(f"DELETE FROM granules WHERE id {chosen}", ids)
+    delete_granules(db, ids)
     db.execute("INSERT OR IGNORE INTO pruned VALUES (1, ?, 0, 0, 0)", [before_ms])
     db.execute(
         "UPDATE pruned SET"

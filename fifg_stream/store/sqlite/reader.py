@@ -30,6 +30,7 @@ _SAMPLE_GRANULES = 64
 class _Slice(NamedTuple):
     """A few neighbouring granules, with a value for each of their baskets in `chosen` and in each column."""
 
+    table: str
     condition: str  # SQL for the granules
     chosen: Bools  # whether the basket is selected
     labels: Mapping[str, Labels]
@@ -55,14 +56,14 @@ class BasketReader:
 
     def count(self, part: SqlSelection) -> int:
         """Return the number of selected baskets."""
-        (in_whole_granules,) = self._db.execute(f"SELECT total(n) FROM granules WHERE {part.whole}").fetchone()
+        (in_whole_granules,) = self._db.execute(f"SELECT total(n) FROM {part.table} WHERE {part.whole}").fetchone()
         return int(in_whole_granules) + sum(int(piece.chosen.sum()) for piece in self._slices(part, only_cut=True))
 
     def read(self, part: SqlSelection, *, with_baskets: bool = True) -> GranuleSet:
         """Return the selected baskets. Only fuzzy sets are read if a granule is fuzzy-only, or not `with_baskets`."""
-        whole = read_granules(self._db, self.labels, part.whole, with_baskets)
+        whole = read_granules(self._db, self.labels, part.table, part.whole, with_baskets)
         cut = [
-            self._granules(piece.condition).taken(np.flatnonzero(piece.chosen))
+            self._granules(piece.table, piece.condition).taken(np.flatnonzero(piece.chosen))
             for piece in self._slices(part, only_cut=True)
         ]
         return GranuleSet.joined([whole, *cut]) if cut else whole
@@ -80,7 +81,7 @@ class BasketReader:
         groups = defaultdict(list)
         for part in parts:
             for piece in self._slices(part, column):
-                granules, labels = self._granules(piece.condition), piece.labels[column]
+                granules, labels = self._granules(piece.table, piece.condition), piece.labels[column]
                 for label_id, baskets in _grouped(labels.ids, piece.chosen):
                     groups[labels.names[label_id]].append(granules.taken(baskets))
         return {label: GranuleSet.joined(pieces) for label, pieces in groups.items()}
@@ -88,7 +89,7 @@ class BasketReader:
     def read_by_period(self, selection: Selection, bounds_ms: Longs) -> Iterator[tuple[int, RaggedIds]]:
         """Yield the selected baskets of each slice, grouped by the period that they fall in."""
         for piece in self._slices(SqlSelection(selection), TIME):
-            baskets = self._granules(piece.condition).require_baskets()
+            baskets = self._granules(piece.table, piece.condition).require_baskets()
             periods = np.searchsorted(bounds_ms, piece.times_ms, "right") - 1
             for period, numbers in _grouped(periods, piece.chosen):
                 yield period, baskets.taken(numbers)
@@ -111,10 +112,10 @@ class BasketReader:
         names = {*more_columns, *(test.column for test in selection.filters)}
         if selection.is_timed:
             names.add(TIME)
-        sizes = dict(self._db.execute(f"SELECT id, n FROM granules WHERE {condition} AND n ORDER BY id"))
+        sizes = dict(self._db.execute(f"SELECT id, n FROM {part.table} WHERE {condition} AND n ORDER BY id"))
         for ids in batches_within(sizes, _SLICE_BASKETS):
             in_slice = f"id BETWEEN {ids[0]} AND {ids[-1]} AND {condition} AND n"
-            labels, times_ms = self._columns(in_slice, frozenset(names))
+            labels, times_ms = self._columns(part.table, in_slice, frozenset(names))
             chosen = np.ones(sum(map(sizes.__getitem__, ids)), np.bool_)
             for test in selection.filters:
                 column = labels[test.column]
@@ -124,7 +125,7 @@ class BasketReader:
             if selection.until_ms is not None:
                 chosen &= times_ms < selection.until_ms
             if chosen.any():
-                yield _Slice(in_slice, chosen, labels, times_ms)
+                yield _Slice(part.table, in_slice, chosen, labels, times_ms)
 
 
 def batches_within(sizes: Mapping[Key, int], limit: int) -> Iterator[tuple[Key, ...]]:

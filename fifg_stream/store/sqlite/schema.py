@@ -77,8 +77,56 @@ CREATE TABLE granule_checksums (
 )
 """
 
+# Receipts. docs/formats.md says what each table is for.
+_FORMAT_5 = """
+CREATE TABLE receipts (  -- a row for each granule that has had receipts with ids
+    granule INTEGER PRIMARY KEY REFERENCES granules,
+    first_ms INTEGER NOT NULL,  -- the range of their times, and of the times at which they were sent
+    last_ms INTEGER NOT NULL,
+    histories BLOB,
+    crc32 INTEGER NOT NULL  -- of the rest of the row
+);
+CREATE TABLE shares (  -- what a granule holds from sources other than its own
+    granule INTEGER NOT NULL REFERENCES granules,
+    source TEXT NOT NULL REFERENCES sources,
+    baskets INTEGER NOT NULL,
+    PRIMARY KEY (granule, source)
+);
+CREATE TABLE index_runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    size INTEGER NOT NULL,
+    first_granule INTEGER NOT NULL,
+    last_granule INTEGER NOT NULL,
+    first_ms INTEGER NOT NULL,
+    last_ms INTEGER NOT NULL
+);
+CREATE TABLE index_pages (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, entries BLOB NOT NULL);
+CREATE TABLE segments (label TEXT PRIMARY KEY);  -- those of receipts with ids
+CREATE TABLE tallies (
+    source TEXT NOT NULL,
+    status INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (source, status)
+);
+CREATE TABLE replacements (
+    source TEXT NOT NULL,
+    replaced_by TEXT NOT NULL,  -- blank once that file has been removed
+    PRIMARY KEY (source, replaced_by)
+);
+CREATE TABLE revision (id INTEGER PRIMARY KEY CHECK (id = 1), count INTEGER NOT NULL);
+CREATE TABLE old_granules (  -- the id is minus the revision that changed the granule
+    id INTEGER PRIMARY KEY,
+    granule INTEGER NOT NULL,
+    n INTEGER NOT NULL,
+    oldest_ms INTEGER,
+    newest_ms INTEGER
+)
+"""
+
+CONTENT_TABLES = ("baskets", "fuzzy_sets", "granule_checksums")  # which have a row for each granule, old ones too
+PAGES_A_RUN = 1 << 16  # page p of run r has the id r * PAGES_A_RUN + p in `index_pages`
 FIRST_FORMAT_WITH_CHECKSUMS = 4
-_ADDITIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4)
+_ADDITIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4, _FORMAT_5)
 FORMAT = len(_ADDITIONS)
 
 

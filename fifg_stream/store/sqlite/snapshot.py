@@ -65,6 +65,8 @@ class _SqliteChunk:
         with self.store.snapshot() as snapshot:
             if snapshot.version.pruned_granules != self.version.pruned_granules:
                 raise FifgError("the store was pruned while it was being mined: ask again")
+            if snapshot.version.revision != self.version.revision:
+                raise FifgError("the store's receipts were corrected while it was being mined: ask again")
             part = self.part.among(f"id <= {self.version.newest_granule}")
             granules = snapshot.read(part, with_baskets=self.with_baskets)
         labels = granules.labels

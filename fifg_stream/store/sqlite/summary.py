@@ -8,6 +8,7 @@ from fifg_stream.granulation.settings import MAX_SIZE, MIN_SIZE
 from fifg_stream.store.sqlite.checksums import check_table
 from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.pruning import Pruned, pruned_so_far
+from fifg_stream.store.sqlite.tallies import total_tallies
 from fifg_stream.store.sqlite.worker_state import Cursor, Stopped, cursors, last_stop
 
 _RECENT_GRANULES = 50
@@ -76,6 +77,11 @@ class Summary:
     baskets: int
     granules: int
     items: int
+    duplicates: int
+    replaced: int
+    merged: int
+    voided: int
+    passed_over: int
     rejects: int
     fuzzy_only_granules: int
     closed_by: dict[str, int]
@@ -110,7 +116,8 @@ def summarise(db: Database) -> Summary:
             " FROM granules"
         ).fetchone()
         items, with_baskets, last_result_ms = db.execute(
-            "SELECT (SELECT count(*) FROM items), (SELECT count(*) FROM baskets), (SELECT mined_ms FROM result)"
+            "SELECT (SELECT count(*) FROM items), (SELECT count(*) FROM baskets WHERE granule > 0),"
+            " (SELECT mined_ms FROM result)"
         ).fetchone()
         sources = db.execute(
             "SELECT name, coalesce(start, mark), mark, coalesce(granules, 0), coalesce(baskets, 0) FROM sources"
@@ -119,12 +126,13 @@ def summarise(db: Database) -> Summary:
         )
         gaps = db.execute("SELECT name, start_position, end_position, cause, accepted_ms FROM gaps ORDER BY rowid")
         failed = db.execute("SELECT failed_ms, cause FROM failed_round").fetchone()
+        tallied = total_tallies(db)
         return Summary(
             store_bytes=size_in_bytes(db),
             baskets=baskets,
             granules=granules,
             items=items,
-            rejects=rejects,
+            **tallied._replace(rejects=tallied.rejects + rejects)._asdict(),
             fuzzy_only_granules=granules - with_baskets,
             closed_by=dict(db.execute("SELECT closed_by, count(*) FROM granules GROUP BY 1 ORDER BY 2 DESC, 1")),
             oldest_ms=oldest_ms,

@@ -11,8 +11,9 @@ import numpy as np
 import zstandard
 
 from fifg_stream.errors import InputError
-from fifg_stream.granulation.codec import UINT16, unpack_columns, unpack_many
+from fifg_stream.granulation.codec import UINT16, unpack_baskets, unpack_columns, unpack_many
 from fifg_stream.model.arrays import Ids, Longs, Shorts, offsets_of
+from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.columns import TIME
 from fifg_stream.model.granule_set import GranuleSet, RaggedIds
 from fifg_stream.model.labels import Labels
@@ -20,13 +21,13 @@ from fifg_stream.runtime.jit import kernel, unsigned
 from fifg_stream.runtime.parallel import parallel_map, split_range
 from fifg_stream.store.sqlite.checksums import damaged, frame_checksum
 from fifg_stream.store.sqlite.database import Database
-from fifg_stream.store.sqlite.writer import ITEM_ID
 
+ITEM_ID = np.dtype("<i4")
 _PART_ENTRIES = 1 << 18
 
 
-def read_granules(db: Database, labels: Sequence[str], condition: str, with_baskets: bool) -> GranuleSet:
-    """Return the granules that meet an SQL condition, with their items as ids into `labels`.
+def read_granules(db: Database, labels: Sequence[str], table: str, condition: str, with_baskets: bool) -> GranuleSet:
+    """Return the granules in a table that meet an SQL condition, with their items as ids into `labels`.
 
     The baskets are left out if `with_baskets` is false, or if any of the granules is fuzzy-only.
     """
@@ -35,7 +36,7 @@ def read_granules(db: Database, labels: Sequence[str], condition: str, with_bask
     rows = db.execute(
         # Damage can change a value's type, hence the casts. Formats before 4 have no row in granule_checksums.
         "SELECT n, coalesce(CAST(f.items AS BLOB), x''), coalesce(CAST(counts AS BLOB), x''),"
-        f" CAST(coalesce(c.fuzzy_set, crc32) AS INTEGER), {packed} FROM granules"
+        f" CAST(coalesce(c.fuzzy_set, crc32) AS INTEGER), {packed} FROM {table}"
         " LEFT JOIN granule_checksums c ON c.granule = id"
         f" LEFT JOIN fuzzy_sets f ON f.granule = id {join_baskets}"
         f" WHERE {condition} ORDER BY id"
@@ -56,10 +57,10 @@ def read_granules(db: Database, labels: Sequence[str], condition: str, with_bask
     return replace(found, baskets=_unpacked(found, frames)) if with_baskets and not is_fuzzy_only else found
 
 
-def read_columns(db: Database, condition: str, names: frozenset[str]) -> tuple[dict[str, Labels], Longs]:
+def read_columns(db: Database, table: str, condition: str, names: frozenset[str]) -> tuple[dict[str, Labels], Longs]:
     """Return basket columns of the granules that meet an SQL condition: those of labels, and the times if named."""
     rows = db.execute(
-        "SELECT n, CAST(b.context AS BLOB), CAST(c.context AS BLOB) FROM granules"
+        f"SELECT n, CAST(b.context AS BLOB), CAST(c.context AS BLOB) FROM {table}"
         " LEFT JOIN granule_checksums c ON c.granule = id LEFT JOIN baskets b ON b.granule = id"
         f" WHERE {condition} ORDER BY id"
     ).fetchall()
@@ -76,6 +77,26 @@ def read_columns(db: Database, condition: str, names: frozenset[str]) -> tuple[d
         raise damaged(f"some baskets' times or segments cannot be read ({error})") from error
     times_ms = np.asarray(columns.get(TIME, ()), np.int64)
     return {name: column for name, column in columns.items() if isinstance(column, Labels)}, times_ms
+
+
+def read_one_granule(db: Database, labels: Sequence[str], granule_id: int) -> Baskets | None:
+    """Return a granule's baskets with all their columns, and their items as ids into `labels`. None if fuzzy-only."""
+    n, ids, counts, checksum, items, context, *recorded = db.execute(
+        "SELECT n, coalesce(CAST(f.items AS BLOB), x''), coalesce(CAST(counts AS BLOB), x''), c.fuzzy_set,"
+        " CAST(b.items AS BLOB), CAST(b.context AS BLOB), CAST(c.items AS BLOB), CAST(c.context AS BLOB) FROM granules"
+        " LEFT JOIN granule_checksums c ON c.granule = id LEFT JOIN fuzzy_sets f ON f.granule = id"
+        " LEFT JOIN baskets b ON b.granule = id WHERE id = ?",
+        [granule_id],
+    ).fetchone()
+    if crc32(ids + counts) != checksum or [frame_checksum(items), frame_checksum(context)] != recorded:
+        raise damaged(f"granule {granule_id} fails its checksum")
+    if items is None:
+        return None
+    try:
+        baskets = unpack_baskets(items, context, [], n)
+    except (zstandard.ZstdError, ValueError) as error:
+        raise damaged(f"some baskets cannot be read ({error})") from error
+    return replace(baskets, items=Labels(labels, np.frombuffer(ids, ITEM_ID).take(baskets.items.ids)))
 
 
 def _check_owner(frame: bytes | None, recorded: bytes | None) -> None:

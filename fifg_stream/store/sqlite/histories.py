@@ -1,0 +1,169 @@
+"""Reading and writing the receipts of one granule, as its baskets and the histories that are kept beside them."""
+
+from collections.abc import Iterator
+from typing import Any
+from zlib import crc32
+
+import msgspec
+import numpy as np
+import zstandard
+
+from fifg_stream.granulation.caps import ByteScan
+from fifg_stream.granulation.granule import compacted_column
+from fifg_stream.matching.history import (
+    GRANULE,
+    HOME,
+    SOURCE,
+    STATUS,
+    WINDOW,
+    alone,
+    baskets_of,
+    in_home_order,
+    needs_history,
+)
+from fifg_stream.matching.outcome import tallies_of
+from fifg_stream.matching.status import Status
+from fifg_stream.model.arrays import Longs, offsets_of
+from fifg_stream.model.baskets import NO_TIME, BasketColumn, Baskets
+from fifg_stream.model.columns import SENT, TIME
+from fifg_stream.model.labels import Labels
+from fifg_stream.model.receipts import has_ids
+from fifg_stream.model.source import PARTITION_ID
+from fifg_stream.model.times import LATEST_TIME_MS
+from fifg_stream.store.sqlite.checksums import damaged
+from fifg_stream.store.sqlite.database import Database
+from fifg_stream.store.sqlite.granule_table import GranuleTable
+
+_NUMBER = np.dtype("<i8")
+_OWN_SOURCE = ""  # stands for the granule's source in stored histories, so that a source can get another id
+
+
+def span_of(entries: Baskets) -> tuple[int, int]:
+    """Return a period that covers the entries' times and when they were sent. It is all time if one has no time."""
+    times, sent = entries.numbers(TIME), entries.numbers(SENT)
+    if times.min(initial=0) == NO_TIME:
+        return 0, LATEST_TIME_MS
+    both = np.append(times, sent[sent != NO_TIME])
+    return int(both.min(initial=LATEST_TIME_MS)), int(both.max(initial=0))
+
+
+def read_receipts_row(db: Database, granule_id: int) -> tuple[int, int, bytes | None]:
+    """Return the period of a granule's receipts, and their packed histories. The granule must have had ids."""
+    *row, checksum = db.execute("SELECT * FROM receipts WHERE granule = ?", [granule_id]).fetchone() or [None]
+    if crc32(msgspec.msgpack.encode(row)) != checksum:
+        raise damaged(f"the receipts of granule {granule_id} fail their checksum")
+    _, first_ms, last_ms, packed = row
+    return first_ms, last_ms, packed
+
+
+def write_receipts_row(db: Database, granule_id: int, span_ms: tuple[int, int], packed: bytes | None = None) -> None:
+    """Record that a granule has receipts with ids."""
+    row = [granule_id, *span_ms, packed]
+    db.execute("INSERT OR REPLACE INTO receipts VALUES (?, ?, ?, ?, ?)", [*row, crc32(msgspec.msgpack.encode(row))])
+
+
+def read_entries(db: Database, table: GranuleTable, granule_id: int) -> Baskets:
+    """Return the histories of all a granule's receipts, in home order. The granule must have had ids."""
+    baskets, source_id = table.baskets(granule_id), table.source_of(granule_id)
+    assert baskets is not None
+    assert source_id is not None
+    entries = alone(baskets, source_id)
+    _, _, packed = read_receipts_row(db, granule_id)
+    if packed:
+        histories = _with_source_renamed(_unpack(packed, table), _OWN_SOURCE, source_id)
+        others = entries.where(~np.isin(entries.ends, histories.numbers(HOME)))
+        entries = in_home_order(Baskets.joined([others, histories]))
+    return entries.with_columns({GRANULE: np.full(len(entries), granule_id)})
+
+
+def write_entries(db: Database, table: GranuleTable, granule_id: int, entries: Baskets) -> dict[int, Baskets]:
+    """Make a granule hold the receipts that have these histories. Return the entries that went to each granule.
+
+    Baskets that do not fit, and those with no time among others that have one, go to new granules beside it.
+    """
+    source_id = table.source_of(granule_id)
+    assert source_id is not None
+    entries = entries.without(GRANULE, WINDOW)
+    first, *others = _pieces(baskets_of(entries).without(SOURCE, STATUS, HOME))
+    pieces, written = {granule_id: first}, {granule_id: entries}
+    for piece in others:
+        new_id = table.insert_beside(granule_id)
+        moves = np.isin(written[granule_id].numbers(HOME), piece.ends)
+        pieces[new_id], written[new_id] = piece, written[granule_id].where(moves)
+        written[granule_id] = written[granule_id].where(~moves)
+    for piece_id, its_entries in written.items():
+        table.set_baskets(piece_id, pieces[piece_id])
+        histories = its_entries.where(needs_history(its_entries, source_id))
+        if has_ids(its_entries):
+            packed = _pack(_with_source_renamed(histories, source_id, _OWN_SOURCE)) if histories else None
+            write_receipts_row(db, piece_id, span_of(its_entries), packed)
+        else:
+            db.execute("DELETE FROM receipts WHERE granule = ?", [piece_id])
+        _write_shares(db, piece_id, source_id, histories)
+    return written
+
+
+def _pieces(baskets: Baskets) -> Iterator[Baskets]:
+    """Yield the baskets in one or more pieces, each of which fits a granule, and has times for all or for none."""
+    is_timed = baskets.numbers(TIME) != NO_TIME
+    for kind in [baskets.where(is_timed), baskets.where(~is_timed)] if baskets.has_mixed_times else [baskets]:
+        scan, start = ByteScan(kind), 0
+        while (size := scan.fitting(start, len(kind) - start)) < len(kind) - start:
+            yield kind.between(start, start + size)
+            start += size
+        yield kind.between(start, len(kind))
+
+
+def _write_shares(db: Database, granule_id: int, own_source_id: str, histories: Baskets) -> None:
+    """Record which other sources have entries in a granule, and how many of its baskets are theirs."""
+    db.execute("DELETE FROM shares WHERE granule = ?", [granule_id])
+    tallies = tallies_of(histories)
+    for source_id in sorted({source_id for source_id, _ in tallies} - {own_source_id}):
+        if not (source_id.startswith(PARTITION_ID) and own_source_id.startswith(PARTITION_ID)):  # only files need this
+            db.execute(
+                "INSERT INTO shares VALUES (?, ?, ?)", [granule_id, source_id, tallies[source_id, Status.BASKET]]
+            )
+
+
+def _with_source_renamed(histories: Baskets, old_id: str, new_id: str) -> Baskets:
+    sources = histories.labels(SOURCE)
+    names = [new_id if name == old_id else name for name in sources.names]
+    return histories.with_columns({SOURCE: Labels(names, sources.ids)})
+
+
+def _pack(histories: Baskets) -> bytes:
+    """Return histories as a zstd frame. Unlike a granule's frames, it holds the store's item ids, and has no limits."""
+
+    def packed(column: BasketColumn) -> Any:
+        if isinstance(column, Labels):
+            column, _ = compacted_column(column)
+            return list(column.names), packed(column.ids.astype(np.int64))
+        return column.astype(_NUMBER).tobytes()
+
+    fields = {
+        "sizes": packed(np.diff(histories.offsets)),
+        "items": packed(histories.items.ids.astype(np.int64)),
+        "ends": packed(histories.ends),
+        "columns": {name: packed(column) for name, column in histories.columns.items()},
+        "line_columns": {name: packed(column) for name, column in histories.line_columns.items()},
+    }
+    return zstandard.compress(msgspec.msgpack.encode(fields), 1)
+
+
+def _unpack(frame: bytes, table: GranuleTable) -> Baskets:
+    """Return the histories that `_pack` was given."""
+
+    def numbers(data: bytes) -> Longs:
+        return np.frombuffer(data, _NUMBER).astype(np.int64)
+
+    def column(packed: Any) -> BasketColumn:
+        return numbers(packed) if isinstance(packed, bytes) else Labels(packed[0], numbers(packed[1]).astype(np.int32))
+
+    fields = msgspec.msgpack.decode(zstandard.decompress(frame))
+    return Baskets(
+        offsets_of(numbers(fields["sizes"])),
+        table.items(numbers(fields["items"]).astype(np.int32)),
+        numbers(fields["ends"]),
+        {name: column(packed) for name, packed in fields["columns"].items()},
+        {name: numbers(packed) for name, packed in fields["line_columns"].items()},
+    )
