@@ -1,12 +1,13 @@
 """The summary of one input that the user is shown: what was read, what was skipped, and what looks like a mistake."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from fifg_stream.errors import InputError
 from fifg_stream.model.arrays import Longs
 from fifg_stream.model.baskets import NO_TIME, Baskets
+from fifg_stream.model.receipts import sold
 from fifg_stream.text import counted
 
 BLANK = "blank"  # the reason for skipping a line with nothing on it
@@ -15,31 +16,50 @@ _LINES_SHOWN = 3
 log = logging.getLogger(__name__)
 
 
+class LineTally:
+    """A count of some lines of an input, with the numbers of the first few."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._first: list[int] = []
+
+    def add(self, lines: Sequence[int] | Longs) -> None:
+        """Count more lines. Their numbers must come in rising order."""
+        self.count += len(lines)
+        self._first += map(int, lines[: _LINES_SHOWN - len(self._first)])
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self._first)) + (", ..." if self.count > _LINES_SHOWN else "")
+
+
 class ReadReport:
     """What a reader finds in an input besides its baskets: totals, skipped lines, notes and product names."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.unit = "line"  # or "row", for Parquet and frames
-        self.baskets = self.items = self._baskets_with_time = 0
+        self.entries = 0  # all that the reader gave, including receipts that sold nothing
+        self.baskets = self.items = self._baskets_with_time = 0  # only what was sold
+        self.returns = LineTally()  # a table's rows that have a quantity of zero or less
+        self.cancelled = 0  # the items that were sold, and then returned on the same receipt
         self.names: dict[str, str] = {}  # the name of each product, by its label
-        self._skipped = Counter[str]()
-        self._first_lines = defaultdict[str, list[int]](list)
+        self._skipped = defaultdict[str, LineTally](LineTally)
         self._notes: dict[str, None] = {}
 
     def numbered(self, batches: Iterable[Baskets]) -> Iterator[Baskets]:
-        """Yield each batch with its baskets numbered on from the earlier ones, and add the batch to the totals."""
+        """Yield each batch with its entries numbered on from the earlier ones, and add what it sold to the totals."""
         for batch in batches:
-            yield batch.numbered_from(self.baskets)
-            self.baskets += len(batch)
-            self.items += int(batch.offsets[-1])
-            self._baskets_with_time += 0 if batch.times_ms is None else int((batch.times_ms != NO_TIME).sum())
+            yield batch.numbered_from(self.entries)
+            baskets = sold(batch)
+            self.entries += len(batch)
+            self.baskets += len(baskets)
+            self.items += int(baskets.offsets[-1])
+            self._baskets_with_time += 0 if baskets.times_ms is None else int((baskets.times_ms != NO_TIME).sum())
 
     def skip(self, reason: str, lines: Sequence[int] | Longs) -> None:
         """Record that some lines were skipped for a reason. The line numbers must come in rising order."""
         if len(lines):
-            self._skipped[reason] += len(lines)
-            self._first_lines[reason] += map(int, lines[: _LINES_SHOWN - len(self._first_lines[reason])])
+            self._skipped[reason].add(lines)
 
     def note(self, *sentences: str) -> None:
         """Add sentences to the summary. A sentence that is added again is still shown once."""
@@ -57,19 +77,14 @@ class ReadReport:
     def log(self) -> None:
         """Write the summary to the log."""
         log.info("Read %s with %s from %s.", counted(self.baskets, "basket"), counted(self.items, "item"), self.name)
-        for reason, count in self._skipped.most_common():
-            first = ", ".join(map(str, self._first_lines[reason]))
-            log.info(
-                "Skipped %s (%s): %s%s",
-                counted(count, self.unit),
-                reason,
-                first,
-                ", ..." if count > _LINES_SHOWN else "",
-            )
+        if self.returns.count:
+            returns = counted(self.returns.count, self.unit)
+            log.info("Took %s as returns (a quantity of zero or less): %s", returns, self.returns)
+            log.info("Returns cancelled %s sold on the same receipt.", counted(self.cancelled, "item"))
+        for reason, lines in sorted(self._skipped.items(), key=lambda skipped: -skipped[1].count):
+            log.info("Skipped %s (%s): %s", counted(lines.count, self.unit), reason, lines)
         if 0 < self._baskets_with_time < self.baskets:
-            log.info(
-                "Only %s of the baskets have a time, so they cannot be selected by time.",
-                f"{self._baskets_with_time:,}",
-            )
+            untimed = counted(self.baskets - self._baskets_with_time, "basket")
+            log.info("Questions about a period will leave out the %s with no time.", untimed)
         for note in self._notes:
             log.info("%s", note)

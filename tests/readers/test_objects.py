@@ -26,4 +26,4 @@ def test_dicts_of_which_only_some_have_a_time_are_pointed_out(caplog):
     list(read_objects([{"items": ["tea"], "time": "2026-03-01"}, {"items": ["jam"]}], ReadSettings(), report))
     with caplog.at_level("INFO", "fifg_stream"):
         report.log()
-    assert "Only 1 of the baskets have a time" in caplog.text
+    assert "will leave out the 1 basket with no time" in caplog.text

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from fifg_stream.model.baskets import NO_TIME
+from fifg_stream.model.columns import RECEIPT, SEGMENT, TIME
+from fifg_stream.model.receipts import ONE_UNIT, quantities, sold
 from fifg_stream.model.source import position
 from fifg_stream.readers.files import find_inputs
 from fifg_stream.readers.inputs import read_baskets
@@ -13,7 +14,7 @@ from fifg_stream.readers.settings import ReadSettings
 
 @dataclass
 class Read:
-    """What reading a file gave. `said` is the summary that was logged."""
+    """What reading a file gave. The first three lists are of what was sold, and `said` is the summary."""
 
     baskets: list
     times: list
@@ -21,6 +22,20 @@ class Read:
     names: dict
     said: str
     batches: list
+
+    @property
+    def ids(self):
+        """The receipt id of every entry, whether or not it sold anything."""
+        return [text for batch in self.batches for text in batch.labels(RECEIPT)]
+
+    @property
+    def quantities(self):
+        """The net quantity of each item of every entry, in units."""
+        entries = []
+        for batch in self.batches:
+            amounts = iter(quantities(batch).tolist())
+            entries += [{item: next(amounts) / ONE_UNIT for item in items} for items in batch.as_lists()]
+        return entries
 
 
 @pytest.fixture
@@ -39,10 +54,11 @@ def read(caplog):
         caplog.clear()
         with caplog.at_level("INFO", "fifg_stream"):
             report.log()
+        baskets = list(map(sold, batches))
         return Read(
-            [basket for batch in batches for basket in batch.as_lists()],
-            [t for b in batches for t in ([NO_TIME] * len(b) if b.times_ms is None else b.times_ms.tolist())],
-            [segment for batch in batches for segment in batch.labels("segment")],
+            [basket for batch in baskets for basket in batch.as_lists()],
+            [time for batch in baskets for time in batch.numbers(TIME).tolist()],
+            [segment for batch in baskets for segment in batch.labels(SEGMENT)],
             report.names,
             "\n".join(caplog.messages),
             batches,

@@ -47,15 +47,34 @@ class Plan:
     writes_false: bool = False  # whether a one-hot table writes out its false cells, and does not leave them blank
 
     @property
+    def receipt_columns(self) -> list[int]:
+        """The columns besides `item_columns` that are kept until the rows have been gathered into receipts."""
+        return _distinct(*self.keys, *self.basket_columns.values(), self.quantity)
+
+    @property
     def other_columns(self) -> list[int]:
         """The columns that are read besides `item_columns`."""
-        given = (*self.keys, *self.basket_columns.values(), self.quantity, self.name, self.index)
-        return sorted({number for number in given if number is not None})
+        return _distinct(*self.receipt_columns, self.name, self.index)
+
+    @property
+    def is_time_in_key(self) -> bool:
+        """Whether the time column is one of the keys."""
+        return self.basket_columns.get(TIME) in self.keys
+
+    @property
+    def text_keys(self) -> list[int]:
+        """The keys that are compared as text, which are all but the time column. They are sorted by name."""
+        keys = set(self.keys) - {self.basket_columns.get(TIME)}
+        return sorted(keys, key=lambda number: (_simplified(self.header[number]), self.header[number]))
 
     @property
     def label_columns(self) -> dict[str, int]:
         """The basket columns that hold labels, which are all but the time."""
         return {name: number for name, number in self.basket_columns.items() if name != TIME}
+
+
+def _distinct(*numbers: int | None) -> list[int]:
+    return sorted({number for number in numbers if number is not None})
 
 
 def find_column(header: Sequence[str], name: str) -> list[int]:

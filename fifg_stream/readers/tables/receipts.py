@@ -1,56 +1,74 @@
-"""Gathers a whole table's rows into receipts, each of which becomes one basket."""
+"""Gathers a whole table's rows into receipts, each of which becomes one entry, as `model/receipts.py` describes."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from fifg_stream.model.arrays import Ids, Longs, offsets_of
+from fifg_stream.model.arrays import Bools, Ids, Longs, offsets_of
 from fifg_stream.model.baskets import Baskets
-from fifg_stream.model.columns import SEGMENT, TIME
+from fifg_stream.model.columns import QUANTITY_LESS_ONE, RECEIPT, SEGMENT, TIME
+from fifg_stream.model.conflicts import OnConflict
 from fifg_stream.model.granule_set import RaggedIds
 from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.model.limits import as_basket_sets, long_labels
-from fifg_stream.model.times import DAY_MS, LATEST_TIME_MS
-from fifg_stream.parsing.dates import parse_times, with_date_order
-from fifg_stream.parsing.settings import TimeFormat
+from fifg_stream.model.receipts import sold
+from fifg_stream.parsing.quantities import parse_quantity
 from fifg_stream.readers.read_report import ReadReport
+from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.readers.tables.blocks import Block
 from fifg_stream.readers.tables.layout import Plan
-from fifg_stream.text import counted
+from fifg_stream.readers.tables.netting import with_net_quantities
+from fifg_stream.readers.tables.receipt_ids import ReceiptIds, with_plain_keys
+from fifg_stream.readers.tables.row_times import BLANK_TIME, earliest_times, read_row_times
 
 _BATCH_ROWS = 1 << 19
-_BLANK_TIME = LATEST_TIME_MS + 1  # later than any time, so that it is a receipt's earliest only if there is no other
 _CELLS = -1  # stands for a block's cells among its column numbers
 
 
 def gather_receipts(
-    blocks: Iterable[Block], plan: Plan, time_format: TimeFormat, report: ReadReport
+    blocks: Iterable[Block], plan: Plan, settings: ReadSettings, report: ReadReport
 ) -> Iterator[Baskets]:
-    """Read all the blocks, and then yield a basket for each receipt, in batches.
+    """Read all the blocks, and then yield an entry for each receipt, in batches.
 
-    The baskets are in time order if the table has times, and otherwise in the order of their first rows. A basket takes
-    its labels from its first row.
+    The entries are in time order if the table has times, and otherwise in the order of their first rows. Returns do not
+    decide the time, the place or the labels of a receipt that has a sale.
     """
-    table = _join(blocks, {*plan.keys, *plan.basket_columns.values()})
+    table = with_plain_keys(_join(blocks, plan.receipt_columns), plan)
     if not table:
         return
-    receipts = _group_rows(table, plan)
+    quantity_by_id, quantity_ids = _quantities(table, plan)
+    is_return = (quantity_by_id <= 0)[quantity_ids]
+    row_times = read_row_times(table, plan, settings.clock, report)
+    receipts = _group_rows(_row_keys(table, plan, row_times), is_return)
     first_rows = receipts.ids[receipts.offsets[:-1]].astype(np.int64)
-    times = _receipt_times(table, plan, receipts, time_format, report) if TIME in plan.basket_columns else None
-    order = np.argsort(first_rows) if times is None else np.lexsort([first_rows, times])
+
+    if row_times is None:
+        order, times, starts = np.argsort(first_rows), None, None
+    else:
+        starts = earliest_times(receipts, row_times)
+        times = _receipt_times(receipts, row_times, is_return, starts)
+        is_refused = (times == BLANK_TIME) & ~is_return[first_rows]
+        if is_refused.any():
+            raise report.refusal("its basket has no time", table.lines[first_rows[is_refused].min()])
+        order = np.lexsort([first_rows, times])
+        order = order[times[order] != BLANK_TIME]  # returns that have no time can belong to no other receipt
+
+    has_ids = bool(plan.keys) and settings.on_conflict != OnConflict.ADD
+    ids = ReceiptIds(table, plan, settings.clock.zone) if has_ids else None
     rows_before = offsets_of(np.diff(receipts.offsets)[order])[:-1]
     for batch in np.split(order, np.flatnonzero(np.diff(rows_before // _BATCH_ROWS)) + 1):
         rows = receipts.taken(batch)
-        items = RaggedIds(table.offsets, table.cells.ids).taken(rows.ids.astype(np.int64))
-        merged = Block(
-            table.lines[first_rows[batch]],
-            {number: table.columns[number][first_rows[batch]] for number in plan.label_columns.values()},
-            items.offsets[rows.offsets],
-            Labels(table.cells.names, items.ids),
-        )
-        baskets = as_baskets(merged, plan, report)
-        yield baskets if times is None else replace(baskets, columns={**baskets.columns, TIME: times[batch]})
+        merged = _merge_rows(table, rows, plan)
+        entries = as_baskets(merged, plan, report)
+        if plan.quantity is not None:
+            entries = with_net_quantities(entries, merged, quantity_by_id[quantity_ids[rows.ids]], report)
+        if times is not None:
+            entries = entries.with_columns({TIME: times[batch]})
+        if ids:
+            yield entries.with_columns({RECEIPT: ids.of(first_rows[batch], None if starts is None else starts[batch])})
+        else:
+            yield sold(entries).without(QUANTITY_LESS_ONE)
 
 
 def as_baskets(block: Block, plan: Plan, report: ReadReport) -> Baskets:
@@ -66,7 +84,7 @@ def as_baskets(block: Block, plan: Plan, report: ReadReport) -> Baskets:
     return replace(Baskets.numbered(offsets, items), columns=columns)
 
 
-def _join(blocks: Iterable[Block], numbers: set[int]) -> Block:
+def _join(blocks: Iterable[Block], numbers: Iterable[int]) -> Block:
     """Return the blocks as one, with only the given columns. Each block's own labels are let go as it is read."""
     encoders = {number: LabelEncoder() for number in (*numbers, _CELLS)}
     ids = {number: [np.zeros(0, np.int32)] for number in encoders}
@@ -81,40 +99,47 @@ def _join(blocks: Iterable[Block], numbers: set[int]) -> Block:
     return Block(np.concatenate(lines), columns, offsets_of(np.concatenate(sizes)), cells)
 
 
-def _group_rows(table: Block, plan: Plan) -> RaggedIds:
-    """Return the row numbers of each receipt, in rising order. If the plan has no key, each row is a receipt."""
-    keys: list[Ids | Longs] = [table.columns[number].ids for number in plan.keys] or [table.lines]
+def _quantities(table: Block, plan: Plan) -> tuple[Longs, Ids]:
+    """Return the distinct quantities in millionths, and which of them each row has. With no column, each row has 1."""
+    column = Labels(["1"], np.zeros(len(table), np.int32)) if plan.quantity is None else table.columns[plan.quantity]
+    # Text that is not a number can only be from a row that was skipped.
+    return np.array([parse_quantity(text) or 0 for text in column.names], np.int64), column.ids
+
+
+def _row_keys(table: Block, plan: Plan, row_times: Longs | None) -> list[Ids | Longs]:
+    """Return the columns in which the rows of one receipt agree. If the plan has no key, each row is a receipt."""
+    keys: list[Ids | Longs] = [table.columns[number].ids for number in plan.text_keys]
+    if row_times is not None and plan.is_time_in_key:
+        keys.append(row_times)  # one time may be written in several ways
+    if not keys:
+        return [table.lines]
     if SEGMENT in plan.basket_columns:  # each shop numbers its own receipts
         keys.append(table.columns[plan.basket_columns[SEGMENT]].ids)
-    rows = np.lexsort(keys)
+    return keys
+
+
+def _group_rows(keys: list[Ids | Longs], goes_last: Bools) -> RaggedIds:
+    """Return the numbers of the rows that agree in all the keys. Each group is in rising order, but for `goes_last`."""
+    rows = np.lexsort([goes_last, *keys] if goes_last.any() else keys)
     key_changes = np.any([np.diff(key[rows]) != 0 for key in keys], axis=0)
     return RaggedIds(np.flatnonzero(np.r_[True, key_changes, True]), rows.astype(np.int32))
 
 
-def _receipt_times(table: Block, plan: Plan, receipts: RaggedIds, given: TimeFormat, report: ReadReport) -> Longs:
-    """Return the time of each receipt, which is that of its earliest row. Raise `InputError` if one has no time."""
-    column = table.columns[plan.basket_columns[TIME]]
-    used_ids = [number for number in np.flatnonzero(np.bincount(column.ids)).tolist() if column.names[number]]
-    texts = [column.names[number] for number in used_ids]
-    time_format = with_date_order(texts, given)
-    times_by_id = np.full(len(column.names), _BLANK_TIME)
-    times_by_id[used_ids], problems = parse_times(texts, time_format)
-    if problems:
-        hint = f" (other rows are {time_format.format})" if time_format != given else ""
-        line = table.lines[np.argmax(column.ids == used_ids[min(problems)])]
-        raise report.refusal(problems[min(problems)] + hint, line)
-    if time_format != given:
-        report.note(f"Dates were read as {time_format.format}, the only order that fits them all.")
+def _receipt_times(receipts: RaggedIds, row_times: Longs, is_return: Bools, starts: Longs) -> Longs:
+    """Return the time of each receipt's earliest sale. If no sale has a time, it is the receipt's entry in `starts`."""
+    if not is_return.any():
+        return starts
+    of_sales = earliest_times(receipts, np.where(is_return, BLANK_TIME, row_times))
+    return np.where(of_sales == BLANK_TIME, starts, of_sales)
 
-    row_times = times_by_id[column.ids[receipts.ids]]
-    starts = receipts.offsets[:-1]
-    earliest = np.minimum.reduceat(row_times, starts)
-    if _BLANK_TIME in earliest:
-        raise report.refusal("its basket has no time", table.lines[receipts.ids[starts[earliest == _BLANK_TIME]].min()])
-    row_times[row_times == _BLANK_TIME] = 0
-    if n_long := int(np.count_nonzero(np.maximum.reduceat(row_times, starts) - earliest >= DAY_MS)):
-        report.note(
-            f"Rows are a day or more apart in {counted(n_long, 'basket')}. "
-            "If receipt numbers are used again, add the date or the till as another --basket-column."
-        )
-    return earliest
+
+def _merge_rows(table: Block, receipts: RaggedIds, plan: Plan) -> Block:
+    """Return a block with one row for each receipt, which has the labels of its first row and the items of them all."""
+    first_rows = receipts.ids[receipts.offsets[:-1]].astype(np.int64)
+    items = RaggedIds(table.offsets, table.cells.ids).taken(receipts.ids.astype(np.int64))
+    return Block(
+        table.lines[first_rows],
+        {number: table.columns[number][first_rows] for number in plan.label_columns.values()},
+        items.offsets[receipts.offsets],
+        Labels(table.cells.names, items.ids),
+    )

@@ -41,28 +41,29 @@ def read_table(table: Table, settings: ReadSettings, report: ReadReport) -> Iter
     plan = make_plan(table.head, settings, report)
     if not plan.item_columns:
         raise report.refusal("no column is left to hold items")
-    sales = _read_sales(table, plan, report)
+    blocks = _read_lines(table, plan, report)
     if plan.keys or TIME in plan.basket_columns:
-        yield from gather_receipts(sales, plan, settings.clock, report)
+        yield from gather_receipts(blocks, plan, settings, report)
     else:
-        yield from (as_baskets(block, plan, report) for block in sales if block)
+        yield from (as_baskets(block, plan, report) for block in blocks if block)
     if report.baskets > 1 and report.items == report.baskets:
         report.note("Every basket has just one item. If that is wrong, check --basket-column and --delimiter.")
 
 
-def _read_sales(table: Table, plan: Plan, report: ReadReport) -> Iterator[Block]:
-    """Yield the rows that are sales, with items as their cells. Report product names, and labels that look alike."""
+def _read_lines(table: Table, plan: Plan, report: ReadReport) -> Iterator[Block]:
+    """Yield the sales and returns, with items as their cells. Report product names, and labels that look alike."""
     name_counts = Counter[tuple[str, str]]()
     encoders = [LabelEncoder() for _ in range(1 + len(plan.label_columns))]  # for the items, then each label column
     try:
         for block in table.blocks(plan):
-            block = _sale_rows(_data_rows(block, plan, report), plan, report)
+            block = _complete_rows(_data_rows(block, plan, report), plan, report)
+            is_sold = _find_sales(block, plan, report)
             block = _with_items_as_cells(block, plan, report)
             columns = [block.cells, *(block.columns[number] for number in plan.label_columns.values())]
             for encoder, column in zip(encoders, columns, strict=True):
                 encoder.encode(column.names)
             if plan.name is not None:
-                name_counts.update(_count_names(block.cells, block.columns[plan.name]))
+                name_counts.update(_count_names(block.cells[is_sold], block.columns[plan.name][is_sold]))
             yield block
     finally:  # a pipe that is interrupted still gets its summary
         for encoder in encoders:
@@ -109,8 +110,8 @@ def _repeats_header(block: Block, plan: Plan) -> Bools:
     return is_header
 
 
-def _sale_rows(block: Block, plan: Plan, report: ReadReport) -> Block:
-    """Return the block without the rows that lack an item, a key or a quantity above zero."""
+def _complete_rows(block: Block, plan: Plan, report: ReadReport) -> Block:
+    """Return the block without the rows that lack an item, a key or a quantity."""
     if plan.layout is Layout.ITEM:
         block = _skip(block, ~entries_that(bool, block.cells), "no item", report)
     for key in plan.keys:
@@ -118,9 +119,16 @@ def _sale_rows(block: Block, plan: Plan, report: ReadReport) -> Block:
         _refuse_rounded_ids(block.columns[key], block.lines.item, report)
     if plan.quantity is not None:
         block = _skip(block, ~entries_that(bool, block.columns[plan.quantity]), "no quantity", report)
-        is_sold = _parse_flags(block.columns[plan.quantity], is_sale, "a quantity", block.lines.item, report)
-        block = _skip(block, ~is_sold, "a quantity of zero or less", report)
     return block
+
+
+def _find_sales(block: Block, plan: Plan, report: ReadReport) -> Bools:
+    """Return which rows are sales, and report the others as returns. Raise `InputError` at a bad quantity."""
+    if plan.quantity is None:
+        return np.ones(len(block), np.bool_)
+    is_sold = _parse_flags(block.columns[plan.quantity], is_sale, "a quantity", block.lines.item, report)
+    report.returns.add(block.lines[~is_sold])
+    return is_sold
 
 
 def _with_items_as_cells(block: Block, plan: Plan, report: ReadReport) -> Block:
