@@ -11,6 +11,8 @@ from fifg_stream.model.columns import TIME
 from fifg_stream.model.conflicts import OnConflict
 from fifg_stream.parsing.settings import FieldPaths, TimeFormat
 
+DAY_KEY = "@day"  # as a --basket-column, it stands for the day of the time column
+
 
 class InputFormat(StrEnum):
     """The values of --input-format. `FORMATS` in `inputs.py` has the reader of each."""
@@ -34,7 +36,7 @@ class Layout(StrEnum):
 class ColumnNames:
     """The columns of a table that the user has named, each by its name in the header."""
 
-    basket: tuple[str, ...] = ()  # the key: rows that agree in these columns are one basket
+    basket: tuple[str, ...] = ()  # the key: rows that agree in these columns are one basket; it may include `DAY_KEY`
     item: str | None = None
     basket_columns: Mapping[str, str] = field(default_factory=dict)  # keyed by the names in `model/columns.py`
     quantity: str | None = None
@@ -44,11 +46,18 @@ class ColumnNames:
     def __post_init__(self) -> None:
         if self.item is None and (self.quantity or self.name):
             raise InputError("--quantity-column and --name-column need --item-column")
+        if DAY_KEY in self.basket and not (self.key_columns and TIME in self.basket_columns):
+            raise InputError(f"--basket-column {DAY_KEY} needs --time-column, and another --basket-column")
+
+    @property
+    def key_columns(self) -> list[str]:
+        """The names of the columns in the key."""
+        return [name for name in self.basket if name != DAY_KEY]
 
     @property
     def named(self) -> list[str]:
         """Every column name that was given."""
-        given = (*self.basket, self.item, *self.basket_columns.values(), self.quantity, self.name, *self.ignore)
+        given = (*self.key_columns, self.item, *self.basket_columns.values(), self.quantity, self.name, *self.ignore)
         return [name for name in given if name is not None]
 
 

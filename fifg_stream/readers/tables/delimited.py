@@ -136,7 +136,7 @@ class DelimitedText:
         A row may add blank cells at its end, or leave out last cells that are not wanted.
         """
         filled = shapes.width(trim(row))
-        if filled and (filled > len(plan.header) or len(row) <= max(*plan.other_columns, *plan.item_columns, 0)):
+        if filled and (filled > len(plan.header) or len(row) <= plan.last_needed_column):
             raise self._report.refusal(
                 f"it has {len(row)} {'cells' if len(row) > 1 else 'cell'}, "
                 f"and the table has {len(plan.header)} columns (a cell that holds {self._delimiter!r} needs quotes)",

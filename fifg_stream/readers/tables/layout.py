@@ -8,12 +8,13 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from fifg_stream.errors import InputError
 from fifg_stream.model.columns import TIME
 from fifg_stream.parsing.quantities import NO
 from fifg_stream.readers.read_report import ReadReport
-from fifg_stream.readers.settings import ColumnNames, Layout, ReadSettings
+from fifg_stream.readers.settings import DAY_KEY, ColumnNames, Layout, ReadSettings
 from fifg_stream.readers.tables import shapes
 
 MAX_COLUMNS = 100_000
@@ -39,22 +40,30 @@ class Plan:
     layout: Layout = Layout.ITEM
     item_columns: list[int] = field(default_factory=list)  # under `BASKET`, cells past the header are items too
     keys: tuple[int, ...] = ()  # rows that agree in these columns are one basket
+    is_keyed_by_day: bool = False  # whether they must also be of one day
     basket_columns: Mapping[str, int] = field(default_factory=dict)  # keyed by the names in `model/columns.py`
     quantity: int | None = None
     name: int | None = None  # the column of product names
     index: int | None = None  # a column that only tells the rows apart
+    unused_date: int | None = None  # a column that no option names, and that seems to hold the date of sale
+    time_of_day: int | None = None  # likewise, a column that has times with no date
     has_header: bool = True  # if not, `header` is made up: 1, 2 and so on
     writes_false: bool = False  # whether a one-hot table writes out its false cells, and does not leave them blank
 
     @property
     def receipt_columns(self) -> list[int]:
         """The columns besides `item_columns` that are kept until the rows have been gathered into receipts."""
-        return _distinct(*self.keys, *self.basket_columns.values(), self.quantity)
+        return _distinct(*self.keys, *self.basket_columns.values(), self.quantity, self.unused_date, self.time_of_day)
 
     @property
     def other_columns(self) -> list[int]:
         """The columns that are read besides `item_columns`."""
         return _distinct(*self.receipt_columns, self.name, self.index)
+
+    @cached_property
+    def last_needed_column(self) -> int:
+        """The last column that every row must have. A row may lack a date or a time that no option names."""
+        return max(*replace(self, unused_date=None, time_of_day=None).other_columns, *self.item_columns, 0)
 
     @property
     def is_time_in_key(self) -> bool:
@@ -194,7 +203,7 @@ def _with_named_columns(plan: Plan, given: ColumnNames, report: ReadReport) -> P
             cause = "several columns are" if found else "no column is"
             raise report.refusal(f"{cause} named {name!r}: it has {_listed(plan.header)}")
         numbers[name] = found[0]
-    keys = tuple(numbers[name] for name in given.basket)
+    keys = tuple(numbers[name] for name in given.key_columns)
     if numbers.get(given.item) in keys:
         raise InputError("--item-column cannot be a --basket-column too")
     unnamed = sorted(set(range(len(plan.header))) - set(numbers.values()))
@@ -202,6 +211,7 @@ def _with_named_columns(plan: Plan, given: ColumnNames, report: ReadReport) -> P
         plan,
         item_columns=unnamed if given.item is None else [numbers[given.item]],
         keys=keys,
+        is_keyed_by_day=DAY_KEY in given.basket,
         basket_columns={role: numbers[name] for role, name in given.basket_columns.items()},
         quantity=numbers.get(given.quantity),
         name=numbers.get(given.name),

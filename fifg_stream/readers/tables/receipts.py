@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import tzinfo
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from fifg_stream.readers.tables.blocks import Block
 from fifg_stream.readers.tables.layout import Plan
 from fifg_stream.readers.tables.netting import with_net_quantities
 from fifg_stream.readers.tables.receipt_ids import ReceiptIds, with_plain_keys
+from fifg_stream.readers.tables.reused_keys import ReusedKeyCheck, receipt_days
 from fifg_stream.readers.tables.row_times import BLANK_TIME, earliest_times, read_row_times
 
 _BATCH_ROWS = 1 << 19
@@ -40,15 +42,17 @@ def gather_receipts(
     quantity_by_id, quantity_ids = _quantities(table, plan)
     is_return = (quantity_by_id <= 0)[quantity_ids]
     row_times = read_row_times(table, plan, settings.clock, report)
-    receipts = _group_rows(_row_keys(table, plan, row_times), is_return)
+    receipts = _group_rows(_row_keys(table, plan, row_times, settings.clock.zone), is_return)
     first_rows = receipts.ids[receipts.offsets[:-1]].astype(np.int64)
+    has_sale = ~is_return[first_rows]
+    ReusedKeyCheck(table, plan, settings, report).run(receipts, has_sale, row_times)
 
     if row_times is None:
         order, times, starts = np.argsort(first_rows), None, None
     else:
         starts = earliest_times(receipts, row_times)
         times = _receipt_times(receipts, row_times, is_return, starts)
-        is_refused = (times == BLANK_TIME) & ~is_return[first_rows]
+        is_refused = (times == BLANK_TIME) & has_sale
         if is_refused.any():
             raise report.refusal("its basket has no time", table.lines[first_rows[is_refused].min()])
         order = np.lexsort([first_rows, times])
@@ -106,7 +110,7 @@ def _quantities(table: Block, plan: Plan) -> tuple[Longs, Ids]:
     return np.array([parse_quantity(text) or 0 for text in column.names], np.int64), column.ids
 
 
-def _row_keys(table: Block, plan: Plan, row_times: Longs | None) -> list[Ids | Longs]:
+def _row_keys(table: Block, plan: Plan, row_times: Longs | None, zone: tzinfo) -> list[Ids | Longs]:
     """Return the columns in which the rows of one receipt agree. If the plan has no key, each row is a receipt."""
     keys: list[Ids | Longs] = [table.columns[number].ids for number in plan.text_keys]
     if row_times is not None and plan.is_time_in_key:
@@ -115,12 +119,14 @@ def _row_keys(table: Block, plan: Plan, row_times: Longs | None) -> list[Ids | L
         return [table.lines]
     if SEGMENT in plan.basket_columns:  # each shop numbers its own receipts
         keys.append(table.columns[plan.basket_columns[SEGMENT]].ids)
+    if row_times is not None and plan.is_keyed_by_day and not plan.is_time_in_key:
+        keys.append(receipt_days(_group_rows(keys), row_times, zone))
     return keys
 
 
-def _group_rows(keys: list[Ids | Longs], goes_last: Bools) -> RaggedIds:
+def _group_rows(keys: list[Ids | Longs], goes_last: Bools | None = None) -> RaggedIds:
     """Return the numbers of the rows that agree in all the keys. Each group is in rising order, but for `goes_last`."""
-    rows = np.lexsort([goes_last, *keys] if goes_last.any() else keys)
+    rows = np.lexsort(keys if goes_last is None or not goes_last.any() else [goes_last, *keys])
     key_changes = np.any([np.diff(key[rows]) != 0 for key in keys], axis=0)
     return RaggedIds(np.flatnonzero(np.r_[True, key_changes, True]), rows.astype(np.int32))
 

@@ -17,6 +17,7 @@ from fifg_stream.parsing.quantities import is_sale, is_ticked
 from fifg_stream.readers.read_report import BLANK, ReadReport
 from fifg_stream.readers.settings import Layout, ReadSettings
 from fifg_stream.readers.tables.blocks import Block, column_of, entries_that
+from fifg_stream.readers.tables.date_columns import with_date_columns
 from fifg_stream.readers.tables.layout import Head, Plan, make_plan
 from fifg_stream.readers.tables.receipts import as_baskets, gather_receipts
 from fifg_stream.readers.tables.shapes import are_flags
@@ -38,7 +39,7 @@ def read_table(table: Table, settings: ReadSettings, report: ReadReport) -> Iter
     """Yield a table's baskets. They are streamed, unless rows must first be gathered by key or put in time order."""
     if not table.head.rows:
         return
-    plan = make_plan(table.head, settings, report)
+    plan = with_date_columns(make_plan(table.head, settings, report), table.head, settings)
     if not plan.item_columns:
         raise report.refusal("no column is left to hold items")
     blocks = _read_lines(table, plan, report)
