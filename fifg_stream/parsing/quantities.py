@@ -12,6 +12,7 @@ _NUMBER = re.compile(
     r"(?P<before>[-+\u2212(]?)\s*(?P<digits>[.,]?\d[\d.,'\u2019\s]*)(?P<exponent>[eE][-+]?\d+)?(?P<after>[-)]?)"
 )
 _ONE_THOUSANDS_COMMA = re.compile(r"[1-9]\d{0,2},\d{3}")
+_SAFE_DIGITS = 7  # a whole number of this length is within `MAX_QUANTITY`
 
 
 def parse_quantity(text: str) -> int | None:
@@ -19,6 +20,8 @@ def parse_quantity(text: str) -> int | None:
 
     The last point or comma marks the decimals, unless there are several of that mark or it is as in 1,000.
     """
+    if text.isdecimal() and len(text) <= _SAFE_DIGITS:  # the usual case, which needs no pattern
+        return int(text) * ONE_UNIT
     match = _NUMBER.fullmatch(text)
     if not match:
         return None

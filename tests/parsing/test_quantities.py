@@ -39,7 +39,8 @@ def test_six_decimals_are_exact(millionths):
 
 
 def test_a_huge_quantity_is_held_at_the_limit():
-    assert [parse_quantity(text) for text in ("1e999", "-" + "9" * 5000)] == [MAX_QUANTITY, -MAX_QUANTITY]
+    assert [parse_quantity(text) for text in ("1e999", "10000001")] == [MAX_QUANTITY] * 2
+    assert parse_quantity("-" + "9" * 5000) == -MAX_QUANTITY
 
 
 @given(st.text("0123456789.,'-+()eE ٣", max_size=10))
