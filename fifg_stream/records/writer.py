@@ -11,12 +11,13 @@ from fifg_stream.model.arrays import Bools, Ids, Longs, offsets_of
 from fifg_stream.model.baskets import NO_TIME, Baskets
 from fifg_stream.model.byte_strings import ByteStrings
 from fifg_stream.model.columns import LABEL_COLUMNS, TIME
+from fifg_stream.model.labels import Labels
 
 _MAX_RECORD_BYTES = 1_000_000  # under Kafka's default limit, and above the largest basket
 
 
 def pack_records(batches: Iterable[Baskets], pack: int) -> Iterator[tuple[bytes, int]]:
-    """Yield records of `pack` baskets, each with its number of baskets.
+    """Yield records of `pack` baskets, each with its number of baskets. Every item is written as sold.
 
     A record holds fewer when it would be too large, at the end, and after an empty batch, which means a quiet source.
     """
@@ -74,7 +75,8 @@ def _entries(batch: Baskets) -> tuple[bytes, Longs]:
         pieces.extend(choices)
 
     starts, stops = batch.offsets[:-1], batch.offsets[1:]
-    columns = {name: batch.labels(name) for name in (*LABEL_COLUMNS, *batch.columns) if name != TIME}
+    columns = {name: batch.labels(name) for name in LABEL_COLUMNS}
+    columns |= {name: column for name, column in batch.columns.items() if isinstance(column, Labels)}
     as_maps = batch.times_ms is not None or any(any(column.names) for column in columns.values())
     times = batch.numbers(TIME)
     is_timed = times != NO_TIME
@@ -87,7 +89,9 @@ def _entries(batch: Baskets) -> tuple[bytes, Longs]:
         insert(stops, [b"", pack(TIME)], is_timed)
         insert(stops, [b"", *map(pack, times[is_timed].tolist())], np.where(is_timed, is_timed.cumsum(), 0))
         for name, column in columns.items():
-            insert(stops, [pack(name) + pack(label or None) for label in column.names], column.ids)
+            # A receipt's id is a label too, so a column may have as many labels as there are baskets.
+            insert(stops, [pack(name)], np.zeros(len(batch), np.int32))
+            insert(stops, map(pack, [label or None for label in column.names]), column.ids)
 
     order = np.insert(batch.items.ids, np.column_stack(places).ravel(), np.column_stack(inserted).ravel())
     first_pieces = batch.offsets + len(places) * np.arange(len(batch) + 1)
