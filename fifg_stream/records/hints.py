@@ -54,7 +54,10 @@ class FeedHints:
         has_enough = self._n_entries >= (1 if at_end else _ENOUGH_ENTRIES)
         if has_enough and self._n_passed == self._n_entries:
             so_far = counted(self._n_entries, "record")
-            yield "passed", f"Every record so far was passed over ({so_far}). Of the first: {self._first_passed}."
+            yield (
+                "passed",
+                f"Every record so far was passed over ({so_far}). The reason for the first: {self._first_passed}.",
+            )
         if not self._n_sales:
             return
         # A record need not have any of these paths, so a mistake in one would otherwise pass unseen.
