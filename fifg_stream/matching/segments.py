@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from fifg_stream.matching.history import WINDOW, receipt_numbers
+from fifg_stream.matching.history import WINDOW
 from fifg_stream.model.arrays import Bools, Longs
 from fifg_stream.model.baskets import NO_TIME, Baskets, has_value
 from fifg_stream.model.columns import ACTION, RECEIPT_HASH, SEGMENT, SENT
@@ -20,18 +20,15 @@ def is_void_without_segment(entries: Baskets) -> Bools:
 def with_void_segments(stored: Baskets, new: Baskets) -> tuple[Baskets, int]:
     """Return the stored entries and then the new ones, and how many of them are to be matched as stored.
 
-    A void with no segment gets that of the last entry with its id that was sent before it, and is put after that entry.
-    A void can be stored before its receipt, if they came by different partitions. It is then matched again, as new.
+    A void with no segment gets that of the latest entry with its id. If there is none yet, the receipt may still be on
+    its way through another partition. The void then waits, and is matched again after the first entry with its id.
     """
     entries = Baskets.joined([stored, new])
-    segments = entries.labels(SEGMENT)
-    is_void = is_void_without_segment(entries)
+    segments, is_void = entries.labels(SEGMENT), is_void_without_segment(entries)
     if not is_void.any() or not any(segments.names):
         return entries, len(stored)
-    receipts = receipt_numbers(stored)
-    is_void[: len(stored)] &= np.bincount(receipts)[receipts] == 1
-    voids, targets = _targets(entries, is_void)
-    moves = (segments.ids[voids] != segments.ids[targets]) & (np.maximum(voids, targets) >= len(stored))
+    voids, targets = _targets(entries, is_void, len(stored))
+    moves = ~segments[targets].equals("")
     voids, targets = voids[moves], targets[moves]
 
     rows, places = np.arange(len(entries)), 2 * np.arange(len(entries))
@@ -43,16 +40,19 @@ def with_void_segments(stored: Baskets, new: Baskets) -> tuple[Baskets, int]:
     return entries.taken(np.argsort(places, kind="stable")), int(np.count_nonzero(places < 2 * len(stored)))
 
 
-def _targets(entries: Baskets, is_void: Bools) -> tuple[Longs, Longs]:
-    """Return the numbers of the voids that have a last entry before them, and the number of that entry for each."""
+def _targets(entries: Baskets, is_void: Bools, n_stored: int) -> tuple[Longs, Longs]:
+    """Return the numbers of the voids that can take a segment from another entry, and that entry's number for each."""
     ids, sent = entries.numbers(RECEIPT_HASH), entries.numbers(SENT)
     with_id = defaultdict(list)
     for row in np.flatnonzero(np.isin(ids, ids[is_void]) & ~is_void).tolist():
         with_id[ids[row]].append(row)
     pairs = []
     for void in np.flatnonzero(is_void).tolist():
-        before = [row for row in with_id[ids[void]] if row < void or NO_TIME < sent[row] <= sent[void]]
-        if before:
-            pairs.append((void, max(before, key=lambda row: (sent[row], row))))
+        earlier = [row for row in with_id[ids[void]] if row < void]
+        later = [row for row in with_id[ids[void]] if row > void and row >= n_stored]
+        if earlier and void >= n_stored:
+            pairs.append((void, max(earlier, key=lambda row: (sent[row], row))))
+        elif later and NO_TIME not in (sent[void], sent[later[0]]):
+            pairs.append((void, later[0]))
     voids, targets = np.array(pairs, np.int64).reshape(-1, 2).T
     return voids, targets

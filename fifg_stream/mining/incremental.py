@@ -7,7 +7,7 @@ the baskets that came since make up the difference. Only those recent baskets ar
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -88,7 +88,8 @@ class IncrementalMiner:
 
     def _update(self, tracked: _TrackedCounts, miner: ChunkedMiner) -> ItemsetArray | None:
         """Start tracking any itemset that may have risen, and return the answer. Return None if a full mine is due."""
-        n_baskets, recent = miner.source.n_baskets, tracked.recent
+        n_baskets = miner.source.n_baskets
+        recent = replace(tracked.recent, labels=miner.source.labels)  # other groups' baskets may have added labels
         threshold = self._threshold(tracked.itemsets, n_baskets)
         needed = threshold - tracked.floor + 1  # what an untracked itemset must have in the recent baskets
         # The recent baskets must not be mined at a lower support than the query's, or be too many to mine quickly.

@@ -81,7 +81,7 @@ class Baskets:
     @property
     def has_mixed_times(self) -> bool:
         """Whether some of the baskets have a time and others have none."""
-        return self.times_ms is not None and 0 < np.count_nonzero(self.times_ms == NO_TIME) < len(self)
+        return self.times_ms is not None and 0 < int(np.count_nonzero(self.times_ms == NO_TIME)) < len(self)
 
     def labels(self, name: str) -> Labels:
         """Return a basket column of labels. A basket that has no value in it has the label ""."""

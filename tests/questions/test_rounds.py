@@ -305,3 +305,13 @@ def test_no_segments_baskets_stay_in_memory_while_the_whole_selection_is_mined(m
         add_timed(db, [["tea", "jam"]] * 30, [1] * 30, "abc" * 10)
         assert len(rounds_of(db, {}, SelectionRequest(), "segment").mine(0)) == 4
     assert max(most_held) == 1
+
+
+def test_a_segment_that_did_not_change_is_answered_after_another_has_brought_a_new_item(tmp_path):
+    with open_store(tmp_path / "fifg.db", create=True) as db:
+        add_timed(db, [["tea", "oil"]] * 200, [1000] * 200, ["york", "leeds"] * 100)
+        rounds = Rounds(SqliteStore(db), Job({"min_count": 50}, by="segment"))
+        for shop, item in (("york", "tea"), ("york", "tea"), ("leeds", "jam")):
+            add_timed(db, [[item]], [1000], [shop])
+            answers = rounds.mine(0)
+    assert answers["york"].itemsets.header["baskets"] == 102

@@ -30,6 +30,15 @@ class CandidateSearch:
         self.period_ms = LATEST_TIME_MS, 0
         self._start_batch()
 
+    def _start_batch(self) -> None:
+        self._ids: list[Longs] = []
+        self._keys: list[Words] = []
+        self._granule_ids: list[int] = []
+        self._voids: list[Longs] = [np.zeros(0, np.int64)]  # the numbers of the voids that have no segment
+        self._segments: set[str] = set()
+        self._size = 0
+        self._span_ms: tuple[int, int] = LATEST_TIME_MS, 0
+
     def add(self, granule_id: int, entries: Baskets, span_ms: tuple[int, int], window_ms: int) -> None:
         """Take a new granule's entries, which must all have ids, and the range of their times."""
         self._ids.append(entries.numbers(RECEIPT_HASH))
@@ -48,15 +57,6 @@ class CandidateSearch:
         """Return the fingerprints of the entries that may match one another, or None if there are none."""
         self._search_batch()
         return FingerprintSet(np.concatenate(self._matches)) if self.granules else None
-
-    def _start_batch(self) -> None:
-        self._ids: list[Longs] = []
-        self._keys: list[Words] = []
-        self._granule_ids: list[int] = []
-        self._voids: list[Longs] = [np.zeros(0, np.int64)]  # the numbers of the voids that have no segment
-        self._segments: set[str] = set()
-        self._size = 0
-        self._span_ms = LATEST_TIME_MS, 0
 
     def _search_batch(self) -> None:
         """Look for the batch's keys in the index and among themselves, and add them to the index."""

@@ -1,0 +1,84 @@
+"""What should become of receipts, as plain dictionaries. Nothing here uses the product."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+
+@dataclass
+class Version:
+    """What one file has for a receipt."""
+
+    file: str
+    lines: dict  # net quantities, by item
+    time: int
+    role: str = "part"  # or "copy", or "skipped"
+
+
+def signs(lines):
+    return {item: quantity > 0 for item, quantity in lines.items() if quantity}, any(q > 0 for q in lines.values())
+
+
+def total(versions):
+    parts, lines = [version for version in versions if version.role == "part"], Counter()
+    for part in parts:
+        lines.update(part.lines)
+    return lines, min(part.time for part in parts)
+
+
+class FileReceipts:
+    """The receipts of some files: for each key, the versions that the files have."""
+
+    def __init__(self):
+        self.receipts = {}
+
+    def conflicts(self, receipts):
+        return [
+            key for key, (lines, time) in receipts.items() if key in self.receipts and not self._has(key, lines, time)
+        ]
+
+    def load(self, file, receipts, on_conflict):
+        """Add a file's receipts, each its lines and time. Return the files whose versions it replaces."""
+        replaced = set()
+        for key, (lines, time) in receipts.items():
+            if key not in self.receipts:
+                self.receipts[key] = [Version(file, lines, time)]
+            elif self._has(key, lines, time):
+                self.receipts[key].append(Version(file, lines, time, "copy"))
+            elif on_conflict == "replace":
+                replaced |= {version.file for version in self.receipts[key]}
+                self.receipts[key] = [Version(file, lines, time)]
+            else:
+                self.receipts[key].append(Version(file, lines, time, "part" if on_conflict == "merge" else "skipped"))
+                _count_equal_parts_once(self.receipts[key])
+        return replaced - {file}
+
+    def remove(self, file):
+        for key, versions in list(self.receipts.items()):
+            left = self.receipts[key] = [version for version in versions if version.file != file]
+            if not left:
+                del self.receipts[key]
+            elif any(version.file == file and version.role == "part" for version in versions):
+                for version in [version for version in left if version.role != "skipped"] or left[:1]:
+                    version.role = "part"
+                _count_equal_parts_once(left)
+
+    def files(self):
+        return {version.file for versions in self.receipts.values() for version in versions}
+
+    def baskets(self):
+        """Return the items and the time of each receipt that sells something, by its key."""
+        totals = {key: total(versions) for key, versions in self.receipts.items()}
+        return {key: (set(+lines), time) for key, (lines, time) in totals.items() if +lines}
+
+    def _has(self, key, lines, time):
+        stored_lines, stored_time = total(self.receipts[key])
+        return (signs(lines), time) == (signs(stored_lines), stored_time)
+
+
+def _count_equal_parts_once(versions):
+    seen = []
+    for version in versions:
+        if version.role == "part" and (signs(version.lines), version.time) in seen:
+            version.role = "copy"
+        elif version.role == "part":
+            seen.append((signs(version.lines), version.time))
