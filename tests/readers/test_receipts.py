@@ -115,6 +115,12 @@ def test_ids_are_the_same_from_csv_parquet_and_a_frame(read, key, time, expected
         assert read(content, "export", columns=columns).ids == [expected]
 
 
+@pytest.mark.parametrize("written", ["1234567.0", "1,234,567", "1.234.567", "1\u00a0234\u00a0567", "1'234'567"])
+def test_a_number_that_a_spreadsheet_has_formatted_is_the_same_key(read, written):
+    others = ["1.10", "1.1", "01.234", "1,234.567"]
+    assert read(saved("no item", [[no, "tea"] for no in (written, *others)]), columns=KEY).ids == ["1234567", *others]
+
+
 def test_rows_that_give_one_id_are_one_receipt(read):
     text = "no,item,at\n7,tea,2026-03-14\n7.0,jam,14/03/2026\n"
     assert read(text, columns=ColumnNames(("no", "at"), "item", {"time": "at"})).baskets == [["tea", "jam"]]

@@ -20,6 +20,10 @@ from fifg_stream.readers.tables.layout import Plan
 from fifg_stream.readers.tables.row_times import local_days
 
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0")
+_NUMBER_MARKS = ".,'\u2019 \u00a0\u202f"
+_GROUPED_DIGITS = re.compile(
+    rf"[1-9]\d{{0,2}}([{_NUMBER_MARKS}])\d{{3}}(\1\d{{3}})*"
+)  # as a spreadsheet shows a number
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)? ?(Z|[-+]\d\d(:?\d\d)?)?")
 _MAX_CHARACTER_BYTES = 4
 _KEPT_CHARACTERS = 100  # of an id that is too long
@@ -30,17 +34,19 @@ def with_plain_keys(table: Block, plan: Plan) -> Block:
     columns = dict(table.columns)
     for number in plan.text_keys:
         column = columns[number]
-        all_text = "\n".join([*column.names, ""])
-        if ".0\n" in all_text or ":" in all_text:
+        all_text = "".join(column.names)
+        if any(mark in all_text for mark in _NUMBER_MARKS + ":"):
             plain = column_of(list(map(_plain_key, column.names)))
             columns[number] = Labels(plain.names, plain.ids[column.ids])
     return replace(table, columns=columns)
 
 
 def _plain_key(text: str) -> str:
-    """Return 17.0 as 17, and an ISO 8601 time in its shortest form, which for midnight is only the date."""
+    """Return 1017.0 and 1,017 as 1017, and an ISO 8601 time in one form, which for midnight is only the date."""
     if _WHOLE_FLOAT.fullmatch(text):
         return text.removesuffix(".0")
+    if grouped := _GROUPED_DIGITS.fullmatch(text):
+        return text.replace(grouped[1], "")
     if _ISO_TIME.fullmatch(text):
         with suppress(ValueError, OverflowError):
             moment = datetime.fromisoformat(text)
