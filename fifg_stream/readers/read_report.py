@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from fifg_stream.errors import InputError
 from fifg_stream.model.arrays import Longs
 from fifg_stream.model.baskets import NO_TIME, Baskets
-from fifg_stream.model.receipts import sold
+from fifg_stream.model.columns import ACTION
+from fifg_stream.model.receipts import Action, sold
 from fifg_stream.text import counted
 
 BLANK = "blank"  # the reason for skipping a line with nothing on it
@@ -43,6 +44,7 @@ class ReadReport:
         self.returns = LineTally()  # a table's rows that have a quantity of zero or less
         self.cancelled = 0  # the items that were sold, and then returned on the same receipt
         self.names: dict[str, str] = {}  # the name of each product, by its label
+        self._has_lines = False  # whether the entries are lines of receipts, which only the store makes into baskets
         self._skipped = defaultdict[str, LineTally](LineTally)
         self._notes: dict[str, None] = {}
 
@@ -52,6 +54,7 @@ class ReadReport:
             yield batch.numbered_from(self.entries)
             baskets = sold(batch)
             self.entries += len(batch)
+            self._has_lines |= Action.LINE in batch.numbers(ACTION)
             self.baskets += len(baskets)
             self.items += int(baskets.offsets[-1])
             self._baskets_with_time += 0 if baskets.times_ms is None else int((baskets.times_ms != NO_TIME).sum())
@@ -76,10 +79,11 @@ class ReadReport:
 
     def log(self) -> None:
         """Write the summary to the log."""
-        log.info("Read %s with %s from %s.", counted(self.baskets, "basket"), counted(self.items, "item"), self.name)
+        baskets = counted(self.baskets, "receipt line" if self._has_lines else "basket")
+        log.info("Read %s with %s from %s.", baskets, counted(self.items, "item"), self.name)
         if self.returns.count:
             returns = counted(self.returns.count, self.unit)
-            log.info("Took %s as returns (a quantity of zero or less): %s", returns, self.returns)
+            log.info("Found %s with a return (a quantity of zero or less): %s", returns, self.returns)
             log.info("Returns cancelled %s sold on the same receipt.", counted(self.cancelled, "item"))
         for reason, lines in sorted(self._skipped.items(), key=lambda skipped: -skipped[1].count):
             log.info("Skipped %s (%s): %s", counted(lines.count, self.unit), reason, lines)

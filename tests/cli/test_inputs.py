@@ -22,7 +22,11 @@ COUNTS = {("0042",): 3, ("7",): 1, ("0042", "7"): 1}
 def test_a_table_is_summed_up_on_standard_error(fifg, fimi):
     outcome = fifg.ok("run", fimi(SALES, "s.csv").name, *COLUMNS, "--format", "fimi")
     assert outcome.out == "0042 7 (1)\n"
-    assert outcome.err == "Read 3 baskets with 4 items from s.csv.\nSkipped 1 line (a quantity of zero or less): 5\n"
+    assert outcome.err.splitlines() == [
+        "Read 3 baskets with 4 items from s.csv.",
+        "Found 1 line with a return (a quantity of zero or less): 5",
+        "Returns cancelled 0 items sold on the same receipt.",
+    ]
 
 
 @pytest.mark.parametrize("form", ["csv", "gzip", "parquet"])

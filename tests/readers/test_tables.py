@@ -108,7 +108,7 @@ def test_the_summary_has_each_reason_with_the_lines_of_the_file(read, step):
     text = 'Title\norder,item,qty,note\n1,tea,1,"two\nlines"\n\n1,,1,\n,jam,1,\n2,jam,,\n' + "2,jam,-1,\n" * 4
     assert read(text, step=step, columns=ColumnNames(("order",), "item", quantity="qty")).said.splitlines() == [
         "Read 1 basket with 1 item from sales.csv.",
-        "Took 4 lines as returns (a quantity of zero or less): 9, 10, 11, ...",
+        "Found 4 lines with a return (a quantity of zero or less): 9, 10, 11, ...",
         "Returns cancelled 0 items sold on the same receipt.",
         "Skipped 1 line (above the header): 1",
         "Skipped 1 line (blank): 5",

@@ -86,7 +86,7 @@ def test_json_lines_of_every_shape(read, step):
     found = read(text, "f.jsonl", step)
     assert (found.baskets, found.segments) == ([["tea", "7"], ["jam"], [], ["1"]], ["", "york", "", ""])
     assert found.times == [NO_TIME, NOW, NO_TIME, NO_TIME]
-    assert "Skipped 1 line (blank): 2\nOnly 1 of the baskets have a time" in found.said
+    assert "Skipped 1 line (blank): 2\nQuestions about a period will leave out the 3 baskets" in found.said
 
 
 def test_json_lines_of_a_feeds_own_shape(read):

@@ -12,7 +12,7 @@ def test_a_table_through_kafka_equals_run_with_its_names(fifg, cluster, drain):
     (row,) = (row for row in reference.rows("tables") if row["file"] == "online_retail.csv.gz")
     *given, _, support = reference.call(row)
     given += ["--name-column", "Description", "--time-column", "InvoiceDate", "--segment-column", "Country"]
-    assert "Skipped 10,624 lines" in fifg.ok("replay", *given, "--pack", 500, *cluster.options).err
+    assert "Found 10,624 lines with a return" in fifg.ok("replay", *given, "--pack", 500, *cluster.options).err
     printed = drain(cluster, "--min-support", support)
     assert reference.digest(printed) == row["sha256"]
     assert printed == fifg.json("run", *given, "--min-support", support)
@@ -38,3 +38,14 @@ def test_replay_refuses_times_that_the_granulator_would_reject(fifg, fimi, clust
     path = fimi(['["tea"]', '{"items": ["jam"], "time": "2999-01-01"}'], "f.jsonl")
     assert fifg("replay", path, *cluster.options).failed(2, "2999-01-01")
     assert not any(topic["exists"] for topic in fifg.json("topics", *cluster.options)["topics"])
+
+
+def test_overlapping_exports_count_once_and_files_that_disagree_are_refused(fifg, fimi, cluster, drain):
+    header, columns = "no,sku", ["--basket-column", "no", "--item-column", "sku", *cluster.options]
+    first = fimi([header, "1,tea", "1,jam", "2,tea", "3,oil"], "a.csv")
+    second = fimi([header, "2,tea", "3,tea", "4,jam"], "b.csv")
+    assert fifg("replay", first, second, *columns).failed(2, f"'3' (also in {first})")
+    fifg.ok("replay", first, *columns)
+    fifg.ok("replay", first, second, *columns, "--on-conflict", "merge", "--pack", 2)
+    printed = drain(cluster, "--min-count", 1, "--length", 2)
+    assert (printed["baskets"], counts(printed)) == (4, {("jam", "tea"): 1, ("oil", "tea"): 1})
