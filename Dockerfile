@@ -4,7 +4,7 @@ COPY pyproject.toml constraints.txt README.md LICENSE /src/
 COPY fifg_stream /src/fifg_stream
 COPY consumers /src/consumers
 COPY producers /src/producers
-RUN pip install --no-cache-dir --constraint /src/constraints.txt /src \
+RUN pip install --no-cache-dir --constraint /src/constraints.txt '/src[registry]' \
     && useradd --create-home --uid 10001 fifg \
     && install --directory --owner fifg /data
 

@@ -16,7 +16,7 @@ LAYERS = [
     {"consumers", "producers"},
     {"questions", "broker"},
     {"options", "store"},
-    {"readers", "output"},
+    {"readers", "output", "registry"},
     {"records"},
     {"parsing"},
     {"analysis"},
@@ -32,6 +32,9 @@ ONLY_IN = {
     "pyarrow": {"readers", "records", "parsing"},
     "sqlite3": {"store"},
     "jinja2": {"output"},
+    "fastavro": {"registry"},
+    "google": {"registry"},
+    "jsonschema_rs": {"registry"},
 }
 CORE = {"granulation", "mining", "analysis"}
 NOT_IN_THE_CORE = {"datetime", "io", "logging", "os", "pathlib", "socket", "sys", "time", "clock"}

@@ -4,6 +4,8 @@ The loop is `GranulatorService._granulate`. The steps of a commit are in `broker
 """
 
 import logging
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,11 +23,13 @@ from fifg_stream.consumers.service_loop import IntervalTimer, run_with_retries
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.model.source import position
 from fifg_stream.records.reader import RecordReader
+from fifg_stream.registry.client import RegistryDown
 from fifg_stream.runtime.parallel import alongside
 from fifg_stream.runtime.progress import Progress, StopFlag, silent
 
 _COMMIT_EVERY_S = 0.5  # a transaction has a fixed cost, which the granules of a backlog can share
 _COMMIT_BYTES = 1 << 20
+_REGISTRY_RETRY_S = 1
 
 log = logging.getLogger(__name__)
 
@@ -61,14 +65,19 @@ class GranulatorService:
         progress: Progress = silent,
         *,
         drain: bool = False,
+        prepare: Callable[[PolledRecords], None] | None = None,
     ) -> None:
-        """Prepare the topics. This is not retried, because no answer at the start probably means a wrong address."""
+        """Prepare the topics. This is not retried, because no answer at the start probably means a wrong address.
+
+        `prepare` is given each poll's records before they are granulated. They wait while it raises `RegistryDown`.
+        """
         self._kafka = kafka
         self._settings = settings
         self._stop = stop
         self._metrics = metrics
         self._reader = reader
         self._progress = progress
+        self._prepare = prepare
         self._committers = CommitterFactory(kafka)
         self._identity = MemberIdentity()
         self._check_timer = IntervalTimer(kafka.timeouts.check_s)
@@ -103,8 +112,11 @@ class GranulatorService:
         commit_timer = IntervalTimer(_COMMIT_EVERY_S)
         while not self._stop.requested and not assigned.is_drained:
             polled = self._poll(assigned, uncommitted, clients)
+            is_ready = self._wait_for_schemas(polled, assigned, uncommitted, clients)
             if clients.member.assignment is not assignment:
                 return False  # the partitions' next owners read the uncommitted baskets again
+            if not is_ready:
+                break  # after a stop; no granule covers these records, so they are read again
             uncommitted_bytes = sum(len(granule.record) for granule in uncommitted)
             if uncommitted and (uncommitted_bytes >= _COMMIT_BYTES or commit_timer.is_due()):
                 # Commit while granulating, but never during a poll. A poll could join a new generation of the group,
@@ -149,6 +161,50 @@ class GranulatorService:
                 self._checks.require_compaction_off(clients.topics, name)
         return polled
 
+    def _wait_for_schemas(
+        self,
+        polled: PolledRecords,
+        assigned: AssignedPartitions,
+        uncommitted: list[EncodedGranule],
+        clients: _KafkaClients,
+    ) -> bool:
+        """Return True once a poll's records can be decoded, or False if a stop or a rebalance comes first.
+
+        While the registry is down, this commits and empties `uncommitted`, and then polls with every partition paused.
+        So the granulator stays in its group, and does not hold up a rebalance.
+        """
+        member, is_paused = clients.member, False
+        while member.assignment is assigned.assignment:
+            outage = self._try_to_prepare(polled)
+            if outage is None:
+                if is_paused:
+                    log.info("The schema registry answers again, so reading goes on")
+                    for name in assigned.reading:
+                        member.resume(name)
+                return True
+            self._commit(uncommitted, assigned.assignment, clients)
+            uncommitted.clear()
+            self._run_checks(assigned, clients, outage)
+            self._metrics.record_error(outage)
+            for name in assigned.reading:  # each time, since the checks start a partition that has got a leader
+                member.pause(name)
+            is_paused = True
+            retry_s = time.monotonic() + _REGISTRY_RETRY_S
+            while time.monotonic() < retry_s and member.assignment is assigned.assignment and not self._stop.requested:
+                member.poll()
+            if self._stop.requested:
+                break
+        return False
+
+    def _try_to_prepare(self, polled: PolledRecords) -> str | None:
+        """Fetch the schemas that a poll's records need. Return why they must wait, or None if they need not."""
+        try:
+            if self._prepare:
+                self._prepare(polled)
+        except RegistryDown as error:
+            return f"{error}, so reading is paused"
+        return None
+
     def _commit(self, granules: list[EncodedGranule], assignment: Assignment, clients: _KafkaClients) -> None:
         """Commit granules, unless a topic has been replaced, and add them to the totals and metrics."""
         if not granules:
@@ -165,10 +221,15 @@ class GranulatorService:
         for granule in granules:
             self._metrics.granules.labels(granule.closed_by).inc()
         if rejects:
-            log.warning("Rejected %d: the reasons are on topic %s", rejects, self._kafka.rejected_topic)
+            log.warning(
+                "Rejected %d: `fifg rejects` lists the reasons, from topic %s", rejects, self._kafka.rejected_topic
+            )
 
-    def _run_checks(self, assigned: AssignedPartitions, clients: _KafkaClients) -> None:
-        """Check the topics, start the partitions that can be started, and update the lag and the health."""
+    def _run_checks(self, assigned: AssignedPartitions, clients: _KafkaClients, outage: str | None = None) -> None:
+        """Check the topics, start the partitions that can be started, and update the lag and the health.
+
+        `outage` says what is wrong with the schema registry, if reading waits for it.
+        """
         topics = clients.topics
         self._checks.refresh(topics)
         self._checks.refuse_compaction(topics)
@@ -181,7 +242,7 @@ class GranulatorService:
             self._metrics.lag.labels(*name).set(max(ends[name] - clients.member.next_offset(name), 0))
         offline = [name for name in assigned.assignment.partitions if name not in ends]
         no_leader = f"{offline[0]} has no leader, so its baskets must wait" if offline else None
-        self._metrics.mark_alive(self._checks.hanging_transaction(topics) or no_leader)
+        self._metrics.mark_alive(outage or self._checks.hanging_transaction(topics) or no_leader)
 
     def _report_progress(self, assignment: Assignment, member: GroupMember) -> None:
         if self._drain_to is None:

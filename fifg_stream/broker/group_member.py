@@ -117,9 +117,10 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
                 ) from None
         return as_position(found) if found else None
 
-    def resume(self, partition: PartitionName, offset: int) -> None:
-        """Start reading a partition from `offset`."""
-        self._consumer.seek(TopicPartition(*partition), offset)
+    def resume(self, partition: PartitionName, offset: int | None = None) -> None:
+        """Start reading a partition from `offset`, or else from where it was paused."""
+        if offset is not None:
+            self._consumer.seek(TopicPartition(*partition), offset)
         self._consumer.resume(TopicPartition(*partition))
 
     def pause(self, partition: PartitionName) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from fifg_stream.errors import InputError
+from fifg_stream.registry.settings import RegistrySettings
 
 DEFAULT_SERVERS = "localhost:9092"
 DEFAULT_TOPIC = "transactions"
@@ -76,6 +77,7 @@ class KafkaSettings:
     security: Mapping[str, Any] = field(default_factory=dict, repr=False)  # the clients' TLS and SASL arguments
     is_default: bool = False  # no option chose the cluster, the topics or the group
     timeouts: Timeouts = field(default_factory=Timeouts)
+    registry: RegistrySettings = field(default_factory=RegistrySettings)  # what --client-config says of the registry
     # Each client notes here the brokers that the cluster lists, so that the next one does not depend on `servers`.
     known_servers: list[str] = field(default_factory=list, repr=False, compare=False)
 

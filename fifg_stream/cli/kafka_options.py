@@ -2,11 +2,12 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from fifg_stream.broker.settings import DEFAULT_SERVERS, DEFAULT_TOPIC, KafkaSettings, Timeouts
 from fifg_stream.cli.groups import OptionGroup, option
 from fifg_stream.options.declaration import parse_duration_s
+from fifg_stream.registry.settings import RegistrySettings
 
 _kafka = partial(option, panel="Kafka")
 _timeout = partial(option, panel="Kafka timeouts", metavar="TIME")
@@ -14,7 +15,7 @@ _timeout = partial(option, panel="Kafka timeouts", metavar="TIME")
 
 def _timeouts(
     connect_timeout: Annotated[
-        str, _timeout("--connect-timeout", "How long to wait for a broker to answer.")
+        str, _timeout("--connect-timeout", "How long to wait for a broker or a registry to answer.")
     ] = f"{Timeouts.connect_s}s",
     request_timeout: Annotated[
         str, _timeout("--request-timeout", "How long to wait for one request.")
@@ -45,7 +46,7 @@ def _kafka_settings(
         _kafka("--bootstrap-servers", f"Brokers, separated by commas. Default: {DEFAULT_SERVERS}", metavar="HOST:PORT"),
     ] = None,
     client_config: Annotated[
-        Path | None, _kafka("--client-config", "TLS and SASL settings, as name=value lines.", metavar="FILE")
+        Path | None, _kafka("--client-config", "TLS, SASL and registry settings, as name=value lines.", metavar="FILE")
     ] = None,
     topic: Annotated[
         list[str] | None,
@@ -61,11 +62,12 @@ def _kafka_settings(
     servers = DEFAULT_SERVERS if bootstrap_servers is None else bootstrap_servers
     topics = tuple(dict.fromkeys(topic or [DEFAULT_TOPIC]))
     first = topics[0]
-    security = {}
+    security: dict[str, Any] = {}
+    registry = RegistrySettings()
     if client_config is not None:
-        from fifg_stream.broker.security import read_security
+        from fifg_stream.broker.security import read_client_config
 
-        security = read_security(client_config)
+        security, registry = read_client_config(client_config)
     return KafkaSettings(
         tuple(server.strip() for server in servers.split(",")),
         topics,
@@ -77,6 +79,7 @@ def _kafka_settings(
         security,
         is_default=all(value is None for value in given),
         timeouts=timeouts,
+        registry=registry,
     )
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from fifg_stream.cli import admin, cluster, local, questions, services, status
+from fifg_stream.cli import admin, cluster, local, questions, rejects, services, status
 from fifg_stream.cli.groups import SingleValueCommand, with_groups
 from fifg_stream.cli.terminal import fail, start_logging
 from fifg_stream.errors import FifgError
@@ -33,7 +33,7 @@ for panel, commands in (
             questions.report,
         ),
     ),
-    ("Operate", (status.status, admin.granules, cluster.topics, admin.prune, admin.backup)),
+    ("Operate", (status.status, rejects.rejects, admin.granules, cluster.topics, admin.prune, admin.backup)),
     ("Recover", (cluster.skip, cluster.repair)),
 ):
     for command in commands:

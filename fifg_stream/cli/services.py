@@ -163,17 +163,29 @@ def granulate(
     settings: GranuleGroup,
     reading: Annotated[ReadSettings, Declared(RecordOptions, read_settings_of)],
     drain: Annotated[bool, option("--drain", "Stop at the topic's present end, closing the open granules.")] = False,
+    schema_registry: Annotated[
+        str | None,
+        option(
+            "--schema-registry",
+            "Read Avro, Protobuf and JSON Schema with this registry. Credentials go in --client-config.",
+            panel="Kafka",
+            metavar="URL",
+        ),
+    ] = None,
 ) -> None:
     """Read the transaction topic, and publish a granule whenever the Col rule closes one."""
     with stop_in_time(INTERRUPTED if drain else 0, _READ_AGAIN) as stop, progress_bar() as progress:
+        from fifg_stream.consumers.granulator.framed_records import choose_decoding
         from fifg_stream.consumers.granulator.service import GranulatorService
         from fifg_stream.consumers.metrics import GranulatorMetrics
         from fifg_stream.records.reader import RecordReader
 
         metrics = GranulatorMetrics()
         with monitoring.endpoint(metrics):
-            reader = RecordReader(reading.clock, reading.fields)
-            totals = GranulatorService(kafka, settings, stop, metrics, reader, progress, drain=drain).run()
+            decoders, prepare = choose_decoding(kafka, schema_registry, reads_keys=False)
+            reader = RecordReader(reading.clock, reading.fields, decoders=decoders)
+            service = GranulatorService(kafka, settings, stop, metrics, reader, progress, drain=drain, prepare=prepare)
+            totals = service.run()
     baskets, granules = counted(totals.baskets, "basket"), counted(totals.granules, "granule")
     log.info("Committed %s in %s, and rejected %d", baskets, granules, totals.rejects)
     if drain and stop.requested:

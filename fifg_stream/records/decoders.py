@@ -1,4 +1,4 @@
-"""The formats that a record can have. To add one, write a `Decoder` and list it in `Decoders`."""
+"""The formats that a record can have. To add one, write a `Decoder` and list it in `Decoders`, or pass it to them."""
 
 import json
 from codecs import BOM_UTF8
@@ -40,8 +40,8 @@ class JsonDecoder:
             raise NotABasket(WrongShape(f"not valid JSON: {str(error).partition(';')[0]}")) from None
 
     def from_msgpack(self, entry: bytes) -> bytes:
-        """Return the entry as JSON."""
-        return json.dumps(msgpack.unpackb(entry, unicode_errors="surrogatepass")).encode()
+        """Return the entry as JSON. A value that JSON has no type for, such as a time, becomes text."""
+        return json.dumps(msgpack.unpackb(entry, unicode_errors="surrogatepass", timestamp=3), default=str).encode()
 
 
 class MsgpackDecoder:
@@ -63,6 +63,7 @@ class MsgpackDecoder:
         return entry
 
 
+JSON = JsonDecoder()
 MSGPACK = MsgpackDecoder()
 
 
@@ -70,7 +71,7 @@ class Decoders:
     """The decoders that a reader chooses among: those for JSON and msgpack, and any `more`."""
 
     def __init__(self, *more: Decoder) -> None:
-        decoders: list[Decoder] = [JsonDecoder(), MSGPACK, *more]
+        decoders: list[Decoder] = [JSON, MSGPACK, *more]
         # Where two claim a first byte, the later one gets it.
         self._by_first_byte = {byte: decoder for decoder in decoders for byte in decoder.first_bytes}
 
@@ -79,7 +80,9 @@ class Decoders:
         if not value:
             raise NotABasket("the record is a tombstone" if value is None else "the record is empty")
         if value[0] not in self._by_first_byte:
-            raise NotABasket("it starts with byte 0, probably schema-registry framing: send plain JSON or msgpack")
+            raise NotABasket(
+                "it starts with byte 0, as Avro and the like do: `granulate --schema-registry` reads those"
+            )
         return self._by_first_byte[value[0]]
 
 

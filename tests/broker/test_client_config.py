@@ -5,7 +5,7 @@ import pytest
 import trustme
 from cryptography.hazmat.primitives import serialization
 
-from fifg_stream.broker.security import read_security
+from fifg_stream.broker.security import read_client_config
 
 LOGIN = {
     "security_protocol": "SASL_PLAINTEXT",
@@ -36,14 +36,27 @@ def written(text, name="client.properties"):
     ids=["librdkafka", "windows", "kafka-python", "java"],
 )
 def test_each_clients_way_of_writing_it_means_the_same(text):
-    assert read_security(written(text)) == LOGIN
+    assert read_client_config(written(text)).kafka == LOGIN
 
 
 def test_certificates_and_host_names_are_checked_unless_turned_off():
-    context = read_security(written(TLS))["ssl_context"]
+    context = read_client_config(written(TLS)).kafka["ssl_context"]
     assert (context.verify_mode, context.check_hostname) == (ssl.CERT_REQUIRED, True)
-    context = read_security(written(f"{TLS}ssl.endpoint.identification.algorithm=none"))["ssl_context"]
+    context = read_client_config(written(f"{TLS}ssl.endpoint.identification.algorithm=none")).kafka["ssl_context"]
     assert (context.verify_mode, context.check_hostname) == (ssl.CERT_REQUIRED, False)
+
+
+def test_the_registrys_settings_need_none_of_kafkas():
+    trustme.CA().cert_pem.write_to_path(written("", "etc/ca.pem"))
+    text = "basic.auth.user.info=key:s3:cret\nschema.registry.ssl.ca.location=ca.pem\nschema.registry.url=https://r"
+    kafka, registry = read_client_config(written(text, "etc/client"))
+    assert (kafka, registry.url, registry.user_info) == ({}, "https://r", "key:s3:cret")
+    assert (len(registry.tls.get_ca_certs()), registry.tls.check_hostname) == (1, True)
+    assert "cret" not in repr(registry)
+
+    kafka, registry = read_client_config(written(f"{PLAIN}basic.auth.credentials.source=SASL_INHERIT"))
+    assert (kafka, registry.user_info, registry.tls) == (LOGIN, "shop:s3cret=#é x", None)
+    assert read_client_config(written(PLAIN)).registry.user_info is None
 
 
 def test_an_encrypted_key_beside_the_file_needs_its_password(fifg):
@@ -53,7 +66,9 @@ def test_an_encrypted_key_beside_the_file_needs_its_password(fifg):
     written(key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption), "etc/k.pem")
     written(issued.cert_chain_pems[0].bytes(), "etc/c.pem")
     text = f"{TLS}ssl.certificate.location=c.pem\nssl.key.location=k.pem\n"
-    assert read_security(written(f"{text}ssl.key.password=s3cret", "etc/client"))["security_protocol"] == "SSL"
+    assert (
+        read_client_config(written(f"{text}ssl.key.password=s3cret", "etc/client")).kafka["security_protocol"] == "SSL"
+    )
     for password in ("", "ssl.key.password=s3cret2"):
         outcome = fifg("status", "--client-config", written(text + password, "etc/client"), "--topic", "a/b")
         assert outcome.failed(2, "ssl.key.password")
@@ -77,6 +92,12 @@ def test_an_encrypted_key_beside_the_file_needs_its_password(fifg):
         (f"{TLS}ssl.key.location=k.pem", "needs ssl.certificate.location"),
         (f"{TLS}ssl.truststore.password=s3cret", "Java key store"),
         (f'{PLAIN}sasl.jaas.config=a required password="s3cret\\"";', "backslash"),
+        ("basic.auth.user.info=s3cret", "must be USER:PASSWORD"),
+        ("basic.auth.user.info=a:s3cret\nsasl.password=s3cret", "security.protocol must be one of"),
+        ("basic.auth.user.info=a:s3cret\nssl.ca.location=ca.pem", "The registry's is schema.registry.ssl.ca.location"),
+        ("basic.auth.credentials.source=SASL_INHERIT", "needs sasl.username"),
+        ("schema.registry.ssl.ca.location=s3cret", "cannot load schema.registry.ssl.ca.location: No such file"),
+        ("schema.registry.ssl.truststore.password=s3cret", "Java key store"),
         (PLAIN.encode("utf-16"), "not UTF-8"),
         ("#" * (2 << 20), "limit of 1 MiB"),
     ],

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.broker import JarBroker, NoBroker, any_broker, free_port, locked
 from tests.support.cluster import Cluster
+from tests.support.registry import real_registry
 from tests.support.three_brokers import three_brokers
 
 # The session timeout is the least that a broker takes by default.
@@ -76,6 +77,12 @@ module_broker = pytest.fixture(_own_brokers, name="module_broker", scope="module
 def three(tmp_path_factory):
     with _skipping_without_java(), three_brokers(tmp_path_factory.mktemp("three")) as brokers:
         yield brokers
+
+
+@pytest.fixture(scope="session")
+def registry(tmp_path_factory):
+    with _skipping_without_java(), real_registry(tmp_path_factory.mktemp("registry")) as running:
+        yield running
 
 
 @pytest.fixture
