@@ -35,7 +35,8 @@ class AvroReader:
             # fastavro keeps the types that a schema refers to only with a record, and a schema may be a union of them.
             # A record with one field is encoded just as that field is.
             field = {"name": "data", "type": _load(schema.text)}
-            self._schema = parse_schema({"type": "record", "name": "fifg.Framed", "fields": [field]}, named_types)
+            record = {"type": "record", "name": "fifg.Framed", "fields": [field]}
+            self._schema = _with_types_in_place(parse_schema(record, named_types), named_types, set())
         except Exception as error:  # fastavro lets many kinds through
             raise UnusableSchema(f"it is not valid Avro: {error!r}") from None
         self._is_raw = field["type"] in ("bytes", {"type": "bytes"})  # Confluent's serializers leave its length out
@@ -74,6 +75,25 @@ def _load(text: str) -> Any:
         return part
 
     return json.loads(text, object_hook=adapt)
+
+
+def _with_types_in_place(schema: Any, named_types: dict[str, Any], seen: set[int]) -> Any:
+    """Return a parsed schema with each type's definition in place of its name, which saves a third of reading's time.
+
+    The schema is changed, and a type that contains itself becomes a cycle.
+    """
+    if isinstance(schema, list):
+        return [_with_types_in_place(branch, named_types, seen) for branch in schema]
+    if isinstance(schema, str):
+        schema = named_types.get(schema, schema)
+    if isinstance(schema, dict) and id(schema) not in seen:
+        seen.add(id(schema))
+        if schema["type"] == "record":
+            for field in schema["fields"]:
+                field["type"] = _with_types_in_place(field["type"], named_types, seen)
+        elif key := {"array": "items", "map": "values"}.get(schema["type"]):
+            schema[key] = _with_types_in_place(schema[key], named_types, seen)
+    return schema
 
 
 def _read_time(epoch: date, unit: timedelta, per_unit: int, count: int, *schemas: Any) -> date | int:

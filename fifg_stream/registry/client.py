@@ -44,7 +44,7 @@ class _Reference(msgspec.Struct):
     version: int
 
 
-class _Answer(msgspec.Struct, rename="camel"):
+class _SchemaResponse(msgspec.Struct, rename="camel"):
     schema: str
     schema_type: str | None = None  # left out for Avro
     references: list[_Reference] | None = None
@@ -88,7 +88,7 @@ class RegistryClient:
         references = dict(self._references(answer, set(), depth=0))
         return RegisteredSchema(answer.schema_type or "AVRO", answer.schema, references)
 
-    def _references(self, answer: _Answer, seen: set[str], depth: int) -> Iterator[tuple[str, str]]:
+    def _references(self, answer: _SchemaResponse, seen: set[str], depth: int) -> Iterator[tuple[str, str]]:
         """Yield the name and text of each schema that an answer refers to, directly or not, unless it has been seen."""
         if depth > _MAX_REFERENCE_DEPTH:
             raise UnusableSchema(f"its references are more than {_MAX_REFERENCE_DEPTH} deep")
@@ -102,12 +102,12 @@ class RegistryClient:
             yield from self._references(found, seen, depth + 1)
             yield reference.name, found.schema
 
-    def _get(self, path: str) -> _Answer | None:
+    def _get(self, path: str) -> _SchemaResponse | None:
         """Return the schema at a path, or None if the registry says that there is none."""
         status, body = self._request(path)
         if status == HTTPStatus.OK:
             with suppress(ValueError, RecursionError):
-                return msgspec.json.decode(body, type=_Answer)
+                return msgspec.json.decode(body, type=_SchemaResponse)
         if status == HTTPStatus.NOT_FOUND and _error_code(body) in _NOT_FOUND_CODES:
             return None
         said = f"{status} {responses.get(status, '')}".rstrip()

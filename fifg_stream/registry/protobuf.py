@@ -1,6 +1,6 @@
 """Reads Protobuf. In Confluent's framing, a list of indexes before the message says which of the schema's it is."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
@@ -16,18 +16,24 @@ _MAX_INDEXES = 100
 _MAX_INDEX_BYTES = 5
 
 
+class _MessageType(NamedTuple):
+    start: int  # where a message of this type starts, after its indexes
+    message_class: Any
+    convert: Converter
+
+
 class ProtobufReader:
     """Reads the data of records that were written with one Protobuf schema."""
 
     def __init__(self, schema: RegisteredSchema) -> None:
         self._files = ProtoFiles(schema)
         self._converters = Converters()
-        self._types: dict[tuple[int, ...], tuple[Any, Converter]] = {}  # each message's class, by its indexes
+        self._types: dict[bytes, _MessageType] = {}  # by the bytes of its indexes
 
     def __call__(self, data: bytes) -> Any:
         """Return the message that the data holds, as plain values."""
-        indexes, start = _read_indexes(data)
-        message_class, convert = self._types.get(indexes) or self._add_type(indexes)
+        usual_size = 1 + data[0] // 2 if data else 0  # right unless an index is over 63, and so needs a second byte
+        start, message_class, convert = self._types.get(data[:usual_size]) or self._find_type(data)
         try:
             message = message_class.FromString(data[start:])
         except DecodeError:
@@ -36,18 +42,21 @@ class ProtobufReader:
             raise NotABasket(f"{_MISFIT}: it lacks the required field {message.FindInitializationErrors()[0]}")
         return convert(message)
 
-    def _add_type(self, indexes: tuple[int, ...]) -> tuple[Any, Converter]:
-        descriptor = self._files.message_at(list(indexes))
+    def _find_type(self, data: bytes) -> _MessageType:
+        indexes, start = _read_indexes(data)
+        descriptor = self._files.message_at(indexes)
         if descriptor is None:
             raise NotABasket(_BAD_INDEXES)
-        self._types[indexes] = GetMessageClass(descriptor), self._converters.of_message(descriptor)
-        return self._types[indexes]
+        found = _MessageType(start, GetMessageClass(descriptor), self._converters.of_message(descriptor))
+        if start == 1 + data[0] // 2:
+            self._types[data[:start]] = found
+        return found
 
 
-def _read_indexes(data: bytes) -> tuple[tuple[int, ...], int]:
+def _read_indexes(data: bytes) -> tuple[list[int], int]:
     """Return the message indexes, which follow their count, and the place after them."""
     if data[:1] == b"\0":  # the short form for the schema's first message
-        return (0,), 1
+        return [0], 1
     count, at = _read_number(data, 0)
     if not 0 < count <= _MAX_INDEXES:
         raise NotABasket(_BAD_INDEXES)
@@ -55,7 +64,7 @@ def _read_indexes(data: bytes) -> tuple[tuple[int, ...], int]:
     for _ in range(count):
         index, at = _read_number(data, at)
         indexes.append(index)
-    return tuple(indexes), at
+    return indexes, at
 
 
 def _read_number(data: bytes, at: int) -> tuple[int, int]:
