@@ -18,7 +18,8 @@ class GranulatorMetrics(ServiceMetrics):
 
     def __init__(self) -> None:
         super().__init__()
-        self.baskets = self._counter("granulator_baskets", "Baskets committed")
+        self.baskets = self._counter("granulator_baskets", "Baskets or receipt lines committed, with any re-sends")
+        self.unsold = self._counter("granulator_unsold", "Voids, returns and passed-over records committed")
         self.granules = self._counter("granulator_granules", "Granules committed", "closed_by")
         self.rejects = self._counter("granulator_rejects", "Entries committed to the rejected topic")
         self.lag = self._gauge("granulator_lag_records", "Offsets not yet read", "topic", "partition")

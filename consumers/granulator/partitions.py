@@ -76,10 +76,11 @@ class PartitionGranulator:
             EncodedGranule(
                 self._name,
                 granule.end,
-                granule.n,
+                granule.n_sold,
                 granule.closed_by,
                 encode(granule),
                 [self._rejects.popleft() for _ in granule.rejects],
+                unsold=granule.n + granule.passed_over - granule.n_sold,
             )
             for granule in granules
         ]

@@ -26,6 +26,7 @@ from fifg_stream.records.reader import RecordReader
 from fifg_stream.registry.client import RegistryDown
 from fifg_stream.runtime.parallel import alongside
 from fifg_stream.runtime.progress import Progress, StopFlag, silent
+from fifg_stream.text import counted
 
 _COMMIT_EVERY_S = 0.5  # a transaction has a fixed cost, which the granules of a backlog can share
 _COMMIT_BYTES = 1 << 20
@@ -36,11 +37,19 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class CommittedTotals:
-    """The numbers of baskets, granules and rejects that this process has committed."""
+    """What this process has committed. A receipt that is sent twice counts twice, since only a store matches them."""
 
-    baskets: int = 0
+    baskets: int = 0  # the entries that sell something
+    unsold: int = 0  # the voids, returns and records that were passed over
     granules: int = 0
     rejects: int = 0
+
+    def summary(self, *, are_lines: bool) -> str:
+        """Return the totals as a sentence. With `are_lines`, each entry is one line of a receipt."""
+        entries = counted(self.baskets, "receipt line" if are_lines else "basket")
+        if self.unsold:
+            entries += f" and {self.unsold:,} with no sale (voids, returns or passed over)"
+        return f"Committed {entries} in {counted(self.granules, 'granule')}, and rejected {self.rejects}"
 
 
 @dataclass(frozen=True)
@@ -212,11 +221,14 @@ class GranulatorService:
         self._checks.refresh(clients.topics)
         clients.committer.commit(granules, assignment.metadata)
         baskets = sum(granule.baskets for granule in granules)
+        unsold = sum(granule.unsold for granule in granules)
         rejects = sum(len(granule.rejects) for granule in granules)
         self._totals.baskets += baskets
+        self._totals.unsold += unsold
         self._totals.granules += len(granules)
         self._totals.rejects += rejects
         self._metrics.baskets.inc(baskets)
+        self._metrics.unsold.inc(unsold)
         self._metrics.rejects.inc(rejects)
         for granule in granules:
             self._metrics.granules.labels(granule.closed_by).inc()

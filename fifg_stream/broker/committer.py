@@ -27,10 +27,11 @@ class EncodedGranule:
 
     partition: PartitionName  # where its baskets came from
     end: int  # the position just after it in that partition
-    baskets: int
+    baskets: int  # its entries that sell something
     closed_by: str
     record: bytes
     rejects: list[bytes]
+    unsold: int = 0  # its other entries, which are voids, returns and records that were passed over
 
 
 @dataclass

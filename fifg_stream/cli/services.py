@@ -182,12 +182,11 @@ def granulate(
 
         metrics = GranulatorMetrics()
         with monitoring.endpoint(metrics):
-            decoders, prepare = choose_decoding(kafka, schema_registry, reads_keys=False)
+            decoders, prepare = choose_decoding(kafka, schema_registry, reads_keys=reading.fields.id_is_key)
             reader = RecordReader(reading.clock, reading.fields, decoders=decoders)
             service = GranulatorService(kafka, settings, stop, metrics, reader, progress, drain=drain, prepare=prepare)
             totals = service.run()
-    baskets, granules = counted(totals.baskets, "basket"), counted(totals.granules, "granule")
-    log.info("Committed %s in %s, and rejected %d", baskets, granules, totals.rejects)
+    log.info("%s", totals.summary(are_lines=reading.fields.lines))
     if drain and stop.requested:
         raise KeyboardInterrupt
 

@@ -66,7 +66,7 @@ class RegistryDecoder:
         if len(header) < HEADER_BYTES:
             raise NotABasket("it starts with byte 0, but is too short to hold a schema id")
         schema_id = int.from_bytes(header)
-        if schema_id <= MAX_SCHEMA_ID and schema_id not in self._unknown_ids:
+        if 0 < schema_id <= MAX_SCHEMA_ID and schema_id not in self._unknown_ids:
             if len(self._unknown_ids) >= MAX_UNKNOWN_IDS:
                 raise NotABasket(f"schema id {schema_id} was not looked up, as it came in a flood of unknown ids")
             try:

@@ -4,13 +4,20 @@ import json
 import random
 import signal
 import time
+import timeit
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.serialization import MessageField, SerializationContext
 
 from fifg_stream.errors import FifgError
+from fifg_stream.parsing.settings import FieldPaths, TimeFormat
+from fifg_stream.records.decoders import Decoders
+from fifg_stream.records.reader import Record, RecordReader
 from fifg_stream.records.rejects import NotABasket
 from fifg_stream.registry import decoder as decoder_module
 from fifg_stream.registry.client import RegistryClient
@@ -21,7 +28,7 @@ from tests.support.broker import free_port
 from tests.support.build import counts, random_baskets
 from tests.support.process import eventually, get, metrics
 from tests.support.registry import Gateway, http_answer
-from tests.support.schemas import FIELD_OPTIONS, FORMATS, LINE_PROTO, as_json, serializer
+from tests.support.schemas import FIELD_OPTIONS, FORMATS, LINE_PROTO, PLAIN_SUBJECTS, as_json, serializer
 
 pytestmark = pytest.mark.slow
 
@@ -70,7 +77,7 @@ def test_a_schema_change_and_an_outage_in_mid_stream_lose_nothing(fifg, spawn, c
     port = free_port()
     options = "--max-age", "300ms", "--connect-timeout", "2s", "--metrics-port", port
     service = spawn("granulate", *options_for(cluster, registry.url), *options)
-    eventually(lambda: cluster.granulated() == 600)
+    eventually(lambda: cluster.granulated() == 600, seconds=180)  # the kernels may have to be compiled
 
     registry.process.send_signal(signal.SIGSTOP)
     try:
@@ -140,6 +147,29 @@ def test_records_that_do_not_fit_are_rejected_and_the_rest_are_counted(fifg, clu
     reasons = [json.loads(value)["reason"] for value in cluster.read(".rejected")]
     assert [part in reason for part, reason in zip([*bad, "4294967295"], reasons, strict=True)] == [True] * 8
     assert fifg.json("rejects", *cluster.options)["reasons"][0]["count"] == 2  # the two unknown ids
+
+
+def test_framed_keys_wait_for_the_registry_and_then_replace_and_void(fifg, spawn, cluster, registry):
+    client, port = SchemaRegistryClient({"url": registry.url}), free_port()
+    key_schema = {"type": "record", "name": "Key", "fields": [{"name": "id", "type": "long"}]}
+    write_key = AvroSerializer(client, json.dumps(key_schema), conf=PLAIN_SUBJECTS)
+    one, two, three = (write_key({"id": n}, SerializationContext(cluster.topic, MessageField.KEY)) for n in (1, 2, 3))
+    tea, oat = (json.dumps(as_json(TEA)).replace("tea", sku).encode() for sku in ("tea", "oat"))
+    with cluster.producer() as producer:
+        for key, value in ((one, tea), (two, tea), (three, tea), (b"1", oat), (two, None)):
+            producer.send(cluster.topic, value, key).get(30)
+    with Gateway(registry.port, answer=http_answer(503)) as gateway:
+        options = "--id-field", "@key", "--max-age", "300ms", "--metrics-port", port
+        service = spawn("granulate", *options_for(cluster, gateway.url), *options)
+        eventually(lambda: "503 Service Unavailable, so reading is paused" in get(port, "/health")[1])
+        gateway.answer = None
+        eventually(lambda: metrics(port)["fifg_granulator_unsold_total"] == 1)
+    assert metrics(port)["fifg_granulator_baskets_total"] == 4
+    service.terminate()
+    service.wait(10)
+    assert "Committed 4 baskets and 1 with no sale" in service.log.read_text()
+    assert fifg.json("worker", "--drain", *cluster.options)["baskets"] == 2
+    assert [fifg.json("support", sku)["count"] for sku in ("tea", "oat")] == [1, 1]
 
 
 def test_a_wrong_login_or_path_rejects_nothing_and_a_right_one_reads_all(fifg, cluster, registry):
@@ -215,3 +245,19 @@ def test_protobuf_registered_as_text_and_a_schema_that_cannot_be_used(registry):
     refused = Schema('syntax = "proto3"; message R { int32 sku = 1 [(unheard_of) = 1]; }', "PROTOBUF")
     with pytest.raises(FifgError, match=r"no record can be read with schema \d+ .*unheard_of"):
         decoder.start_batch([header(client.register_schema("refused", refused))])
+
+
+def test_each_format_is_read_at_over_a_third_of_plain_jsons_rate(registry, say):
+    sent = receipts(2000, 1)
+    writers = {"plain JSON": lambda receipt: json.dumps(as_json(receipt)).encode()}
+    writers |= {kind: serializer(registry.url, kind) for kind in FORMATS}
+    paths = FieldPaths("lines.sku", "lines.qty", {"time": "soldAt", "segment": "shop"})
+    reader = RecordReader(TimeFormat(), paths, decoders=Decoders(decoder_at(registry.url)))
+    rates = {}
+    for kind, write in writers.items():
+        records = [Record(offset, 2 * 10**12, write(receipt)) for offset, receipt in enumerate(sent)]
+        assert len(reader.read(records)[0]) == len(sent)
+        seconds = timeit.repeat(partial(reader.read, records), timer=time.process_time, repeat=15, number=1)
+        rates[kind] = round(len(sent) / min(seconds), -3)
+    say(f"Records a second, of {sum(len(one['lines']) for one in sent) / len(sent):.1f} lines each: {rates}")
+    assert min(rates.values()) > rates["plain JSON"] / 3

@@ -32,7 +32,7 @@ RECEIPT_PROTO = """
         message Receipt { %s string shop = 1; google.protobuf.Timestamp soldAt = 2; repeated Line lines = 3; }
     }
 """
-_PLAIN_SUBJECTS = {"subject.name.strategy.type": "TOPIC"}  # the default asks for what only Confluent's registry has
+PLAIN_SUBJECTS = {"subject.name.strategy.type": "TOPIC"}  # the default asks for what only Confluent's registry has
 
 
 def compiled(files):
@@ -68,7 +68,7 @@ def _avro(client, subject, version):
         lines={"type": "array", "items": "shop.Line"},
     )
     schema = Schema(json.dumps(receipt), "AVRO", [SchemaReference("shop.Line", subject, 1)])
-    return AvroSerializer(client, schema, conf=_PLAIN_SUBJECTS)
+    return AvroSerializer(client, schema, conf=PLAIN_SUBJECTS)
 
 
 def _protobuf(client, subject, version):
@@ -76,7 +76,7 @@ def _protobuf(client, subject, version):
     files = compiled({"shop/line.proto": LINE_PROTO, "receipt.proto": text})
     events = GetMessages(files)["shop.Events"]
     kind = GetMessageClass(events.DESCRIPTOR.nested_types_by_name["Receipt"])
-    write = ProtobufSerializer(kind, client, _PLAIN_SUBJECTS)
+    write = ProtobufSerializer(kind, client, PLAIN_SUBJECTS)
     return lambda receipt, context: write(kind(**receipt), context)
 
 
@@ -93,7 +93,7 @@ def _json(client, subject, version):
         lines={"type": "array", "items": {"$ref": "line.json"}},
     )
     schema = Schema(json.dumps(receipt | {"title": subject}), "JSON", [SchemaReference("line.json", subject, 1)])
-    return JSONSerializer(schema, client, lambda value, _: as_json(value), _PLAIN_SUBJECTS)
+    return JSONSerializer(schema, client, lambda value, _: as_json(value), PLAIN_SUBJECTS)
 
 
 def as_json(receipt):
