@@ -127,6 +127,8 @@ class EmbeddedPipeline:
             else:
                 self._load_new(stored.source, beginning, batches, admission, reading)
         record_file(self._db, stored)
+        if not (admission.has_ids or reading.on_conflict is OnConflict.ADD):
+            check_not_repeated(self._db, self._writer.granules, stored.source)
         return stored.source
 
     def _load_new(
@@ -137,7 +139,7 @@ class EmbeddedPipeline:
         admission: Admission,
         reading: ReadSettings,
     ) -> None:
-        """Load a file that is not stored. Unless ids can tell its receipts apart, it must not repeat a stored file."""
+        """Load a file that is not stored. It may begin with a stored file only if ids can match all their receipts."""
         if reading.on_conflict is OnConflict.ADD:
             self._load(source, batches, admission, reading, None)
             return
@@ -146,8 +148,6 @@ class EmbeddedPipeline:
         self._load(source, batches, admission, reading, reading.on_conflict)
         if beginning and admission.lacks_ids:
             raise begins_with_error(source.name, beginning)
-        if not admission.has_ids:
-            check_not_repeated(self._db, self._writer.granules, source)
 
     def _load_again(
         self, stored: StoredFile, batches: Iterable[Baskets], admission: Admission, reading: ReadSettings

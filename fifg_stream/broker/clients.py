@@ -8,7 +8,7 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
 from fifg_stream.broker.connections import RETRY_MS, NetworkClient, connection_error, first_to_answer
-from fifg_stream.broker.kafka_errors import Action, call_with_timeout, translate_errors
+from fifg_stream.broker.kafka_errors import KafkaAction, call_with_timeout, translate_errors
 from fifg_stream.broker.record_batches import FetchedRecords
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import FifgError
@@ -71,10 +71,10 @@ def _open(kind: Any, settings: KafkaSettings, close: Callable[[Any], None], **co
 
     def close_quietly(client: Any) -> None:
         with suppress(FifgError):
-            call_with_timeout(_CLOSE_TIMEOUT_S, Action("closing"), lambda: close(client))
+            call_with_timeout(_CLOSE_TIMEOUT_S, KafkaAction("closing"), lambda: close(client))
 
     failures: list[BaseException] = []
-    with translate_errors(Action("connecting")):
+    with translate_errors(KafkaAction("connecting")):
         try:
             client = first_to_answer(settings, partial(_connect, kind, settings, config, failures), close_quietly)
         except (errors.KafkaTimeoutError, errors.SaslAuthenticationFailedError) as error:

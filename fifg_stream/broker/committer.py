@@ -13,7 +13,7 @@ from typing import Any
 from kafka import TopicPartition, errors
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.kafka_errors import Action, call_with_timeout, translate_errors
+from fifg_stream.broker.kafka_errors import KafkaAction, call_with_timeout, translate_errors
 from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings, PartitionName
 from fifg_stream.broker.topics import TopicAdmin, as_offset
 
@@ -66,16 +66,18 @@ class Committer:
             self._publish(settings.rejected_topic, [reject for granule in granules for reject in granule.rejects], None)
             # 4. Add the input positions. The broker refuses them if this member has lost its partitions.
             offsets = {TopicPartition(*partition): as_offset(place) for partition, place in positions.items()}
-            with translate_errors(Action("committing offsets", "Read", ", ".join(settings.topics), settings.group)):
+            with translate_errors(
+                KafkaAction("committing offsets", "Read", ", ".join(settings.topics), settings.group)
+            ):
                 self.producer.send_offsets_to_transaction(offsets, group)
             # 5. Commit. Readers see all of the above from here on, and none of it before.
             self.producer.commit_transaction()
 
-        action = Action("committing granules", "Write", settings.granule_topic, settings.group)
+        action = KafkaAction("committing granules", "Write", settings.granule_topic, settings.group)
         call_with_timeout(settings.timeouts.transaction_s, action, run_protocol)
 
     def _publish(self, topic: str, values: list[bytes], partition: int | None) -> None:
-        with translate_errors(Action(f"publishing to {topic}", "Write", topic, self.settings.group)):
+        with translate_errors(KafkaAction(f"publishing to {topic}", "Write", topic, self.settings.group)):
             for sent in [self.producer.send(topic, value, partition=partition) for value in values]:
                 sent.get()  # after a failed send `commit_transaction` would fail too, but without the cause
 
@@ -126,7 +128,7 @@ class CommitterFactory:
             except errors.IncompatibleBrokerVersion:  # Kafka 2.8 cannot say
                 return True
 
-        return admin.ask(Action("checking the last transaction", "Write", group=self.settings.group), is_ongoing)
+        return admin.ask(KafkaAction("checking the last transaction", "Write", group=self.settings.group), is_ongoing)
 
     @contextmanager
     def _producer(self, transactional_id: str) -> Iterator[Any]:
@@ -136,6 +138,6 @@ class CommitterFactory:
             transaction_timeout_ms=clients.milliseconds(self.settings.timeouts.transaction_s),
             compression_type="zstd",
         ) as producer:
-            with translate_errors(Action("starting transactions", "Write", group=self.settings.group)):
+            with translate_errors(KafkaAction("starting transactions", "Write", group=self.settings.group)):
                 producer.init_transactions()
             yield producer

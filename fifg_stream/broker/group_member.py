@@ -14,7 +14,7 @@ from kafka.coordinator.assignors.abstract import ConsumerProtocolAssignment
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.kafka_errors import Action, translate_errors
+from fifg_stream.broker.kafka_errors import KafkaAction, translate_errors
 from fifg_stream.broker.partition_reader import poll
 from fifg_stream.broker.record_batches import CompactedRange
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
@@ -63,7 +63,7 @@ class GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer = consumer
         self._settings = settings
         topics = ", ".join(settings.topics)
-        self._action = Action(f"reading {topics}", "Read", topics, settings.group)
+        self._action = KafkaAction(f"reading {topics}", "Read", topics, settings.group)
         self._max_records = 8
         self.assignment: Assignment | None = None
         self._unassigned_since_s = time.monotonic()

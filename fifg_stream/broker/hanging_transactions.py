@@ -14,7 +14,7 @@ from kafka.protocol.producer.transaction import WriteTxnMarkersRequest
 
 from fifg_stream.broker import clients
 from fifg_stream.broker.committer import is_granulator_id
-from fifg_stream.broker.kafka_errors import Action, call_with_timeout, raise_for_code
+from fifg_stream.broker.kafka_errors import KafkaAction, call_with_timeout, raise_for_code
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
 from fifg_stream.broker.topics import TopicAdmin
 from fifg_stream.errors import FifgError
@@ -49,7 +49,7 @@ class OpenTransaction(NamedTuple):
 def find_open_transactions(settings: KafkaSettings, admin: TopicAdmin) -> dict[OpenTransaction, TransactionVerdict]:
     """Return the verdict on each transaction that is open in the granule or rejected topic or the group's offsets."""
     before = _open_in_partitions(settings, admin)
-    action = Action("asking about the granulators' transactions", group=settings.group)
+    action = KafkaAction("asking about the granulators' transactions", group=settings.group)
     latest = admin.ask(action, partial(_latest_transactions, settings.group, before))
     # A transaction hangs only if it is still open after its coordinator has said that it ended.
     after = _open_in_partitions(settings, admin)
@@ -86,7 +86,9 @@ def write_marker(settings: KafkaSettings, transaction: OpenTransaction, *, commi
 
     with clients.admin(settings) as client:
         call_with_timeout(
-            settings.timeouts.request_s, Action(f"finishing {transaction}", "Alter"), partial(send, client._manager)
+            settings.timeouts.request_s,
+            KafkaAction(f"finishing {transaction}", "Alter"),
+            partial(send, client._manager),
         )
 
 
@@ -122,7 +124,7 @@ def _latest_transactions(group: str, transactions: list[OpenTransaction], client
 def _open_in_partitions(settings: KafkaSettings, admin: TopicAdmin) -> list[OpenTransaction]:
     found = []
     for topic in (settings.granule_topic, settings.rejected_topic, _OFFSETS_TOPIC):
-        action = Action(f"looking for open transactions in {topic}", "Read", topic)
+        action = KafkaAction(f"looking for open transactions in {topic}", "Read", topic)
         found += admin.ask(action, partial(_open_in_topic, topic, settings.group))
     return found
 

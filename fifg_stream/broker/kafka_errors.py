@@ -65,7 +65,7 @@ _REMEDIES = {
 
 
 @dataclass(frozen=True)
-class Action:
+class KafkaAction:
     """A request to Kafka, as an error message describes it."""
 
     description: str  # such as "reading transactions"
@@ -79,7 +79,7 @@ class UnreadableRecordError(TransientError):
 
 
 @contextmanager
-def translate_errors(action: Action) -> Iterator[None]:
+def translate_errors(action: KafkaAction) -> Iterator[None]:
     """Raise the block's Kafka errors as `TransientError` if a retry may help, and as another `FifgError` if not."""
     try:
         yield
@@ -108,7 +108,7 @@ def start_in_background(call: Callable[[], Value]) -> Future[Value]:
     return outcome
 
 
-def call_with_timeout(seconds: float, action: Action, call: Callable[[], Value]) -> Value:
+def call_with_timeout(seconds: float, action: KafkaAction, call: Callable[[], Value]) -> Value:
     """Return what `call` returns, with Kafka's errors translated. Raise `TransientError` if it takes over `seconds`.
 
     Several of kafka-python's calls block for as long as the broker is down. Such a call is left running in its thread.
@@ -121,7 +121,7 @@ def call_with_timeout(seconds: float, action: Action, call: Callable[[], Value])
             raise TransientError(f"{action.description}: no answer from Kafka in {seconds:g} s") from None
 
 
-def _translate(error: Any, action: Action) -> FifgError:
+def _translate(error: Any, action: KafkaAction) -> FifgError:
     """Return our error for one of kafka-python's."""
     description = action.description
     kind = _cause_class(error)
@@ -156,7 +156,7 @@ def _cause_class(error: Any) -> Any:
     return next((kind for kind in named if kind not in uninformative), errors.KafkaError)
 
 
-def _missing_right(error: Any, kind: Any, action: Action) -> str:
+def _missing_right(error: Any, kind: Any, action: KafkaAction) -> str:
     """Return the right that Kafka's access rules must grant, such as "Read on topic sales"."""
     refused = error.args[0] if error.args else None
     topics = ", ".join(sorted(refused)) if isinstance(refused, set) else action.topic

@@ -8,7 +8,7 @@ from typing import Any
 from kafka import TopicPartition, errors
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.kafka_errors import Action, UnreadableRecordError, translate_errors
+from fifg_stream.broker.kafka_errors import KafkaAction, UnreadableRecordError, translate_errors
 from fifg_stream.broker.settings import KafkaSettings, PartitionName
 from fifg_stream.errors import TransientError, UnexplainedError
 from fifg_stream.records.reader import Record
@@ -24,7 +24,7 @@ class CorruptBatchError(UnreadableRecordError):
     """
 
 
-def poll(consumer: Any, action: Action, max_records: int) -> dict[Any, list[Any]]:
+def poll(consumer: Any, action: KafkaAction, max_records: int) -> dict[Any, list[Any]]:
     """Poll a consumer once, and raise any failure as one of our errors."""
     with translate_errors(action):
         try:
@@ -41,7 +41,7 @@ def first_readable_offset(settings: KafkaSettings, name: PartitionName, offset: 
     """Return the first offset from which a record can be read: `offset`, unless that lies in a damaged batch."""
     deadline_s = time.monotonic() + _LONGEST_SEARCH_S
     partition = TopicPartition(*name)
-    action = Action(f"reading {name}", "Read", name.topic)
+    action = KafkaAction(f"reading {name}", "Read", name.topic)
     one_batch_at_a_time = {"max_partition_fetch_bytes": 1, "fetch_min_bytes": 1}
     with clients.consumer(settings, **one_batch_at_a_time) as consumer, translate_errors(action):
         consumer.assign([partition])
@@ -54,7 +54,7 @@ def first_readable_offset(settings: KafkaSettings, name: PartitionName, offset: 
     return offset
 
 
-def _can_read_next(consumer: Any, partition: Any, end: int, action: Action, timeout_s: float) -> bool:
+def _can_read_next(consumer: Any, partition: Any, end: int, action: KafkaAction, timeout_s: float) -> bool:
     """Return False if the batch at the consumer's position cannot be parsed."""
     deadline_s = time.monotonic() + timeout_s
     try:
@@ -72,7 +72,7 @@ class PartitionReader:
     def __init__(self, consumer: Any, topic: str, partition: int) -> None:
         self._consumer = consumer
         self._partition = TopicPartition(topic, partition)
-        self._action = Action(f"reading {topic}", "Read", topic)
+        self._action = KafkaAction(f"reading {topic}", "Read", topic)
         self.next_offset = 0  # moves past transaction markers too
 
     def seek(self, offset: int) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from kafka import errors
 from kafka.admin import ConfigResource
 
-from fifg_stream.broker.kafka_errors import Action, raise_for_code
+from fifg_stream.broker.kafka_errors import KafkaAction, raise_for_code
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import Topic, TopicAdmin, TopicConfigs
 from fifg_stream.errors import FifgError, InputError, NotAllowed
@@ -75,7 +75,7 @@ def ensure_topic(
         layout = _LAYOUTS[role] | {"replication_factor": replicas}
         if partitions:
             layout["num_partitions"] = partitions
-        topics.ask(Action(f"creating topic {name}", "Create", name), lambda client: _create(client, name, layout))
+        topics.ask(KafkaAction(f"creating topic {name}", "Create", name), lambda client: _create(client, name, layout))
         topic = topics.wait_for(name)
     if configs := topics.configs(topic):
         if limits := _default_retention_limits(role, configs):
@@ -147,7 +147,7 @@ def check_transactions_possible(topics: TopicAdmin) -> None:
     ):
         with suppress(NotAllowed):
             if topics.find(name) is None:
-                config = topics.ask(Action("reading the broker's settings"), broker_configs).get(setting)
+                config = topics.ask(KafkaAction("reading the broker's settings"), broker_configs).get(setting)
                 brokers = topics.count_brokers()
                 if config and int(config["value"]) > brokers:
                     raise FifgError(
@@ -184,7 +184,7 @@ def _remove_limits(topics: TopicAdmin, name: str, limits: list[str]) -> None:
         change = ConfigResource("topic", name, {key: _NO_RETENTION_LIMITS[key] for key in limits})
         return client.alter_configs([change], raise_on_unknown=False)["topic"][name]
 
-    outcome = topics.ask(Action(f"setting the retention of {name}", "AlterConfigs", name), alter)
+    outcome = topics.ask(KafkaAction(f"setting the retention of {name}", "AlterConfigs", name), alter)
     if outcome != "OK":
         log.warning(
             "Topic %s may lose old records. Set %s, or grant AlterConfigs: %s",
@@ -214,6 +214,6 @@ def _grow(topics: TopicAdmin, topic: Topic, partitions: int) -> Topic:
     if partitions < len(topic.partitions):
         raise InputError(f"{topic.name} has {len(topic.partitions)} partitions, and Kafka cannot take any away")
     if partitions > len(topic.partitions):
-        adding = Action(f"adding partitions to {topic.name}", "Alter", topic.name)
+        adding = KafkaAction(f"adding partitions to {topic.name}", "Alter", topic.name)
         topics.ask(adding, lambda client: client.create_partitions({topic.name: partitions}))
     return topics.wait_for(topic.name, partitions)

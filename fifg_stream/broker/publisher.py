@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.kafka_errors import Action, translate_errors
+from fifg_stream.broker.kafka_errors import KafkaAction, translate_errors
 from fifg_stream.broker.settings import KafkaSettings
 
 _MAX_UNACKED_BYTES = 8 << 20  # kafka-python's producer has no cap of its own
@@ -20,7 +20,7 @@ class Publisher:
         self._producer = producer
         self._topic = topic
         self._timeout_s = timeout_s
-        self._action = Action(f"publishing to {topic}", "Write", topic)
+        self._action = KafkaAction(f"publishing to {topic}", "Write", topic)
         self._unacked: deque[tuple[Any, int, int]] = deque()  # each record's future, size and weight
         self._unacked_bytes = 0
         self.delivered = 0  # the total weight of the records that the broker has acknowledged

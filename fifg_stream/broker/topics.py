@@ -10,7 +10,7 @@ from kafka import OffsetAndMetadata, OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.kafka_errors import Action, call_with_timeout, raise_for_code
+from fifg_stream.broker.kafka_errors import KafkaAction, call_with_timeout, raise_for_code
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import FifgError, NotAllowed, TransientError
 from fifg_stream.model.source import MAX_RECORD_BASKETS, Source, offset_and_index, position
@@ -22,7 +22,7 @@ _NO_TOPIC_IDS = (
     "this cluster gives its topics no ids, so a topic that was deleted and made again could not be told from the old "
     "one. fifg needs Kafka 2.8 or later, with an inter.broker.protocol.version of at least 2.8"
 )
-_LISTING = Action("listing the brokers")
+_LISTING = KafkaAction("listing the brokers")
 _PAUSE_S = 0.1
 _TRIES_TO_REACH_A_BROKER = 5
 
@@ -62,9 +62,9 @@ class TopicAdmin:
         self._client = client
         self._timeouts = settings.timeouts
         self._group = settings.group
-        self._group_action = Action(f"asking about group {settings.group}", group=settings.group)
+        self._group_action = KafkaAction(f"asking about group {settings.group}", group=settings.group)
 
-    def ask(self, action: Action, call: Callable[[Any], Value]) -> Value:
+    def ask(self, action: KafkaAction, call: Callable[[Any], Value]) -> Value:
         """Return `call(client)`, where `client` is kafka-python's admin client. `call` may run more than once."""
         deadline_s = time.monotonic() + self._timeouts.failover_s
         while True:
@@ -107,7 +107,7 @@ class TopicAdmin:
                 raise errors.UnknownTopicOrPartitionError(name)
             return topic
 
-        return self.ask(Action(f"preparing topic {name}", topic=name), describe)
+        return self.ask(KafkaAction(f"preparing topic {name}", topic=name), describe)
 
     def refresh(self, topics: Sequence[Topic]) -> list[Topic]:
         """Return the topics as they are now. Raise `FifgError` if one was deleted, even if it was then made again.
@@ -137,7 +137,7 @@ class TopicAdmin:
 
         if not topic.may_read_configs:
             return None
-        return self.ask(Action(f"reading the settings of {topic.name}", "DescribeConfigs", topic.name), describe)
+        return self.ask(KafkaAction(f"reading the settings of {topic.name}", "DescribeConfigs", topic.name), describe)
 
     def first_offset(self, topic: Topic, number: int) -> int:
         """Return the oldest offset of one partition. The other partitions need not have a leader."""
@@ -194,7 +194,7 @@ class TopicAdmin:
 
     def _find_all(self, names: list[str]) -> dict[str, Topic]:
         listed = ", ".join(names)
-        return self.ask(Action(f"checking topic {listed}", topic=listed), lambda client: _describe(client, names))
+        return self.ask(KafkaAction(f"checking topic {listed}", topic=listed), lambda client: _describe(client, names))
 
     def _offsets(
         self, topic: Topic, spec: Any, isolation: str = "read_uncommitted", *, skip_offline: bool = False
@@ -210,7 +210,7 @@ class TopicAdmin:
                 raise errors.LeaderNotAvailableError("a partition did not answer")
             return {tp.partition: answer.offset for tp, answer in found.items()}
 
-        return self.ask(Action(f"listing the offsets of {topic.name}", topic=topic.name), list_offsets)
+        return self.ask(KafkaAction(f"listing the offsets of {topic.name}", topic=topic.name), list_offsets)
 
 
 def _describe(client: Any, names: list[str]) -> dict[str, Topic]:

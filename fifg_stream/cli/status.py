@@ -30,7 +30,7 @@ _LOCAL_CONNECT_S = 0.5
 
 
 @dataclass(frozen=True)
-class _Status:
+class _Findings:
     """What `fifg status` found in the store and on Kafka."""
 
     store: Path
@@ -70,18 +70,18 @@ def status(
             found = _look(kafka, store)
 
 
-def _look(kafka: KafkaSettings, store: Path) -> _Status:
+def _look(kafka: KafkaSettings, store: Path) -> _Findings:
     """Return the status of a store, with the lag if Kafka is to be asked.
 
     Kafka is asked if an option names it, or if the store has followed the topic that the defaults name.
     """
     try:
         with open_store(store) as db:
-            found, reached = _Status(store, summarise(db)), store_position(db)
+            found, reached = _Findings(store, summarise(db)), store_position(db)
     except NoStore:
         if kafka.is_default:
             raise
-        return _with_lag(_Status(store, None), kafka, None)
+        return _with_lag(_Findings(store, None), kafka, None)
     if not kafka.is_default:
         return _with_lag(found, kafka, reached)
     if any(cursor.topic == kafka.granule_topic for cursor in reached.cursors):
@@ -90,7 +90,7 @@ def _look(kafka: KafkaSettings, store: Path) -> _Status:
     return replace(found, lag_unknown="give --bootstrap-servers and --topic") if reached.cursors else found
 
 
-def _with_lag(found: _Status, kafka: KafkaSettings, reached: StorePosition | None) -> _Status:
+def _with_lag(found: _Findings, kafka: KafkaSettings, reached: StorePosition | None) -> _Findings:
     from fifg_stream.consumers.lag import measure_lag
 
     try:
@@ -99,7 +99,7 @@ def _with_lag(found: _Status, kafka: KafkaSettings, reached: StorePosition | Non
         return replace(found, lag_unknown=str(error))
 
 
-def _print_json(found: _Status) -> None:
+def _print_json(found: _Findings) -> None:
     fields: dict[str, Any] = {"store": None}
     if found.summary:
         fields = {
@@ -110,7 +110,7 @@ def _print_json(found: _Status) -> None:
     print(json.dumps(fields | {"lag": found.lag and asdict(found.lag), "lag_unknown": found.lag_unknown}))
 
 
-def _print_tables(found: _Status) -> None:
+def _print_tables(found: _Findings) -> None:
     summary, lag = found.summary, found.lag
     lines = _store_lines(found, summary) if summary else {"store": f"none at {found.store}"}
     if lag:
@@ -132,7 +132,7 @@ def _print_tables(found: _Status) -> None:
         _print_sources(summary)
 
 
-def _store_lines(found: _Status, summary: Summary) -> dict[str, str | None]:
+def _store_lines(found: _Findings, summary: Summary) -> dict[str, str | None]:
     """Return the lines about a store by their headings. A line that is None is left out."""
     pruned, failed, stopped, age_s = summary.pruned, summary.failed_round, summary.stopped, found.result_age_s
     return {

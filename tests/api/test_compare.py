@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import fifg_stream as fifg
+from fifg_stream.consumers.embedded import EmbeddedPipeline
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.producers.chain import PLANTED_PAIRS
 from fifg_stream.producers.synthetic import SyntheticFeed
@@ -14,8 +15,8 @@ START = datetime(2026, 3, 1, tzinfo=UTC)
 
 def synthetic(seed, pairs=PLANTED_PAIRS):
     sales, feed = fifg.load(), SyntheticFeed(200_000, seed, 1_772_357_400_000, pairs)
-    with sales._pipeline(GranuleSettings()) as pipeline:
-        pipeline.add_batches(feed.source, feed.baskets())
+    pipeline = EmbeddedPipeline(sales._db, GranuleSettings())
+    pipeline.add_batches(feed.source, feed.baskets())
     return sales
 
 

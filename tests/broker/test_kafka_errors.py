@@ -3,7 +3,7 @@
 import pytest
 from kafka import errors
 
-from fifg_stream.broker.kafka_errors import Action, translate_errors
+from fifg_stream.broker.kafka_errors import KafkaAction, translate_errors
 from fifg_stream.consumers.service_loop import run_with_retries
 from fifg_stream.errors import FifgError, NotAllowed, TransientError, UnexplainedError
 from fifg_stream.runtime.metrics import ServiceMetrics
@@ -11,7 +11,7 @@ from fifg_stream.runtime.progress import StopFlag
 
 
 def translated(error):
-    with pytest.raises(FifgError) as raised, translate_errors(Action("publishing", "Write", "granules", "shops")):
+    with pytest.raises(FifgError) as raised, translate_errors(KafkaAction("publishing", "Write", "granules", "shops")):
         raise error
     return raised.value
 

@@ -61,7 +61,7 @@ def test_a_file_counts_once_when_compressed_later(fifg, fimi):
     Path("s.csv.gz").write_bytes(gzip.compress(path.read_bytes()))
     assert fifg.json("run", "s.csv.gz", *COLUMNS, "--store", "s.db") == once
     Path("s.csv.gz").write_bytes(gzip.compress(path.read_bytes() + b"4,7,,1\n"))
-    assert fifg("run", "s.csv.gz", *COLUMNS, "--store", "s.db").failed(2, "begins with all of")
+    assert fifg.json("run", "s.csv.gz", *COLUMNS, "--store", "s.db")["baskets"] == once["baskets"] + 1
 
 
 def test_a_stored_file_is_not_taken_as_read_with_other_options(fifg, fimi):

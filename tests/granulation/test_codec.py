@@ -103,8 +103,8 @@ def test_an_inconsistent_granule_is_refused(change, cause):
 
 
 def test_a_granule_of_a_newer_format_asks_for_an_upgrade():
-    with pytest.raises(NewerGranule, match="format 2 is newer"):
-        decode(msgpack.packb({"format": 2}))
+    with pytest.raises(NewerGranule, match="format 3 is newer"):
+        decode(msgpack.packb({"format": 3}))
 
 
 def test_damage_never_changes_the_baskets_unnoticed():

@@ -19,7 +19,7 @@ from fifg_stream.store.sqlite.backup import back_up
 from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.summary import summarise
 from fifg_stream.store.sqlite.writer import StoreWriter
-from tests.support.stores import RoundChecker, check_fuzzy_sets, stored_baskets, stored_granules
+from tests.support.stores import TALLIES, RoundChecker, check_fuzzy_sets, stored_baskets, stored_granules
 
 MARCH_1_MS = 1_772_323_200_000
 FIELDS = {
@@ -31,7 +31,6 @@ FIELDS = {
 }
 WHOLE = FIELDS | {"items_field": "skus"}
 LINES = FIELDS | {"items_field": "sku", "quantity_field": "qty", "lines": True}
-TALLIES = ("baskets", "duplicates", "replaced", "merged", "voided", "passed_over", "rejects")
 
 
 def granules_of(records, options, partition=0, **settings):

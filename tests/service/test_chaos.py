@@ -19,8 +19,9 @@ from fifg_stream.store.sqlite.summary import store_position
 from tests.support import oracle
 from tests.support.build import counts
 from tests.support.cluster import Cluster
-from tests.support.load import PARTITIONS, Load
+from tests.support.load import PARTITIONS, LineLoad, Load, ReceiptLoad
 from tests.support.process import eventually
+from tests.support.stores import TALLIES, stored_granules
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("default_timeouts")]
 
@@ -33,15 +34,17 @@ MAX_AGE_S = 1
 class Deployment:
     """Two granulators and a worker. A subclass's methods named `fault_*` are the things that go wrong with them."""
 
-    def __init__(self, cluster, spawn, rng):
-        self._cluster, self._spawn, self._rng = cluster, spawn, rng
+    def __init__(self, cluster, spawn, rng, options=()):
+        self._cluster, self._spawn, self._rng, self._options = cluster, spawn, rng, options
         self.granulators = [self._granulator(), self._granulator()]
         self.worker = self._worker()
         self.faults = [getattr(self, name) for name in sorted(dir(self)) if name.startswith("fault_")]
 
     def _granulator(self):
         size = self._rng.choice([30, 100, 400])  # so that what is read again is cut differently
-        return self._started("Granulating", "granulate", "--granule-size", size, "--max-age", f"{MAX_AGE_S}s")
+        return self._started(
+            "Granulating", "granulate", "--granule-size", size, "--max-age", f"{MAX_AGE_S}s", *self._options
+        )
 
     def _worker(self):
         return self._started("Following", "worker", "--interval", "1s")
@@ -194,14 +197,17 @@ def make_faults(deployment, n_faults, rng, say, describe):
         deployment.check_alive()
 
 
-def test_every_basket_is_counted_once_and_every_bad_record_rejected_once(fifg, spawn, own_broker, pytestconfig, say):
+@pytest.mark.parametrize("kind", [Load, ReceiptLoad, LineLoad])
+def test_every_receipt_is_counted_once_and_every_bad_record_rejected_once(
+    kind, fifg, spawn, own_broker, pytestconfig, say
+):
     seed, n_faults = pytestconfig.getoption("--chaos-seed"), pytestconfig.getoption("--chaos-faults")
     rng, broker = random.Random(seed), own_broker()
     cluster = Cluster(broker.servers)
     cluster.create(PARTITIONS)
-    deployment = OnOneBroker(broker, cluster, spawn, rng)
-    with running(Load(cluster, seed)) as load:
-        make_faults(deployment, n_faults, rng, say, lambda: f"{len(load.baskets):,} baskets")
+    deployment = OnOneBroker(broker, cluster, spawn, rng, kind.options)
+    with running(kind(cluster, seed)) as load:
+        make_faults(deployment, n_faults, rng, say, lambda: f"{load.entries:,} entries")
     check_counts(fifg, cluster, deployment, load, say)
 
 
@@ -237,10 +243,25 @@ def check_counts(fifg, cluster, deployment, load, say):
 
     eventually(has_settled, seconds=120)
     status, rejects = fifg.json("status"), [json.loads(reject) for reject in cluster.read(".rejected")]
-    say(f"sent {len(load.baskets):,} baskets and {len(load.bad):,} bad entries")
-    say(f"stored {status['baskets']:,} baskets; {cluster.granulated():,} granulated; {len(rejects):,} rejected")
-    assert counts(fifg.json("itemsets", "--min-count", 1)) == oracle.count_all(load.baskets)
-    assert status["baskets"] == cluster.granulated() == len(load.baskets)
+    expected, tallies = load.counted(), {name: status[name] for name in TALLIES}
+    say(
+        f"sent {load.entries:,} entries, of which {len(load.bad):,} were bad; brute force has {len(expected):,} baskets"
+    )
+    say(f"{cluster.granulated():,} entries granulated; {len(rejects):,} rejected; status has {tallies}")
+    brute_force = oracle.count_all(expected)
+    assert counts(fifg.json("itemsets", "--min-count", 1)) == brute_force
+    assert (status["baskets"], sum(tallies.values())) == (len(expected), load.entries)
+    assert cluster.granulated() == len(load.baskets)
     assert Counter((r["partition"], r["offset"], r["index"]) for r in rejects) == Counter(load.bad)
     assert (status["rejects"], status["gaps"]) == (len(load.bad), [])
-    eventually(lambda: cluster.latest_result()["baskets"] == len(load.baskets))
+    eventually(
+        lambda: (
+            counts(cluster.latest_result()).items() <= brute_force.items()
+            and cluster.latest_result()["baskets"] == len(expected)
+        )
+    )
+
+    fifg.ok("worker", "--drain", "--store", "rebuilt.db", "--itemset-topic", f"{cluster.topic}.again", *cluster.options)
+    assert fifg.json("status", "--store", "rebuilt.db").items() >= tallies.items()
+    with open_store(Path("fifg.db")) as live, open_store(Path("rebuilt.db")) as rebuilt:
+        assert stored_granules(rebuilt) == stored_granules(live)

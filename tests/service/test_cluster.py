@@ -3,7 +3,7 @@
 import pytest
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.kafka_errors import Action, call_with_timeout
+from fifg_stream.broker.kafka_errors import KafkaAction, call_with_timeout
 from tests.support.broker import free_port
 from tests.support.cluster import Cluster
 from tests.support.process import eventually, get
@@ -105,7 +105,7 @@ def test_a_commit_follows_its_coordinator_to_another_broker(three, cluster):
         with cluster.admin() as admin:
             coordinator = admin.describe_transactions([cluster.topic])[cluster.topic].coordinator_id
         stop(three.nodes[coordinator])
-        call_with_timeout(30, Action("committing"), producer.commit_transaction)
+        call_with_timeout(30, KafkaAction("committing"), producer.commit_transaction)
     assert eventually(lambda: cluster.read("")) == [b"[]"]
 
 
@@ -115,6 +115,6 @@ def test_this_version_of_kafka_writes_a_marker_to_a_partition_that_was_down_at_t
     with clients.producer(cluster.settings(), transactional_id=cluster.topic) as producer:
         begin_transaction(producer, cluster)
         stop(three.nodes[3])
-        call_with_timeout(30, Action("committing"), producer.commit_transaction)
+        call_with_timeout(30, KafkaAction("committing"), producer.commit_transaction)
     three.start_missing()
     assert eventually(lambda: cluster.read(""), seconds=30) == [b"[]"]

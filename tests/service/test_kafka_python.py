@@ -13,7 +13,7 @@ import pytest
 from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 
 from fifg_stream.broker import clients
-from fifg_stream.broker.kafka_errors import Action, call_with_timeout
+from fifg_stream.broker.kafka_errors import KafkaAction, call_with_timeout
 from fifg_stream.errors import TransientError
 from tests.support.cluster import Cluster
 from tests.support.process import eventually
@@ -143,7 +143,7 @@ def test_a_commit_waits_past_every_timeout_for_a_broker_that_is_down(own_broker)
         producer.send(cluster.topic, b"[]").get(30)
         broker.kill()
         with pytest.raises(TransientError, match="no answer from Kafka in 4 s"):
-            call_with_timeout(4, Action("committing"), producer.commit_transaction)
+            call_with_timeout(4, KafkaAction("committing"), producer.commit_transaction)
         producer.close(timeout=0)
 
 

@@ -21,7 +21,7 @@ from tests.support.build import add_timed, counts, granule
 STORE, BACKUP = Path("fifg.db"), Path("backup.db")
 KILLED_WRITER = """
 import os, signal, fifg_stream
-sales = fifg_stream.open("fifg.db", write=True).add([["jam"]] * 3)
+sales = fifg_stream.open("fifg.db", write=True).add([["jam"]] * 3, allow_mixed_times=True)
 os.kill(os.getpid(), signal.SIGKILL)
 """
 
@@ -77,11 +77,11 @@ def test_writes_during_the_copy_neither_wait_nor_restart_it(monkeypatch):
 
 def test_a_restored_store_is_in_wal_mode_and_counts_nothing_twice(fifg, fimi):
     sales = fimi(["jam"])
-    fifg.ok("run", sales, "--store", STORE)
+    fifg.ok("run", sales, "--store", STORE, "--allow-mixed-times")
     fifg.ok("backup", BACKUP)
     STORE.unlink()
     fifg.ok("backup", STORE, "--store", BACKUP)
-    fifg.ok("run", sales, fimi(["oil"], "later.dat"), "--store", STORE)
+    fifg.ok("run", sales, fimi(["oil"], "later.dat"), "--store", STORE, "--allow-mixed-times")
     assert counted(fifg, STORE) == {("tea",): 2, ("jam",): 1, ("oil",): 1}
     with closing(sqlite3.connect(STORE)) as db:
         assert db.execute("SELECT * FROM pragma_journal_mode, pragma_auto_vacuum").fetchone() == ("wal", 2)

@@ -141,7 +141,7 @@ def test_what_cannot_be_chosen_is_refused_with_the_reason():
     timed = [{"items": ["tea"], "time": START + hours * HOUR} for hours in range(3)]
     for question in (lambda s: s.select(last="1d").itemsets(), lambda s: s.trend("tea"), lambda s: s.compare()):
         with pytest.raises(fifg.InputError, match="1 of the baskets have no time"):
-            question(fifg.load(timed).add([["jam"]]))
+            question(fifg.load([["jam"]]))
     fuzzy = fifg.load(timed, fuzzy_only=True)
     assert fuzzy.select(since=START).itemsets(measure="min").baskets == 3
     for selection in ({"since": START + HOUR}, {"segment": "a"}):

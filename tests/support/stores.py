@@ -14,6 +14,8 @@ from fifg_stream.store.sqlite.snapshot import SqliteStore
 from tests.support import oracle
 from tests.support.build import counts, read_collection
 
+TALLIES = ("baskets", "duplicates", "replaced", "merged", "voided", "passed_over", "rejects")
+
 
 def stored_granules(db):
     """Return each granule's baskets, as their items, time and segment."""

@@ -21,7 +21,7 @@ from fifg_stream.store.sqlite.schema import CONTENT_TABLES
 from fifg_stream.store.sqlite.unpacking import ITEM_ID, read_one_granule
 
 
-class _Content(NamedTuple):
+class _PackedGranule(NamedTuple):
     """A granule's fuzzy set and baskets, as the store keeps them. A fuzzy-only granule has no frames."""
 
     item_ids: bytes
@@ -127,11 +127,11 @@ class GranuleTable:
         if granule_id <= self._newest_before:
             log_revision(self._db, granule_id, keep_old=self._keep_old)
 
-    def _content(self, labels: Sequence[str], counts: Longs, baskets: Baskets | None) -> _Content:
+    def _content(self, labels: Sequence[str], counts: Longs, baskets: Baskets | None) -> _PackedGranule:
         frames = (None, None) if baskets is None else (pack_items(baskets), pack_context(baskets))
-        return _Content(self._ids_of(labels).tobytes(), counts.astype(UINT16).tobytes(), *frames)
+        return _PackedGranule(self._ids_of(labels).tobytes(), counts.astype(UINT16).tobytes(), *frames)
 
-    def _insert_content(self, granule_id: int, content: _Content) -> None:
+    def _insert_content(self, granule_id: int, content: _PackedGranule) -> None:
         ids, counts, items, context = content
         checksum = crc32(ids + counts)
         self._db.execute("INSERT INTO fuzzy_sets VALUES (?, ?, ?, ?)", [granule_id, ids, counts, checksum])

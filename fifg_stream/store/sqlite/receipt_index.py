@@ -30,7 +30,7 @@ _PAGES_AT_ONCE = 500
 _DIRECTORY = PAGES_A_RUN - 1  # the page that has the first entry of each of a run's other pages
 
 
-class Run(NamedTuple):
+class _Run(NamedTuple):
     """A row of `index_runs`. The times cover those of all its receipts."""
 
     id: int  # 0 until it is stored
@@ -81,7 +81,7 @@ class ReceiptIndex:
 
     def add(self, fingerprints: Words, granules: Longs, first_ms: int, last_ms: int) -> Words:
         """Add entries for granules that are newer than any in the index. Return the fingerprints that are repeated."""
-        run = Run(0, len(granules), int(granules.min()), int(granules.max()), first_ms, last_ms)
+        run = _Run(0, len(granules), int(granules.min()), int(granules.max()), first_ms, last_ms)
         entries = np.sort(fingerprints | (granules - run.first_granule).astype(np.uint64))
         repeats = fingerprints_of(entries[1:][(entries[1:] ^ entries[:-1]) < 1 << _GRANULE_BITS])
         parts = [(run, entries)]
@@ -92,7 +92,7 @@ class ReceiptIndex:
             parts += [(earlier, some) for some in self._read(earlier, np.arange(_n_pages(earlier)))]
             delete_index_run(self._db, earlier.id)
             times_ms = min(earlier.first_ms, run.first_ms), max(earlier.last_ms, run.last_ms)
-            run = Run(0, earlier.size + run.size, earlier.first_granule, run.last_granule, *times_ms)
+            run = _Run(0, earlier.size + run.size, earlier.first_granule, run.last_granule, *times_ms)
         if len(parts) > 1:
             entries = np.concatenate([some + np.uint64(old.first_granule - run.first_granule) for old, some in parts])
             entries.sort()
@@ -105,16 +105,16 @@ class ReceiptIndex:
             for _ in self._read(run, np.append(np.arange(_n_pages(run)), _DIRECTORY)):
                 pass
 
-    def _runs(self, condition: str = "1") -> list[Run]:
-        return [Run(*row) for row in self._db.execute(f"SELECT * FROM index_runs WHERE {condition} ORDER BY id")]
+    def _runs(self, condition: str = "1") -> list[_Run]:
+        return [_Run(*row) for row in self._db.execute(f"SELECT * FROM index_runs WHERE {condition} ORDER BY id")]
 
-    def _pages_with(self, run: Run, wanted: Words) -> Longs:
+    def _pages_with(self, run: _Run, wanted: Words) -> Longs:
         """Return the pages of a run that may have some sorted fingerprints. One fingerprint may span two pages."""
         firsts = fingerprints_of(next(self._read(run, np.array([_DIRECTORY]))))
         stops = np.append(wanted.searchsorted(firsts[1:], "right"), len(wanted))
         return np.flatnonzero(wanted.searchsorted(firsts) < stops)
 
-    def _read(self, run: Run, pages: Longs) -> Iterator[Words]:
+    def _read(self, run: _Run, pages: Longs) -> Iterator[Words]:
         """Yield the entries of some pages of a run, which are given in rising order, a few pages at a time."""
         for first in range(0, len(pages), _PAGES_AT_ONCE):
             ids = (run.id * PAGES_A_RUN + pages[first : first + _PAGES_AT_ONCE]).tolist()
@@ -127,7 +127,7 @@ class ReceiptIndex:
                 raise damaged("its index of receipts fails its checksum")
             yield np.frombuffer(bytearray().join(blobs), _ENTRY)
 
-    def _write(self, run: Run, entries: Words) -> None:
+    def _write(self, run: _Run, entries: Words) -> None:
         run_id = self._db.execute("INSERT INTO index_runs VALUES (NULL, ?, ?, ?, ?, ?)", run[1:]).lastrowid
         assert run_id is not None
         data, page_bytes = entries.astype(_ENTRY, copy=False).data.cast("B"), _PAGE_ENTRIES * _ENTRY.itemsize
@@ -138,7 +138,7 @@ class ReceiptIndex:
         self._db.connection.executemany("INSERT INTO index_pages VALUES (?, ?, ?)", rows)
 
 
-def _n_pages(run: Run) -> int:
+def _n_pages(run: _Run) -> int:
     return -(-run.size // _PAGE_ENTRIES)
 
 
