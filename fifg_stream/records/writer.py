@@ -89,9 +89,8 @@ def _entries(batch: Baskets) -> tuple[bytes, Longs]:
         insert(stops, [b"", pack(TIME)], is_timed)
         insert(stops, [b"", *map(pack, times[is_timed].tolist())], np.where(is_timed, is_timed.cumsum(), 0))
         for name, column in columns.items():
-            # A receipt's id is a label too, so a column may have as many labels as there are baskets.
-            insert(stops, [pack(name)], np.zeros(len(batch), np.int32))
-            insert(stops, map(pack, [label or None for label in column.names]), column.ids)
+            key = pack(name)
+            insert(stops, [key + pack(label or None) for label in column.names], column.ids)
 
     order = np.insert(batch.items.ids, np.column_stack(places).ravel(), np.column_stack(inserted).ravel())
     first_pieces = batch.offsets + len(places) * np.arange(len(batch) + 1)
