@@ -22,6 +22,7 @@ from fifg_stream.model.columns import RECEIPT
 from fifg_stream.model.conflicts import OnConflict
 from fifg_stream.model.source import Source
 from fifg_stream.model.times import DAY_MS
+from fifg_stream.options.loading import check_ids_can_be_matched
 from fifg_stream.readers.files import File, Pipe
 from fifg_stream.readers.inputs import read_baskets
 from fifg_stream.readers.objects import read_objects
@@ -54,6 +55,7 @@ class EmbeddedPipeline:
 
     def add_inputs(self, inputs: Iterable[File | Pipe], reading: ReadSettings) -> None:
         """Add files and pipes in order. A file that the store has counted already is passed over."""
+        check_ids_can_be_matched(self._settings, reading)
         for file_or_pipe in inputs:
             if isinstance(file_or_pipe, File):
                 self._add_file(file_or_pipe, reading)
@@ -64,6 +66,7 @@ class EmbeddedPipeline:
 
     def add_objects(self, data: Any, reading: ReadSettings) -> None:
         """Add a Python program's lists, dicts or frame."""
+        check_ids_can_be_matched(self._settings, reading)
         report = ReadReport(f"the {type(data).__name__}")
         self._add_at_once(new_python_source(), read_objects(data, reading, report), reading, report)
 

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from fifg_stream.cli import admin, cluster, files, local, questions, services, status
+from fifg_stream.cli import admin, cluster, files, local, questions, rejects, services, status
 from fifg_stream.cli.groups import SingleValueCommand, with_groups
 from fifg_stream.cli.terminal import fail, start_logging
 from fifg_stream.errors import FifgError
@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 for panel, commands in (
     ("With no broker", (local.demo, local.run)),
-    ("On Kafka", (services.replay, services.granulate, services.worker)),
+    ("On Kafka", (services.replay, services.granulate, services.worker, rejects.rejects)),
     (
         "Ask a store",
         (

@@ -125,6 +125,8 @@ def _print_tables(found: _Status) -> None:
     if lag:
         for problem in lag.problems:
             print(f"{'PROBLEM':<13}{printable(problem)}")
+        for note in lag.notes:
+            print(f"{'NOTE':<13}{printable(note)}")
         _print_partitions(lag)
     if summary:
         _print_sources(summary)
