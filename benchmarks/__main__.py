@@ -9,7 +9,7 @@ from fifg_stream.runtime.parallel import CORES
 
 os.environ["RAYON_NUM_THREADS"] = str(CORES)  # rusket gets as many threads as we use
 
-from benchmarks import mining, processes, rounds, rules, streaming, suggestions, tables, targets
+from benchmarks import mining, processes, receipts, rounds, rules, streaming, suggestions, tables, targets
 
 PARTS = {
     "mining": mining.run,
@@ -23,6 +23,8 @@ PARTS = {
     "recommend": suggestions.run,
     "gsup": rounds.gsup,
     "streaming": streaming.streaming,
+    "receipts": receipts.loading,
+    "large-stores": receipts.large_stores,
     "scale": processes.scale,
     "small-granules": processes.small_granules,
     "start-up": processes.start_up,

@@ -13,6 +13,7 @@ from typing import Any
 
 from fifg_stream.consumers.admission import Admission
 from fifg_stream.consumers.known_files import CountedAlready, begins_with_error, check_not_repeated, identify
+from fifg_stream.consumers.load_summary import LoadSummary
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.granulator import SourceGranulator
 from fifg_stream.granulation.granule import ClosedBy, Granule
@@ -95,7 +96,7 @@ class EmbeddedPipeline:
         batches = read_baskets(file, reading, report, self._progress)
         try:
             with self._writer.transaction():
-                admission = Admission(self._db, file.name, reading)
+                admission, summary = Admission(self._db, file.name, reading), self._new_summary()
                 source = self._store_file(file, batches, admission, reading)
                 if file.modified_ns() != modified_ns:
                     raise InputError(f"{file.name} changed while it was being read: nothing was added")
@@ -108,7 +109,7 @@ class EmbeddedPipeline:
             self.add_names(report.names)
         else:
             report.log()
-            admission.log_receipts(source, is_fuzzy_only=self._settings.fuzzy_only)
+            summary.log(source, admission)
 
     def _store_file(
         self, file: File, batches: Iterable[Baskets], admission: Admission, reading: ReadSettings
@@ -173,11 +174,11 @@ class EmbeddedPipeline:
     ) -> None:
         """Add an input that is not a file in one transaction."""
         with self._writer.transaction():
-            admission = Admission(self._db, report.name, reading)
+            admission, summary = Admission(self._db, report.name, reading), self._new_summary()
             self._load(source, batches, admission, reading, _rule_for_other_input(reading))
             self.add_names(report.names)
         report.log()
-        admission.log_receipts(source, is_fuzzy_only=self._settings.fuzzy_only)
+        summary.log(source, admission)
 
     def _load(
         self,
@@ -192,6 +193,9 @@ class EmbeddedPipeline:
         self._granulate(source, admission.checked(batches, keeps_ids=on_conflict is OnConflict.REFUSE), settings)
         admission.check_matches(source, self._writer.match_receipts(on_conflict), on_conflict)
 
+    def _new_summary(self) -> LoadSummary:
+        return LoadSummary(self._db, is_fuzzy_only=self._settings.fuzzy_only)
+
     def _granulate(self, source: Source, batches: Iterable[Baskets], settings: GranuleSettings) -> None:
         granulator = SourceGranulator(source, settings)
         for batch in batches:
@@ -201,7 +205,7 @@ class EmbeddedPipeline:
     def _add_pipe(self, pipe: Pipe, reading: ReadSettings) -> None:
         """Commit a pipe's granules as they close. A pipe may never end, and what it gave cannot be read again."""
         source, report, admission = pipe.new_source(), ReadReport(pipe.name), Admission(self._db, pipe.name, reading)
-        granulator = SourceGranulator(source, self._settings)
+        granulator, summary = SourceGranulator(source, self._settings), self._new_summary()
         add = partial(self.add_granules, on_conflict=_rule_for_other_input(reading))
         added = 0
         with stop_on_signal() as stop:
@@ -221,7 +225,7 @@ class EmbeddedPipeline:
             add(granulator.close(ClosedBy.END))
             self.add_names(report.take_names())
         report.log()
-        admission.log_receipts(source, is_fuzzy_only=self._settings.fuzzy_only)
+        summary.log(source, admission)
         if stop.requested:
             raise KeyboardInterrupt
 

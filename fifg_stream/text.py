@@ -52,6 +52,13 @@ def counted(number: int, noun: str) -> str:
 
 
 def first_few(texts: Iterable[str]) -> str:
-    """Return the first three texts with commas between, and three dots if there are more."""
+    """Return the first three texts with commas between, and say if there are more."""
     shown = list(islice(texts, _FEW + 1))
-    return ", ".join([*shown[:_FEW], "..."] if len(shown) > _FEW else shown)
+    return ", ".join(shown[:_FEW]) + (" and more" if len(shown) > _FEW else "")
+
+
+def more_or_fewer(change: int, noun: str) -> str:
+    """Return a change in a number with its noun, such as "1 basket more" or "2,500 baskets fewer"."""
+    return (
+        f"{counted(abs(change), noun)} {'more' if change > 0 else 'fewer'}" if change else f"as many {noun}s as before"
+    )

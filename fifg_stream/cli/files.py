@@ -11,7 +11,7 @@ from fifg_stream.cli.terminal import json_fields, print_csv, print_table
 from fifg_stream.model.times import iso_time
 from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.files import FileRow, file_rows
-from fifg_stream.text import counted, printable
+from fifg_stream.text import more_or_fewer, printable
 
 
 def files(store: StoreOption = DEFAULT_STORE, output: ListFormatOption = "table") -> None:
@@ -45,8 +45,8 @@ def remove(
     if output == "json":
         print(json.dumps(removed._asdict() | {"dry_run": dry_run}))
         return
-    verb = "Would remove" if dry_run else "Removed"
-    lines = [f"{verb} {', '.join(removed.files)}, and with that {counted(removed.baskets, 'basket')}."]
+    verb, has = ("Would remove", "would have") if dry_run else ("Removed", "now has")
+    lines = [f"{verb} {', '.join(removed.files)}. The store {has} {more_or_fewer(-removed.baskets, 'basket')}."]
     lines += [
         f"Receipts of {name} that were replaced do not come back: load {name} again." for name in removed.load_again
     ]

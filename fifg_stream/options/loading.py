@@ -126,13 +126,17 @@ class RecordOptions(ZoneOptions, total=False):
 class ReadOptions(RecordOptions, total=False):
     """The options that say how to read any file or frame."""
 
-    basket_column: Annotated[OneOrMore | None, _columns("The receipt. Repeat it for a compound key.")]
+    basket_column: Annotated[
+        OneOrMore | None, _columns("The receipt. Repeat it for a compound key; @day is the time's day.")
+    ]
     item_column: Annotated[Item | None, _column("The product, where a row is one item.")]
     time_column: Annotated[Item | None, _column("When. Baskets then stream in time order.")]
     segment_column: Annotated[Item | None, _column("The shop, region or channel.")]
-    quantity_column: Annotated[Item | None, _column("Zero or less is no sale.")]
+    quantity_column: Annotated[Item | None, _column("A net of zero or less is no sale.")]
     name_column: Annotated[Item | None, _column("The product's name, to show beside its id.")]
-    ignore_column: Annotated[OneOrMore | None, _columns("A column to skip when each row is a basket. Can be repeated.")]
+    ignore_column: Annotated[
+        OneOrMore | None, _columns("A column that has no items, and no date of sale. Can be repeated.")
+    ]
     layout: Annotated[str | None, _table("What a row is, where that is not plain.", Layout)]
     header_line: Annotated[
         int | None, _table("The header's line, or 0 for none, where that is not plain.", int, least=0)

@@ -66,7 +66,7 @@ def open_input(
     """Start the reader for an input's format. Raise `InputError` if the settings have options of another format."""
     kind, chunks = _identify(source, settings, report, progress)
     if settings.fields and not FORMATS[kind].takes_fields:
-        raise report.refusal(f"it is read as {kind}, and the -field options are for JSON Lines")
+        raise report.refusal(f"it is read as {kind}, and the -field and other record options are for JSON Lines")
     opened = FORMATS[kind].read(Content(chunks, source.path if isinstance(source, File) else None), settings, report)
     if settings.is_of_table and isinstance(opened, Iterator):
         raise report.refusal(f"it is read as {kind}, which takes no table options (JSON Lines takes --items-field)")

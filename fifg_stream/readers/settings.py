@@ -88,7 +88,7 @@ class ReadSettings:
         if self.layout is not None and (self.layout is Layout.ITEM) != (self.columns.item is not None):
             raise InputError("--item-column and --layout item go together, with --basket-column")
         if self.is_of_table and self.fields:
-            raise InputError("the -field options are for JSON Lines, and the table options for tables: give one kind")
+            raise InputError("the record options are for JSON Lines, and the table options for tables: give one kind")
 
     @property
     def is_of_table(self) -> bool:

@@ -45,6 +45,7 @@ def test_overlaps_a_prefix_and_copies_in_other_forms_count_once(fifg, load):
     assert sold(fifg) == {"tea": 2, "jam": 1, "wine": 1, "oil": 1}
     listed = fifg.json("files")["files"]
     assert [(row["baskets"], row["duplicates"]) for row in listed] == [(4, 0), (0, 2), (0, 4), (0, 4), (0, 4)]
+    assert (listed[1]["oldest"], listed[1]["newest"]) == ("2026-03-02T09:00:00.000Z", "2026-03-02T10:00:00.000Z")
     assert fifg.json("status").items() >= {"baskets": 4, "duplicates": 14, "granules": 1}.items()
 
 
@@ -53,11 +54,11 @@ def test_other_content_is_refused_with_the_receipts_and_the_choices(fifg, load):
     before = fifg.json("status")
     refused = load("b.csv", CORRECTED + TUESDAY)
     assert refused.failed(
-        2, "b.csv has 1 receipt that a.csv had with other items or another time: '2/2026-03-02' in 'york'"
+        2, "1 receipt stored already with other items or another time: '2/2026-03-02' in 'york' (from a.csv)"
     )
     assert all(choice in refused.err for choice in ("replace", "merge", "skip", "add"))
     assert fifg.json("status") == before
-    assert fifg("run", "a.csv", "b.csv", *COLUMNS).failed(2, "b.csv has 1 receipt that a.csv had")
+    assert fifg("run", "a.csv", "b.csv", *COLUMNS).failed(2, "b.csv has 1 receipt stored already")
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,9 @@ def test_what_a_removed_file_replaced_comes_back_when_the_named_file_is_loaded(f
     load("a.csv", MONDAY)
     load("b.csv", CORRECTED, "--on-conflict", "replace")
     assert "counted already" in load("a.csv", MONDAY).err
-    assert fifg.ok("remove", "b.csv", "--dry-run").out.startswith("Would remove b.csv, and with that 1 basket.")
+    assert fifg.ok("remove", "b.csv", "--dry-run").out.startswith(
+        "Would remove b.csv. The store would have 1 basket fewer."
+    )
     assert "gin" in sold(fifg)
     assert "load a.csv again" in fifg.ok("remove", "b.csv").out
     assert "load it again" in fifg.ok("files").out
@@ -182,7 +185,7 @@ def test_in_python_a_frame_counts_once_and_can_be_removed():
         frame, basket_column="no", item_column="sku"
     )
     assert sales.itemsets().baskets == 2
-    with pytest.raises(fifg_stream.InputError, match="has 1 receipt that"):
+    with pytest.raises(fifg_stream.InputError, match="has 1 receipt stored already"):
         sales.add(frame[1:], basket_column="no", item_column="sku")
     assert [sales.remove(row.id).baskets for row in sales.files()] == [0, 2]
 
@@ -205,7 +208,7 @@ def test_json_lines_are_first_matched_within_their_file(fifg, fimi):
 
     rows = [(1, "tea", 1), (2, "wine", 1), (1, "jam", 1), (2, "wine", -1), (2, "oil", 1)]
     assert lines("a.jsonl", *rows).code == lines("b.jsonl", *reversed(rows)).code == 0
-    assert lines("c.jsonl", (1, "gin", 1)).failed(2, "has 1 receipt that")
+    assert lines("c.jsonl", (1, "gin", 1)).failed(2, "has 1 receipt stored already")
     assert counts(fifg.json("itemsets", "--min-count", 1)) == {("tea",): 1, ("jam",): 1, ("jam", "tea"): 1, ("oil",): 1}
 
 
@@ -213,3 +216,10 @@ def test_names_stay_text_in_the_list_of_files(fifg, fimi):
     fifg.ok("run", fimi(["tea"], "=a\x1b.dat").name, *STORE)
     assert "'=a\\x1b.dat" in fifg.ok("files", "--format", "csv").out
     assert "\x1b" not in fifg.ok("files").out + fifg.ok("remove", "=a\x1b.dat").out
+
+
+def test_an_overlap_that_is_read_with_another_key_is_pointed_out(fifg, fimi, load):
+    load("a.csv", MONDAY)
+    no_shops = [option for option in COLUMNS if option not in ("--segment-column", "shop")]
+    assert "were read with other options" in fifg.ok("run", fimi([HEADER, *CORRECTED], "b.csv"), *no_shops, *STORE).err
+    assert "overlaps" not in load("c.csv", TUESDAY).err

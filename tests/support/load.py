@@ -19,6 +19,7 @@ class Load:
     """A sender of plain, packed and bad records through librdkafka, which notes what became of each."""
 
     options = ()  # for the granulators
+    bad_records, bad_entries = BAD_RECORDS, BAD_ENTRIES
 
     def __init__(self, cluster, seed):
         config = {"bootstrap.servers": cluster.servers, "enable.idempotence": True, "log_level": 0}
@@ -44,14 +45,14 @@ class Load:
         rng = self._rng
         dump, kind = rng.choice([msgpack.packb, lambda value: json.dumps(value).encode()]), rng.random()
         if kind < 0.05:
-            return rng.choice(BAD_RECORDS), [], [None]
+            return rng.choice(self.bad_records), [], [None]
         baskets = random_baskets(1 if kind < 0.7 else rng.randint(1, 150), rng.random(), items=12, longest=4)
         baskets = self._entries(baskets)
         if kind < 0.7:
             return dump(baskets[0]), baskets, []
-        entries = baskets + rng.choices(BAD_ENTRIES, k=rng.choice([0, 0, 1, 3]))
+        entries = baskets + rng.choices(self.bad_entries, k=rng.choice([0, 0, 1, 3]))
         rng.shuffle(entries)
-        return dump({"baskets": entries}), baskets, [i for i, entry in enumerate(entries) if entry in BAD_ENTRIES]
+        return dump({"baskets": entries}), baskets, [i for i, entry in enumerate(entries) if entry in self.bad_entries]
 
     def _entries(self, baskets):
         """Return the entries to send in the place of some baskets."""
@@ -73,6 +74,8 @@ class ReceiptLoad(Load):
     """Sales with ids, and their re-sends, updates and voids, each by any partition. Two shops use the same numbers."""
 
     options = ("--delete-when", "type=void", "--only", "type=sale")
+    bad_records = (b"junk", None, b"\x92\xa3tea", b'{"type": "void"}')  # --only would pass over the other kinds
+    bad_entries = ({"type": "sale"}, {"type": "sale", "receipt": 1, "segment": 0, "items": ["x" * 1001]})
 
     def __init__(self, cluster, seed):
         super().__init__(cluster, seed)

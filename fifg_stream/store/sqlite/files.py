@@ -139,7 +139,7 @@ def baskets_in_period(db: Database, span_ms: tuple[int, int] | None, *, with_ids
 
 
 class _Holding(NamedTuple):
-    """What a store still has from one source. The times are those of the granules that hold it."""
+    """What a store still has from one source."""
 
     baskets: int
     oldest_ms: int | None
@@ -156,7 +156,7 @@ def _holdings(db: Database) -> dict[str, _Holding]:
         "SELECT source, sum(baskets), min(oldest_ms), max(newest_ms), max(has_ids) FROM ("
         " SELECT source, n - (SELECT total(baskets) FROM shares WHERE granule = id) AS baskets, oldest_ms, newest_ms,"
         "  id IN (SELECT granule FROM receipts) AS has_ids FROM granules"
-        " UNION ALL SELECT shares.source, baskets, oldest_ms, newest_ms, 1 FROM shares JOIN granules ON id = granule"
+        " UNION ALL SELECT source, baskets, oldest_ms, newest_ms, 1 FROM shares"
         ") GROUP BY source"
     )
     return {

@@ -21,7 +21,6 @@ from fifg_stream.matching.history import (
     in_home_order,
     needs_history,
 )
-from fifg_stream.matching.outcome import tallies_of
 from fifg_stream.matching.status import Status
 from fifg_stream.model.arrays import Longs, offsets_of
 from fifg_stream.model.baskets import NO_TIME, BasketColumn, Baskets
@@ -117,12 +116,14 @@ def _pieces(baskets: Baskets) -> Iterator[Baskets]:
 def _write_shares(db: Database, granule_id: int, own_source_id: str, histories: Baskets) -> None:
     """Record which other sources have entries in a granule, and how many of its baskets are theirs."""
     db.execute("DELETE FROM shares WHERE granule = ?", [granule_id])
-    tallies = tallies_of(histories)
-    for source_id in sorted({source_id for source_id, _ in tallies} - {own_source_id}):
-        if not (source_id.startswith(PARTITION_ID) and own_source_id.startswith(PARTITION_ID)):  # only files need this
-            db.execute(
-                "INSERT INTO shares VALUES (?, ?, ?)", [granule_id, source_id, tallies[source_id, Status.BASKET]]
-            )
+    sources = histories.labels(SOURCE)
+    for source_id in sorted({sources.names[number] for number in np.unique(sources.ids)} - {own_source_id}):
+        if source_id.startswith(PARTITION_ID) and own_source_id.startswith(PARTITION_ID):
+            continue  # shares are for listing and removing files
+        its_own = histories.where(sources.equals(source_id))
+        n_baskets = int(np.count_nonzero(its_own.numbers(STATUS) == Status.BASKET))
+        span_ms = its_own.time_span_ms or (None, None)
+        db.execute("INSERT INTO shares VALUES (?, ?, ?, ?, ?)", [granule_id, source_id, n_baskets, *span_ms])
 
 
 def _with_source_renamed(histories: Baskets, old_id: str, new_id: str) -> Baskets:

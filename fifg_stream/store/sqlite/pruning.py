@@ -56,11 +56,6 @@ def timeless_baskets(db: Database) -> int:
     return int(db.execute("SELECT total(n) FROM granules WHERE newest_ms IS NULL").fetchone()[0])
 
 
-def timed_baskets(db: Database) -> int:
-    """Return how many of the store's baskets have a time."""
-    return int(db.execute("SELECT total(n) FROM granules WHERE newest_ms IS NOT NULL").fetchone()[0])
-
-
 def delete_granules(db: Database, ids: list[int]) -> None:
     """Delete a few granules with their receipts, and any run of the index that is left with no granule."""
     chosen = f"IN ({', '.join(map(str, ids))})"

@@ -90,6 +90,8 @@ CREATE TABLE shares (  -- what a granule holds from sources other than its own
     granule INTEGER NOT NULL REFERENCES granules,
     source TEXT NOT NULL REFERENCES sources,
     baskets INTEGER NOT NULL,
+    oldest_ms INTEGER,
+    newest_ms INTEGER,
     PRIMARY KEY (granule, source)
 );
 CREATE TABLE index_runs (

@@ -147,6 +147,11 @@ def summarise(db: Database) -> Summary:
         )
 
 
+def count_baskets(db: Database) -> int:
+    """Return how many baskets the store has."""
+    return int(db.execute("SELECT total(n) FROM granules").fetchone()[0])
+
+
 def size_in_bytes(db: Database) -> int:
     """Return the size of the store's database."""
     return int(db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0])
