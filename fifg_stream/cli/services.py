@@ -34,7 +34,7 @@ from fifg_stream.cli.terminal import LogFormat, progress_bar, start_logging
 from fifg_stream.errors import InputError
 from fifg_stream.model.source import MAX_RECORD_BASKETS
 from fifg_stream.options.declaration import parse_age_s, parse_duration_s
-from fifg_stream.options.loading import RecordOptions, read_settings_of
+from fifg_stream.options.loading import RecordOptions, check_ids_can_be_matched, read_settings_of
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.runtime.progress import StopFlag, stop_on_signal
@@ -174,6 +174,7 @@ def granulate(
     ] = None,
 ) -> None:
     """Read the transaction topic, and publish a granule whenever the Col rule closes one."""
+    check_ids_can_be_matched(settings, reading)
     with stop_in_time(INTERRUPTED if drain else 0, _READ_AGAIN) as stop, progress_bar() as progress:
         from fifg_stream.consumers.granulator.framed_records import choose_decoding
         from fifg_stream.consumers.granulator.service import GranulatorService
