@@ -47,9 +47,8 @@ class CommittedTotals:
     def summary(self, *, are_lines: bool) -> str:
         """Return the totals as a sentence. With `are_lines`, each entry is one line of a receipt."""
         entries = counted(self.baskets, "receipt line" if are_lines else "basket")
-        if self.unsold:
-            entries += f" and {self.unsold:,} with no sale (voids, returns or passed over)"
-        return f"Committed {entries} in {counted(self.granules, 'granule')}, and rejected {self.rejects}"
+        others = f"; {self.unsold:,} more had no sale (voids, returns or passed over)" if self.unsold else ""
+        return f"Committed {entries} in {counted(self.granules, 'granule')}, and rejected {self.rejects}{others}"
 
 
 @dataclass(frozen=True)

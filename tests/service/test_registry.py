@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import signal
 import time
 import timeit
@@ -167,7 +168,7 @@ def test_framed_keys_wait_for_the_registry_and_then_replace_and_void(fifg, spawn
     assert metrics(port)["fifg_granulator_baskets_total"] == 4
     service.terminate()
     service.wait(10)
-    assert "Committed 4 baskets and 1 with no sale" in service.log.read_text()
+    assert re.search("Committed 4 baskets .*; 1 more had no sale", service.log.read_text())
     assert fifg.json("worker", "--drain", *cluster.options)["baskets"] == 2
     assert [fifg.json("support", sku)["count"] for sku in ("tea", "oat")] == [1, 1]
 
