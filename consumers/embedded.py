@@ -32,6 +32,7 @@ from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.runtime.progress import Interrupted, Progress, silent, stop_on_signal
 from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.files import StoredFile, record_file, rename_only_source, source_names
+from fifg_stream.store.sqlite.pruning import free_disk_space
 from fifg_stream.store.sqlite.writer import StoreWriter, set_names
 
 _COUNTED_ALREADY = "%s is counted already, so it was not added again."
@@ -108,6 +109,7 @@ class EmbeddedPipeline:
                 deque(batches, maxlen=0)  # read it through, only for the product names
             self.add_names(report.names)
         else:
+            free_disk_space(self._db)  # of the granules that held only duplicates
             report.log()
             summary.log(source, admission)
 

@@ -5,7 +5,7 @@ msgspec writes faster than the msgpack package, and gives the same bytes. It can
 
 import operator
 import threading
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgpack
@@ -29,6 +29,7 @@ FORMAT = 2  # the newest; a granule has the oldest format in which it cannot be 
 MAX_BYTES = 1_000_000  # for a granule's baskets and labels; the rest of 1 MiB covers its header and rejects' positions
 UINT16 = np.dtype("<u2")
 _INT64 = np.dtype("<i8")
+_SAMPLE_NUMBERS = 64  # their common divisor is nearly always that of all the numbers, which is slow to work out
 
 # In a granule's context frame, the time and the segment have fixed keys. Other basket columns go by name under
 # "columns", and line columns under "line_columns". Those two keys are there only if they have something to hold.
@@ -134,13 +135,13 @@ def pack_context(baskets: Baskets) -> bytes:
     times = baskets.times_ms
     context: dict[str, Any] = {"ends": _steps(baskets.ends), "times": None if times is None else _steps(times)}
     context[_LABELS_KEY], context[_IDS_KEY] = _pack_column(baskets.labels(FIXED_LABEL_COLUMN))
-    for key, columns, missing in (
-        ("columns", added_columns(baskets), NO_TIME),
-        ("line_columns", baskets.line_columns, 0),
+    for key, columns, missing, pack in (
+        ("columns", added_columns(baskets), NO_TIME, _pack_column),
+        ("line_columns", baskets.line_columns, 0, pack_numbers),
     ):
         for name in sorted(columns):
             if has_value(columns[name], missing).any():
-                context.setdefault(key, {})[name] = _pack_column(columns[name])
+                context.setdefault(key, {})[name] = pack(columns[name])
     return _PER_THREAD.compressor.compress(msgspec.msgpack.encode(context))
 
 
@@ -189,6 +190,33 @@ def _steps(numbers: Longs) -> list[int]:
     return [*numbers[:1].tolist(), *(numbers[1:] - numbers[:-1]).tolist()]
 
 
+def pack_numbers(numbers: Any) -> tuple[int, int, int, bytes]:
+    """Return whole numbers as a base, a step, a width and a zstd frame. Each is the base plus some number of steps.
+
+    Those numbers of steps are `width` bytes each. The frame has all their lowest bytes first, which compresses well.
+    """
+    base = int(numbers.min(initial=0))
+    above = (numbers.astype(np.int64) - base).view(np.uint64)
+    step = int(np.gcd.reduce(above[:_SAMPLE_NUMBERS])) or 1
+    steps = above // step
+    if step > 1 and not np.array_equal(steps * step, above):
+        step = int(np.gcd.reduce(above))
+        steps = above // step
+    width = max(-(-int(steps.max(initial=0)).bit_length() // 8), 1)
+    planes = steps.astype("<u8", copy=False).view(np.uint8).reshape(-1, 8)[:, :width].T
+    return base, step, width, _PER_THREAD.compressor.compress(planes.tobytes())
+
+
+def unpack_numbers(packed: Any, decompress: Callable[[bytes], bytes] = zstandard.decompress) -> Longs:
+    """Return the numbers that `pack_numbers` was given."""
+    base, step, width, frame = packed
+    planes = np.frombuffer(decompress(frame), np.uint8).reshape(width, -1)
+    steps = np.zeros((planes.shape[1], 8), np.uint8)
+    steps[:, :width] = planes.T
+    numbers: Longs = (steps.view("<u8").ravel() * np.uint64(step)).view(np.int64) + np.int64(base)
+    return numbers
+
+
 def _pack_column(column: BasketColumn) -> Any:
     """Return a column of labels as the distinct labels and their ids as bytes, or a column of numbers as bytes."""
     if isinstance(column, Labels):
@@ -220,7 +248,7 @@ def unpack_baskets(items_frame: bytes, context_frame: bytes, labels: Sequence[st
         Labels(labels, numbers[n:].astype(np.int32)),
         context["ends"],
         _basket_columns(context),
-        {name: np.frombuffer(data, _INT64) for name, data in dict(context.get("line_columns", {})).items()},
+        {name: unpack_numbers(packed, _decompress) for name, packed in dict(context.get("line_columns", {})).items()},
     )
 
 

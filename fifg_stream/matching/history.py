@@ -16,9 +16,18 @@ from fifg_stream.model.arrays import Bools, Ids, Longs, Words, offsets_of
 from fifg_stream.model.baskets import NO_TIME, Baskets
 from fifg_stream.model.columns import ACTION, RECEIPT_HASH, SEGMENT, TIME
 from fifg_stream.model.labels import Labels
-from fifg_stream.model.receipts import Action, hashes_of, is_sold, netted, quantities, sold, with_quantities
+from fifg_stream.model.receipts import (
+    Action,
+    count_unsold,
+    hashes_of,
+    is_sold,
+    netted,
+    quantities,
+    sold,
+    with_quantities,
+)
 from fifg_stream.model.times import LATEST_TIME_MS
-from fifg_stream.runtime.jit import kernel, unsigned
+from fifg_stream.runtime.jit import kernel, step, unsigned
 
 SOURCE = "source"  # labels: the id of the source that the entry came from, in which `ends` has its position
 STATUS = "status"  # a `Status`
@@ -103,7 +112,7 @@ def needs_history(entries: Baskets, source_id: str) -> Bools:
         & (entries.numbers(STATUS) == Status.BASKET)
         & (entries.ends == entries.numbers(HOME))
         & entries.labels(SOURCE).equals(source_id)
-        & (np.diff(offsets_of(quantities(entries) <= 0)[entries.offsets]) == 0)
+        & (count_unsold(entries) == 0)
     )
     needs: Bools = ~is_its_basket & (entries.numbers(RECEIPT_HASH) != NO_TIME)
     return needs
@@ -121,25 +130,31 @@ def keys_of(id_hashes: Longs, segment_hashes: Longs) -> Words:
     return keys
 
 
-def content_hashes(entries: Baskets) -> Words:
-    """Return a hash of which items each entry sells and which it returns, whatever their order and quantities.
+def content_hashes(entries: Baskets, *, with_amounts: bool = False) -> Words:
+    """Return a hash of which items each entry sells and returns, in any order. It covers quantities if `with_amounts`.
 
     Hashes can be compared only between entries that share one list of labels.
     """
-    hashes = _item_hashes(entries.offsets, entries.items.ids, quantities(entries))
+    hashes = _item_hashes(entries.offsets, entries.items.ids, quantities(entries), with_amounts)
     return hashes + status_as_receipt(entries).astype(np.uint64)
 
 
 @kernel
-def _item_hashes(offsets: Longs, ids: Ids, amounts: Longs) -> Words:
-    """Return the sum of a hash of each item and its sign, for each row. Row r is `ids[offsets[r]:offsets[r + 1]]`."""
+def _item_hashes(offsets: Longs, ids: Ids, amounts: Longs, with_amounts: bool) -> Words:
+    """Return the sum of a hash of each item and its amount or sign. Row r is `ids[offsets[r]:offsets[r + 1]]`."""
     hashes = np.zeros(len(offsets) - 1, np.uint64)
     for row in range(len(hashes)):
         for j in range(unsigned(offsets[row]), unsigned(offsets[row + 1])):
-            if amounts[j]:
-                mixed = unsigned(2 * ids[j] + (1 if amounts[j] > 0 else 2))
-                for _ in range(3):
-                    mixed *= _MULTIPLIER
-                    mixed ^= mixed >> np.uint64(31)
-                hashes[row] += mixed
+            if amounts[j] or with_amounts:
+                hashes[row] += _mixed(
+                    _mixed(unsigned(ids[j] + 1)) + unsigned(amounts[j] if with_amounts else np.sign(amounts[j]))
+                )
     return hashes
+
+
+@step
+def _mixed(number: np.uint64) -> np.uint64:
+    """Return a number each of whose bits depends on all the bits of the given one."""
+    for _ in range(2):
+        number = (number ^ (number >> np.uint64(31))) * _MULTIPLIER
+    return number ^ (number >> np.uint64(31))

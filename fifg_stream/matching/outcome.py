@@ -68,6 +68,10 @@ def match(stored: Baskets, new: Baskets, on_conflict: OnConflict | None) -> Outc
     """
     if on_conflict is None:
         return _apply(stored, new, rules.LATER_WINS)
+    if (
+        np.diff(np.sort(receipt_keys(new))).all() and ACTION not in new.columns
+    ):  # as in a table: nothing within it matches
+        return _apply(stored, new, _RULES[on_conflict])
     within_file = _apply(stored.between(0, 0), new, rules.LATER_WINS)
     outcome = _apply(stored, within_file.entries, _RULES[on_conflict])
     return replace(outcome, tallies=outcome.tallies + (within_file.tallies - tallies_of(within_file.entries)))

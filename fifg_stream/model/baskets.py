@@ -46,7 +46,7 @@ class Baskets:
         """Return one batch that has the baskets of all the parts, in order, with the columns of them all."""
         filled = [part for part in parts if part]
         if len(filled) < 2:
-            return filled[0] if filled else parts[0]
+            return filled[0] if filled else parts[-1]
         examples = {name: column for part in filled for name, column in part.columns.items()}
         columns: dict[str, BasketColumn] = {
             name: Labels.joined([part.labels(name) for part in filled])
@@ -125,6 +125,8 @@ class Baskets:
 
     def taken(self, rows: Longs) -> "Baskets":
         """Return the baskets that have these numbers, in this order."""
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
         sizes = np.diff(self.offsets)[rows]
         offsets = offsets_of(sizes)
         return self._taken(offsets, rows, np.repeat(self.offsets[rows] - offsets[:-1], sizes) + np.arange(offsets[-1]))

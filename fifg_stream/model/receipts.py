@@ -48,10 +48,17 @@ def are_all_baskets(entries: Baskets) -> bool:
     return QUANTITY_LESS_ONE not in entries.line_columns or bool((quantities(entries) > 0).all())
 
 
+def count_unsold(entries: Baskets) -> Longs:
+    """Return how many of each entry's items have a quantity of zero or less."""
+    if QUANTITY_LESS_ONE not in entries.line_columns:
+        return np.zeros(len(entries), np.int64)
+    return np.diff(offsets_of(quantities(entries) <= 0)[entries.offsets])
+
+
 def is_sold(entries: Baskets) -> Bools:
     """Return whether each entry, taken alone, is a basket. One with no items is, but one with only returns is not."""
-    n_sold = np.diff(offsets_of(quantities(entries) > 0)[entries.offsets])
-    sells: Bools = (n_sold > 0) | (np.diff(entries.offsets) == 0)
+    sizes = np.diff(entries.offsets)
+    sells: Bools = (count_unsold(entries) < sizes) | (sizes == 0)
     return sells & (entries.numbers(ACTION) < Action.VOID)
 
 

@@ -82,7 +82,8 @@ def test_columns_without_values_change_no_byte():
         {"columns": {"till": [["a"], b"\0\0"]}},
         {"columns": {"till": [["a"], b"\0\0\1\0"]}},
         {"columns": 7},
-        {"line_columns": {"value": bytes(16)}},
+        {"line_columns": {"value": [0, 1, 1, zstandard.compress(bytes(2))]}},
+        {"line_columns": {"value": [0, 1, 9, zstandard.compress(bytes(27))]}},
         {"line_columns": {"value": "text"}},
     ],
 )

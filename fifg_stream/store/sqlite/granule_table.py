@@ -117,11 +117,7 @@ class GranuleTable:
     def with_store_ids(self, baskets: Baskets) -> Baskets:
         """Return baskets with the store's ids for their items. Labels that are new are stored."""
         ids = self._ids_of(baskets.items.names).take(baskets.items.ids)
-        return replace(baskets, items=self.items(ids))
-
-    def items(self, ids: Ids) -> Labels:
-        """Return a column of the store's item ids."""
-        return Labels(self._encoder.labels, ids)
+        return replace(baskets, items=Labels(self._encoder.labels, ids))
 
     def _log_revision(self, granule_id: int) -> None:
         if granule_id <= self._newest_before:

@@ -1,15 +1,12 @@
 """Reading and writing the receipts of one granule, as its baskets and the histories that are kept beside them."""
 
 from collections.abc import Iterator
-from typing import Any
 from zlib import crc32
 
 import msgspec
 import numpy as np
-import zstandard
 
 from fifg_stream.granulation.caps import ByteScan
-from fifg_stream.granulation.granule import compacted_column
 from fifg_stream.matching.history import (
     GRANULE,
     HOME,
@@ -22,19 +19,15 @@ from fifg_stream.matching.history import (
     needs_history,
 )
 from fifg_stream.matching.status import Status
-from fifg_stream.model.arrays import Longs, offsets_of
-from fifg_stream.model.baskets import NO_TIME, BasketColumn, Baskets
+from fifg_stream.model.baskets import NO_TIME, Baskets
 from fifg_stream.model.columns import SENT, TIME
-from fifg_stream.model.labels import Labels
 from fifg_stream.model.receipts import has_ids
 from fifg_stream.model.source import PARTITION_ID
 from fifg_stream.model.times import LATEST_TIME_MS
 from fifg_stream.store.sqlite.checksums import damaged
 from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.granule_table import GranuleTable
-
-_NUMBER = np.dtype("<i8")
-_OWN_SOURCE = ""  # stands for the granule's source in stored histories, so that a source can get another id
+from fifg_stream.store.sqlite.packed_histories import pack_histories, unpack_histories
 
 
 def span_of(entries: Baskets) -> tuple[int, int]:
@@ -69,7 +62,7 @@ def read_entries(db: Database, table: GranuleTable, granule_id: int) -> Baskets:
     entries = alone(baskets, source_id)
     _, _, packed = read_receipts_row(db, granule_id)
     if packed:
-        histories = _with_source_renamed(_unpack(packed, table), _OWN_SOURCE, source_id)
+        histories = unpack_histories(packed, baskets, source_id)
         others = entries.where(~np.isin(entries.ends, histories.numbers(HOME)))
         entries = in_home_order(Baskets.joined([others, histories]))
     return entries.with_columns({GRANULE: np.full(len(entries), granule_id)})
@@ -94,7 +87,7 @@ def write_entries(db: Database, table: GranuleTable, granule_id: int, entries: B
         table.set_baskets(piece_id, pieces[piece_id])
         histories = its_entries.where(needs_history(its_entries, source_id))
         if has_ids(its_entries):
-            packed = _pack(_with_source_renamed(histories, source_id, _OWN_SOURCE)) if histories else None
+            packed = pack_histories(histories, pieces[piece_id], source_id) if histories else None
             write_receipts_row(db, piece_id, span_of(its_entries), packed)
         else:
             db.execute("DELETE FROM receipts WHERE granule = ?", [piece_id])
@@ -124,47 +117,3 @@ def _write_shares(db: Database, granule_id: int, own_source_id: str, histories: 
         n_baskets = int(np.count_nonzero(its_own.numbers(STATUS) == Status.BASKET))
         span_ms = its_own.time_span_ms or (None, None)
         db.execute("INSERT INTO shares VALUES (?, ?, ?, ?, ?)", [granule_id, source_id, n_baskets, *span_ms])
-
-
-def _with_source_renamed(histories: Baskets, old_id: str, new_id: str) -> Baskets:
-    sources = histories.labels(SOURCE)
-    names = [new_id if name == old_id else name for name in sources.names]
-    return histories.with_columns({SOURCE: Labels(names, sources.ids)})
-
-
-def _pack(histories: Baskets) -> bytes:
-    """Return histories as a zstd frame. Unlike a granule's frames, it holds the store's item ids, and has no limits."""
-
-    def packed(column: BasketColumn) -> Any:
-        if isinstance(column, Labels):
-            column, _ = compacted_column(column)
-            return list(column.names), packed(column.ids.astype(np.int64))
-        return column.astype(_NUMBER).tobytes()
-
-    fields = {
-        "sizes": packed(np.diff(histories.offsets)),
-        "items": packed(histories.items.ids.astype(np.int64)),
-        "ends": packed(histories.ends),
-        "columns": {name: packed(column) for name, column in histories.columns.items()},
-        "line_columns": {name: packed(column) for name, column in histories.line_columns.items()},
-    }
-    return zstandard.compress(msgspec.msgpack.encode(fields), 1)
-
-
-def _unpack(frame: bytes, table: GranuleTable) -> Baskets:
-    """Return the histories that `_pack` was given."""
-
-    def numbers(data: bytes) -> Longs:
-        return np.frombuffer(data, _NUMBER).astype(np.int64)
-
-    def column(packed: Any) -> BasketColumn:
-        return numbers(packed) if isinstance(packed, bytes) else Labels(packed[0], numbers(packed[1]).astype(np.int32))
-
-    fields = msgspec.msgpack.decode(zstandard.decompress(frame))
-    return Baskets(
-        offsets_of(numbers(fields["sizes"])),
-        table.items(numbers(fields["items"]).astype(np.int32)),
-        numbers(fields["ends"]),
-        {name: column(packed) for name, packed in fields["columns"].items()},
-        {name: numbers(packed) for name, packed in fields["line_columns"].items()},
-    )
