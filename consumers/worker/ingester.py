@@ -24,15 +24,11 @@ from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.worker_state import Cursor, set_cursor, set_stop
 from fifg_stream.store.sqlite.writer import StoreWriter
 
-_BATCH_BYTES = 48 << 20
+_LONGEST_TRANSACTION_S = 5  # other writers wait for it, and so does a stop
 
 
 def _stop_at_gap(gap: Gap) -> None:
     raise GapError(gap)
-
-
-def _size_of(records: list[Record]) -> int:
-    return sum(len(record.value or b"") for record in records)
 
 
 class GranuleIngester:
@@ -84,22 +80,22 @@ class GranuleIngester:
         The granules and the offset after them go in one transaction, so a crash neither loses nor repeats any.
         """
         before = self._reader.next_offset
-        records = self._poll_backlog()
-        next_offset = self._reader.next_offset
-        if next_offset == before:
+        records = self._poll()
+        if self._reader.next_offset == before:
             self._check_not_hanging()
             return
         self._blocked_since_s = None
         failure = None
         with self._store.transaction():
-            for record in records:
+            for record in self._with_backlog(records):
                 try:
                     self._store_record(record)
                 except (GapError, NewerGranule) as error:  # keep the earlier granules, and stop at this one
-                    next_offset = record.offset
+                    self._set_cursor(record.offset)
                     failure = error
                     break
-            self._set_cursor(next_offset)
+            else:
+                self._set_cursor(self._reader.next_offset)
         if failure:
             raise failure
 
@@ -119,20 +115,22 @@ class GranuleIngester:
                     by_source |= {topic.source(number): positions.get(number, 0) for number in topic.partitions}
         return by_source
 
-    def _poll_backlog(self) -> list[Record]:
-        """Return the next records. A backlog comes in large batches, as each costs a search for its receipts."""
-        records = self._poll()
-        size, is_moving = _size_of(records), bool(records)
-        while is_moving and size < _BATCH_BYTES and self._reader.next_offset < self._end:
+    def _with_backlog(self, records: list[Record]) -> Iterator[Record]:
+        """Yield a poll's records and, if they have receipts to match, those of a few more seconds of any backlog.
+
+        Each transaction costs one search of the receipts' index, so a backlog is much quicker in long ones.
+        """
+        deadline_s = time.monotonic() + _LONGEST_TRANSACTION_S
+        while records:
+            yield from records
             before = self._reader.next_offset
+            if not self._store.has_unmatched_receipts or before >= self._end or time.monotonic() > deadline_s:
+                return
             try:
-                more = self._reader.poll()
-            except FifgError:  # store what was read, and meet the error again at the next poll
+                records = self._reader.poll()
+            except FifgError:  # keep what has been stored, and meet the error again at the next poll
                 self._reader.seek(before)
-                break
-            records += more
-            size, is_moving = size + _size_of(more), bool(more)
-        return records
+                return
 
     def _poll(self) -> list[Record]:
         """Return the next records. A damaged batch is a gap, and is skipped if that gap is accepted."""

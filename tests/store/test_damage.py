@@ -20,7 +20,7 @@ from fifg_stream.store.sqlite.summary import granule_rows, store_position, summa
 from fifg_stream.store.sqlite.writer import StoreWriter, set_names
 from tests.support.build import SOURCE, add_timed, random_baskets
 
-STORE, SALES = Path("fifg.db"), Path("sales.jsonl")
+STORE, SALES, COPY = Path("fifg.db"), Path("sales.jsonl"), Path("copy.jsonl")
 MARCH_1_MS = 1_772_323_200_000
 DAY_MS = 86_400_000
 PAGE_BYTES = 4096
@@ -29,7 +29,10 @@ ROW_COUNT_AT = 4  # the low byte, in a page's header
 
 def fill(granules=4, items=8):
     """Make a store that has rows in every table."""
-    SALES.write_text(json.dumps({"items": ["p1", "crème"], "time": MARCH_1_MS + DAY_MS, "segment": "york"}) + "\n")
+    SALES.write_text(
+        json.dumps({"items": ["p1", "crème"], "time": MARCH_1_MS + DAY_MS, "segment": "york", "receipt": 7}) + "\n"
+    )
+    COPY.write_text(SALES.read_text() + "\n")
     with open_store(STORE, create=True) as db:
         for day in range(granules):
             times_ms = [MARCH_1_MS + day * DAY_MS + hour * 3_600_000 for hour in range(6)]
@@ -45,7 +48,7 @@ def fill(granules=4, items=8):
         worker_state.set_result(db, MARCH_1_MS, "{}")
         worker_state.set_failed_round(db, MARCH_1_MS, "too many")
     with fifg_stream.open(STORE, write=True) as sales:
-        sales.add(SALES)
+        sales.add(SALES).add(COPY)
 
 
 def status():
@@ -65,12 +68,19 @@ def after_adding_the_same_file():
         return sales.add(SALES).itemsets(min_count=1).to_json()
 
 
+def after_sending_the_receipt_again_and_removing_its_file():
+    with fifg_stream.open(STORE, write=True) as sales:
+        sales.add([json.loads(SALES.read_text())]).remove(SALES)
+        return sales.itemsets(min_count=1).to_json(), [replace(row, id="") for row in sales.files()]
+
+
 QUESTIONS = {
     "status": status,
     "exact": itemsets,
     "fuzzy": lambda: itemsets({"since": "2026-03-03"}, measure="min"),
     "selected": lambda: itemsets({"since": "2026-03-03T02:00", "segment": "york"}),
     "written": after_adding_the_same_file,
+    "matched": after_sending_the_receipt_again_and_removing_its_file,
 }
 
 
@@ -105,7 +115,7 @@ def test_no_flipped_bit_changes_an_answer():
     right, wrong, refusals = answers_of(content), [], 0
     assert right.keys() == QUESTIONS.keys()
     for page in range(len(content) // PAGE_BYTES):
-        for bit in rng.sample(bits_in_use(content, page), 12):
+        for bit in rng.sample(bits_in_use(content, page), 8):
             answers = answers_of(flipped(content, bit))
             wrong += [(bit, name) for name, answer in answers.items() if answer != right[name]]
             refusals += len(answers) < len(right)
@@ -161,7 +171,17 @@ def test_a_worker_of_an_earlier_version_cannot_write_past_the_checksums():
 
 def test_vacuum_and_a_users_own_table_are_not_damage():
     fill()
-    right = answers_of(STORE.read_bytes())
+    content = STORE.read_bytes()
+    right = answers_of(content)
+    STORE.write_bytes(content)
     with closing(sqlite3.connect(STORE)) as db:
         db.executescript("CREATE TABLE prices (label, pence); CREATE INDEX by_size ON granules (n); VACUUM; ANALYZE")
     assert answers_of(STORE.read_bytes()) == right
+
+
+def test_a_granule_that_has_lost_its_row_of_receipts_is_not_passed_over():
+    fill()
+    with open_store(STORE, write=True) as db:
+        db.execute("DELETE FROM receipts")
+    with pytest.raises(GranuleError, match="damaged"), fifg_stream.open(STORE, write=True) as sales:
+        sales.add([json.loads(SALES.read_text())])

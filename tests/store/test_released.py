@@ -103,3 +103,25 @@ def test_granules_can_be_read_from_the_docs_alone():
         )
         assert sum(context["ends"]) == 65_536 * end[0] + end[1]
     assert found == sent()
+
+
+TALLIES = {"baskets": 24, "duplicates": 1, "replaced": 1, "voided": 2, "passed_over": 2}
+
+
+def test_granules_with_ids_voids_and_returns_come_to_the_same_baskets(fifg):
+    with open_store(Path("new.db"), create=True) as db, (writer := StoreWriter(db)).transaction():
+        writer.add(map(decode, msgpack.unpackb((RELEASED / "granules-format-2.msgpack").read_bytes())))
+    assert fifg.json("status", "--store", "new.db").items() >= TALLIES.items()
+    assert counts(fifg.json("itemsets", "--min-count", 1, "--store", "new.db")) == oracle.count_all(
+        items for items, _, _ in sent()
+    )
+
+
+def test_the_receipts_of_a_store_are_still_found_by_their_ids(fifg, fimi):
+    shutil.copy(RELEASED / "format-5.sqlite", STORE)
+    assert fifg.json("status").items() >= TALLIES.items()
+    again = [
+        json.dumps({"items": items, "time": time, "segment": segment, "receipt": number})
+        for number, (items, time, segment) in enumerate(sent())
+    ]
+    assert "Skipped 24 receipts (counted already)" in fifg.ok("run", fimi(again, "again.jsonl"), "--store", STORE).err

@@ -46,23 +46,28 @@ class ReceiptMatcher:
         self._new: dict[int, tuple[int, int]] = {}
         self._tallies = Tallies()  # what must be added to the store's
 
+    @property
+    def has_ids(self) -> bool:
+        """Whether any entry that was added has an id."""
+        return bool(self._new)
+
     def add(self, granule: Granule) -> None:
         """Store a granule. Its receipts are matched by `finish`."""
         entries = granule.baskets
         self._tallies[granule.source.id, Status.UNSOLD] += granule.passed_over
-        if entries is None or (are_all_baskets(entries) and not entries.has_mixed_times):
-            granule_id = self._table.insert(granule)
-            written = {} if entries is None else {granule_id: entries}
-            if entries is not None and has_ids(entries):
-                write_receipts_row(self._db, granule_id, span_of(entries))
-        else:
-            granule_id = self._table.insert(granule.with_baskets(Baskets.empty()))
+        is_plain = entries is None or (are_all_baskets(entries) and not entries.has_mixed_times)
+        granule_id = self._table.insert(granule if is_plain else granule.with_baskets(Baskets.empty()))
+        written = {} if entries is None else {granule_id: entries}
+        if entries is not None and not is_plain:
             entries = alone(self._table.with_store_ids(entries), granule.source.id)
             self._tallies.update(tallies_of(entries))
             written = write_entries(self._db, self._table, granule_id, entries)
         for piece_id, with_ids in _entries_with_ids(written):
+            span_ms = span_of(with_ids)
+            if is_plain:
+                write_receipts_row(self._db, piece_id, span_ms)
             self._new[piece_id] = granule_id, granule.id_window_ms
-            self._search.add(piece_id, with_ids, span_of(with_ids), granule.id_window_ms)
+            self._search.add(piece_id, with_ids, span_ms, granule.id_window_ms)
 
     def finish(self, on_conflict: OnConflict | None = None) -> Outcome:
         """Match the receipts that were added, and return those that had a match.
@@ -98,8 +103,11 @@ class ReceiptMatcher:
 
     def _may_match(self, granule_id: int) -> bool:
         """Return whether a granule that the index names still has receipts that are near enough in time."""
-        if not self._db.execute("SELECT 1 FROM receipts WHERE granule = ?", [granule_id]).fetchone():
+        if self._table.source_of(granule_id) is None:
             return False
+        has_row = self._db.execute("SELECT 1 FROM receipts WHERE granule = ?", [granule_id]).fetchone()
+        if not has_row and not has_ids(self._table.baskets(granule_id) or Baskets.empty()):
+            return False  # if it has ids, the row was lost, and reading that reports the damage
         first_ms, last_ms, _ = read_receipts_row(self._db, granule_id)
         return first_ms <= self._search.period_ms[1] and last_ms >= self._search.period_ms[0]
 

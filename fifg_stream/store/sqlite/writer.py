@@ -27,6 +27,11 @@ class StoreWriter:
         self.keeps_old_granules = False
         self._matcher = ReceiptMatcher(db, self.granules)
 
+    @property
+    def has_unmatched_receipts(self) -> bool:
+        """Whether the transaction has added receipts with ids, which its end must match."""
+        return self._matcher.has_ids
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Run the block as one write transaction, which ends by matching the receipts that it added."""
