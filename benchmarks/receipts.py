@@ -25,6 +25,7 @@ from fifg_stream.options.declaration import flag_of
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.summary import count_baskets
+from fifg_stream.store.sqlite.tallies import total_tallies
 from tests.support.broker import any_broker
 
 _A_DAY, _SMALL, _LARGE = 137_000, 5_000_000, 50_000_000  # receipts; the large store has a year of them
@@ -43,7 +44,6 @@ _RETAIL = {
     "item_column": "StockCode",
     "time_column": "InvoiceDate",
     "segment_column": "Country",
-    "quantity_column": "Quantity",
 }
 
 
@@ -53,7 +53,11 @@ def loading(folder: Path) -> None:
         gzip.decompress(data.reference_file("online_retail", ".csv.gz").read_bytes())
     )
     synthetic = _write_csv(folder / "synthetic.csv", _IN_FILE, now_ms() - 5 * DAY_MS)
-    for name, path, columns in (("500,000 receipts of CSV", synthetic, _COLUMNS), ("Online Retail", retail, _RETAIL)):
+    for name, path, columns in (
+        ("500,000 receipts of CSV", synthetic, _COLUMNS),
+        ("Online Retail", retail, _RETAIL),
+        ("Online Retail with quantities", retail, _RETAIL | {"quantity_column": "Quantity"}),
+    ):
         stores = [folder / f"{kind}.db" for kind in ("ids", "none", "twice")]
         (copy := folder / "copy.csv").write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
         with_ids, without, again = in_turn(
@@ -63,9 +67,9 @@ def loading(folder: Path) -> None:
             partial(_load, stores[2], stores[0], copy, columns),
         )
         require_equal(name, *map(_baskets, stores))
-        _print_cost(f"Loading {name}", with_ids, without, *stores[:2], _baskets(stores[0]))
+        _print_cost(f"Loading {name}", with_ids, without, *stores[:2], _receipts(stores[0]))
         ratio = again.seconds / with_ids.seconds
-        print_row(["The same again, all duplicates", cost(again), f"first time: {cost(with_ids)}", f"{ratio:.2f}x", ""])
+        print_row(["A copy of it, all duplicates", cost(again), f"first time: {cost(with_ids)}", f"{ratio:.2f}x", ""])
 
 
 def large_stores(folder: Path) -> None:
@@ -146,6 +150,12 @@ def _copied(start: Path | None, store: Path) -> Path:
 def _baskets(store: Path) -> int:
     with open_store(store) as db:
         return count_baskets(db)
+
+
+def _receipts(store: Path) -> int:
+    """Return how many receipts a store has, with those that have only returns."""
+    with open_store(store) as db:
+        return count_baskets(db) + total_tallies(db).passed_over
 
 
 def _stored_receipts(size: int, end_ms: int) -> Iterator[Baskets]:

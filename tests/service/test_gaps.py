@@ -326,8 +326,8 @@ def test_a_granule_that_cannot_be_read_stops_the_worker_and_those_before_it_are_
 
 
 def test_a_granule_of_a_newer_format_is_no_gap_and_cannot_be_skipped(fifg, cluster, stops):
-    put_between_two_granules(fifg, cluster, msgpack.packb({"format": 2}))
-    upgrade = "granule format 2 is newer than this version reads: upgrade fifg"
+    put_between_two_granules(fifg, cluster, msgpack.packb({"format": 3}))
+    upgrade = "granule format 3 is newer than this version reads: upgrade fifg"
     stops("worker", cluster, upgrade)
     assert fifg.json("status")["stopped"]["cause"] == upgrade
     for dry_run in ([], ["--dry-run"]):
