@@ -39,6 +39,13 @@ with fifg_stream.open(sys.argv[1], write=True) as sales:
     sales.add(sys.argv[2], **json.loads(sys.argv[3]))
 """
 _COLUMNS = {"basket_column": "receipt", "item_column": "sku", "time_column": "time", "segment_column": "shop"}
+_JOURNEY = {
+    "basket_column": "basket_id",
+    "item_column": "product_id",
+    "time_column": "transaction_timestamp",
+    "segment_column": "store_id",
+    "quantity_column": "quantity",
+}
 _RETAIL = {
     "basket_column": "InvoiceNo",
     "item_column": "StockCode",
@@ -55,21 +62,28 @@ def loading(folder: Path) -> None:
     synthetic = _write_csv(folder / "synthetic.csv", _IN_FILE, now_ms() - 5 * DAY_MS)
     for name, path, columns in (
         ("500,000 receipts of CSV", synthetic, _COLUMNS),
+        ("Complete Journey with quantities", data.reference_file("journey_transactions", ".parquet"), _JOURNEY),
         ("Online Retail", retail, _RETAIL),
         ("Online Retail with quantities", retail, _RETAIL | {"quantity_column": "Quantity"}),
     ):
-        stores = [folder / f"{kind}.db" for kind in ("ids", "none", "twice")]
-        (copy := folder / "copy.csv").write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
-        with_ids, without, again = in_turn(
+        stores = folder / "ids.db", folder / "none.db"
+        with_ids, without = in_turn(
             5,
             partial(_load, stores[0], None, path, columns),
             partial(_load, stores[1], None, path, columns | {"on_conflict": "add"}),
-            partial(_load, stores[2], stores[0], copy, columns),
         )
         require_equal(name, *map(_baskets, stores))
-        _print_cost(f"Loading {name}", with_ids, without, *stores[:2], _receipts(stores[0]))
-        ratio = again.seconds / with_ids.seconds
-        print_row(["A copy of it, all duplicates", cost(again), f"first time: {cost(with_ids)}", f"{ratio:.2f}x", ""])
+        _print_cost(f"Loading {name}", with_ids, without, *stores, _receipts(stores[0]))
+
+    (copy := folder / "copy.csv").write_bytes(synthetic.read_bytes().replace(b"\n", b"\r\n"))
+    once, twice = folder / "once.db", folder / "twice.db"
+    first, again = in_turn(
+        3, partial(_load, once, None, synthetic, _COLUMNS), partial(_load, twice, once, copy, _COLUMNS)
+    )
+    require_equal("a copy", _baskets(once), _baskets(twice))
+    ratio, more = again.seconds / first.seconds, (twice.stat().st_size - once.stat().st_size) / _IN_FILE
+    cells = [cost(again), f"the first time: {cost(first)}", f"{ratio:.2f}x, {more:.1f} bytes a receipt", "none"]
+    print_row(["Loading a copy of the 500,000, all duplicates", *cells])
 
 
 def large_stores(folder: Path) -> None:

@@ -36,6 +36,7 @@ class Admission:
         # Each batch's positions and ids, to name receipts in a refusal, since a store keeps only their hashes.
         self._ids: list[tuple[Longs, Labels]] = []
         self.has_ids = False
+        self.has_unsold = False
         self.lacks_ids = False  # whether any entry has no id
 
     def checked(self, batches: Iterable[Baskets], *, keeps_ids: bool) -> Iterator[Baskets]:
@@ -46,7 +47,9 @@ class Admission:
         for batch in batches:
             if self.reading.on_conflict is OnConflict.ADD:
                 batch = self._without_ids(batch)
-            if not self._are_times_checked and is_sold(batch).any():
+            sells = is_sold(batch)
+            self.has_unsold |= not sells.all()
+            if not self._are_times_checked and sells.any():
                 self._check_times(batch)
             has_id = has_value(batch.labels(RECEIPT), NO_TIME)
             self.has_ids |= bool(has_id.any())

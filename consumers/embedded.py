@@ -21,7 +21,7 @@ from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.model.baskets import NO_TIME, Baskets, has_value
 from fifg_stream.model.columns import RECEIPT
 from fifg_stream.model.conflicts import OnConflict
-from fifg_stream.model.source import Source
+from fifg_stream.model.source import FILE_ID, Source
 from fifg_stream.model.times import DAY_MS
 from fifg_stream.options.loading import check_ids_can_be_matched
 from fifg_stream.readers.files import File, Pipe
@@ -119,7 +119,7 @@ class EmbeddedPipeline:
         """Store a file's baskets, and return its source. Raise `CountedAlready` if it has nothing to add."""
         if self._db.path is None and not source_names(self._db):
             # The first file of a temporary store must be new, so it is hashed as it is read and not beforehand.
-            self._load(Source("file:", file.name), batches, admission, reading, reading.on_conflict)
+            self._load(Source(FILE_ID, file.name), batches, admission, reading, reading.on_conflict)
             stored = identify(self._db, file, reading).file
             rename_only_source(self._db, stored.source)
         else:

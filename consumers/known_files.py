@@ -92,13 +92,15 @@ def check_not_repeated(db: Database, table: GranuleTable, source: Source) -> Non
 def find_stored(rows: dict[Source, FileRow], given: str) -> Source:
     """Return the stored file that a user means by a name or id from `fifg files`, or by the path of a file.
 
-    The content of the file at that path decides if no stored file has the name, or if several do.
+    The content of the file at that path decides if no stored file has the name, or if several do. Failing that, a
+    name with no folder stands for a stored file that has it in any folder.
     """
     found = [source for source, row in rows.items() if given == row.id or Path(given) == Path(row.name)]
     if len(found) != 1 and Path(given).is_file():
         (file,) = find_inputs([Path(given)])
         same_content = file.source_ids(()).values() if isinstance(file, File) else ()
         found = [source for source in found or rows if source.id in same_content] or found
+    found = found or [source for source, row in rows.items() if given == Path(row.name).name]
     if not found:
         raise InputError(f"the store has no file {given}: `fifg files` lists those that it has")
     if len(found) > 1:

@@ -2,9 +2,10 @@
 
 import logging
 import operator
+from collections.abc import Set
 
 from fifg_stream.consumers.admission import Admission
-from fifg_stream.model.source import Source
+from fifg_stream.model.source import FILE_ID, Source
 from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.files import baskets_in_period, source_names, stored_files
 from fifg_stream.store.sqlite.summary import count_baskets
@@ -41,24 +42,33 @@ class LoadSummary:
         for count, noun, sentence in outcomes:
             log.info(sentence, counted(count, noun))
         if outcomes:
-            log.info("The store now has %s.", more_or_fewer(count_baskets(self._db) - self._baskets_before, "basket"))
+            change = more_or_fewer(count_baskets(self._db) - self._baskets_before, "basket")
+            returns = (
+                " Receipts that sold nothing are matched too, but are not baskets." if admission.has_unsold else ""
+            )
+            log.info("With %s, the store has %s.%s", admission.name, change, returns)
 
         if self._is_fuzzy_only:
-            self._warn(source, admission, "Under --fuzzy-only no receipt ids are kept", with_ids=True)
+            self._warn(source, admission, "Under --fuzzy-only no receipt ids are kept", has_ids=None)
             return
-        self._warn(source, admission, "Those were stored with no receipt ids", with_ids=False)
-        if not outcomes:
-            files = stored_files(self._db)
-            unlike = {file.source.id for file in files if file.has_ids and file.options != admission.reading.meaning}
-            cause = "No receipt matched, and those were read with other options, which may give a receipt another id"
-            self._warn(source, admission, cause, with_ids=True, among=unlike)
+        self._warn(source, admission, "Those were stored with no receipt ids", has_ids=False)
+        if not outcomes and source.id.startswith(FILE_ID):
+            alike = {file.source.id for file in stored_files(self._db) if file.options == admission.reading.meaning}
+            cause = "No receipt matched, and those were read in another way, which may give a receipt another id"
+            self._warn(source, admission, cause, has_ids=True, except_from=alike)
 
     def _warn(
-        self, source: Source, admission: Admission, cause: str, *, with_ids: bool, among: set[str] | None = None
+        self,
+        source: Source,
+        admission: Admission,
+        cause: str,
+        *,
+        has_ids: bool | None,
+        except_from: Set[str] = frozenset(),
     ) -> None:
-        """Warn of any stored baskets from the input's period. `with_ids` includes those that have ids."""
-        overlapping = baskets_in_period(self._db, admission.span_ms, with_ids_too=with_ids)
-        others = [other for other in +overlapping if other != source.id and (among is None or other in among)]
+        """Warn of any stored baskets from the input's period: those with ids, those without, or under None all."""
+        overlapping = baskets_in_period(self._db, admission.span_ms, has_ids)
+        others = [other for other in +overlapping if other != source.id and other not in except_from]
         if others:
             names = source_names(self._db)
             log.warning(

@@ -37,7 +37,8 @@ class Overlaps:
 class ReceiptVersions:
     """The versions of each receipt in some files: which file has it, and a hash of its content."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_conflict: OnConflict) -> None:
+        self._on_conflict = on_conflict
         self._items = LabelEncoder()  # contents can be compared only if their items are numbered alike
         self._batches = [np.zeros(0, _VERSION)]
 
@@ -51,12 +52,12 @@ class ReceiptVersions:
         versions["entry"] = first_entry + np.arange(len(entries))
         versions["file"] = file
         versions["key"] = receipt_keys(entries)
-        versions["content"] = content_hashes(entries)
+        versions["content"] = content_hashes(entries, with_amounts=self._on_conflict == OnConflict.MERGE)
         versions["time"] = entries.numbers(TIME)
         versions["is_sold"] = is_sold(entries)
         self._batches.append(versions[entries.numbers(RECEIPT_HASH) != NO_TIME])
 
-    def overlaps(self, on_conflict: OnConflict) -> Overlaps:
+    def overlaps(self) -> Overlaps:
         """Return where the files disagree, and what to publish so that the topic comes to what `run` stores."""
         versions, receipts = _by_receipt(np.concatenate(self._batches))
         # Within a file, as on Kafka, the last version of a receipt is the one that counts.
@@ -67,10 +68,10 @@ class ReceiptVersions:
         disputed, places = np.unique(receipts[differing], return_index=True)
 
         # A version that sells nothing has no record, so it cannot replace those before it once they are published.
-        standing = versions[(firsts if on_conflict == OnConflict.SKIP else lasts)[receipts]]
+        standing = versions[(firsts if self._on_conflict == OnConflict.SKIP else lasts)[receipts]]
         is_left_out = _differ(versions, standing) & ((versions["file"] != standing["file"]) | ~standing["is_sold"])
         parts = finals[:0]
-        if on_conflict == OnConflict.MERGE:
+        if self._on_conflict == OnConflict.MERGE:
             is_left_out |= np.isin(receipts, disputed)
             parts = finals[np.isin(receipts[finals], disputed)]
             facts = np.column_stack(

@@ -62,7 +62,7 @@ class ReplayInputs:
         self._inputs = inputs
         self._settings = settings
         self._files = [source for source in inputs if isinstance(source, File)]
-        versions = ReceiptVersions()
+        versions = ReceiptVersions(settings.on_conflict)
         is_one_table = len(self._files) == 1 and settings.is_of_table  # which has each of its receipts once
         sells, sizes = [np.zeros(0, np.bool_)], [0] * len(self._files)
         for number, file in enumerate(self._files):
@@ -71,7 +71,7 @@ class ReplayInputs:
                     versions.add(batch, sum(sizes), number)
                 sells.append(is_sold(batch))
                 sizes[number] += len(batch)
-        self._overlaps = versions.overlaps(settings.on_conflict)
+        self._overlaps = versions.overlaps()
         if len(self._overlaps.conflicts) and settings.on_conflict == OnConflict.REFUSE:
             raise self._refusal(offsets_of(sizes))
         is_known = len(self._files) == len(inputs) and not len(self._overlaps.parts)

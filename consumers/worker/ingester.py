@@ -13,6 +13,7 @@ from fifg_stream.broker.partition_reader import (
 from fifg_stream.broker.provisioning import ensure_topic
 from fifg_stream.broker.settings import GRANULE_PARTITION, KafkaSettings, PartitionName
 from fifg_stream.broker.topics import TopicAdmin
+from fifg_stream.consumers.worker.file_overlaps import FileOverlaps
 from fifg_stream.consumers.worker.gap_checker import GapChecker, GapHandler
 from fifg_stream.errors import FifgError, GranuleError, NewerGranule, NotAllowed, TransientError
 from fifg_stream.granulation.codec import decode
@@ -50,6 +51,7 @@ class GranuleIngester:
         with self._store.transaction():
             start = self._gaps.start_offset(first, self._end)
             self._set_cursor(start)
+            self._overlaps = FileOverlaps(db)
         reader.seek(start)
 
     @property
@@ -167,7 +169,8 @@ class GranuleIngester:
             self._store.ledger.pass_over(granule, record.timestamp)
             return
         try:
-            self._store.add([granule])
+            if self._store.add([granule]):
+                self._overlaps.check(granule)
         except GapError as error:  # the granule is partly counted already, and a fuzzy-only one cannot be trimmed
             self._gaps.handle_gap(error.gap)
 

@@ -18,7 +18,7 @@ from fifg_stream.model.columns import ACTION, RECEIPT_HASH, SEGMENT, TIME
 from fifg_stream.model.labels import Labels
 from fifg_stream.model.receipts import (
     Action,
-    count_unsold,
+    count_below,
     hashes_of,
     is_sold,
     netted,
@@ -104,7 +104,8 @@ def baskets_of(entries: Baskets) -> Baskets:
 def needs_history(entries: Baskets, source_id: str) -> Bools:
     """Return whether each entry must be kept beside the baskets of a granule that has the given source.
 
-    An entry need not be if `alone` can make it again from its basket. The entries must be in home order.
+    An entry need not be if `alone` can make it again from its basket, but for items with a quantity of zero.
+    The entries must be in home order.
     """
     receipts = receipt_numbers(entries)
     is_its_basket = (
@@ -112,7 +113,7 @@ def needs_history(entries: Baskets, source_id: str) -> Bools:
         & (entries.numbers(STATUS) == Status.BASKET)
         & (entries.ends == entries.numbers(HOME))
         & entries.labels(SOURCE).equals(source_id)
-        & (count_unsold(entries) == 0)
+        & (count_below(entries, 0) == 0)
     )
     needs: Bools = ~is_its_basket & (entries.numbers(RECEIPT_HASH) != NO_TIME)
     return needs
@@ -145,7 +146,7 @@ def _item_hashes(offsets: Longs, ids: Ids, amounts: Longs, with_amounts: bool) -
     hashes = np.zeros(len(offsets) - 1, np.uint64)
     for row in range(len(hashes)):
         for j in range(unsigned(offsets[row]), unsigned(offsets[row + 1])):
-            if amounts[j] or with_amounts:
+            if amounts[j]:
                 hashes[row] += _mixed(
                     _mixed(unsigned(ids[j] + 1)) + unsigned(amounts[j] if with_amounts else np.sign(amounts[j]))
                 )

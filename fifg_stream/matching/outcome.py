@@ -29,6 +29,7 @@ from fifg_stream.model.columns import ACTION, SENT, TIME
 from fifg_stream.model.conflicts import OnConflict
 from fifg_stream.model.limits import as_basket_sets
 from fifg_stream.model.receipts import Action
+from fifg_stream.model.times import DAY_MS
 
 # A refused entry is matched as a skipped one, and it is for the caller to refuse it. `ADD` leaves no ids to match.
 _RULES = {
@@ -37,6 +38,8 @@ _RULES = {
     OnConflict.REPLACE: rules.REPLACE,
     OnConflict.MERGE: rules.MERGE,
 }
+
+_FAR_APART_MS = DAY_MS // 2
 
 Tallies = Counter[tuple[str, int]]  # numbers of entries, by the id of their source and their status
 
@@ -48,6 +51,7 @@ class Outcome:
     entries: Baskets  # their histories, in home order
     tallies: Tallies  # of all the entries that went in, whether they are kept or not
     replacements: set[tuple[str, str]] = field(default_factory=set)  # a source, and one whose entries it replaced
+    n_far_apart: int = 0  # receipts that a record with a very different time replaced, as if its id were used again
 
 
 def tallies_of(entries: Baskets) -> Tallies:
@@ -74,7 +78,8 @@ def match(stored: Baskets, new: Baskets, on_conflict: OnConflict | None) -> Outc
         return _apply(stored, new, _RULES[on_conflict])
     within_file = _apply(stored.between(0, 0), new, rules.LATER_WINS)
     outcome = _apply(stored, within_file.entries, _RULES[on_conflict])
-    return replace(outcome, tallies=outcome.tallies + (within_file.tallies - tallies_of(within_file.entries)))
+    tallies = outcome.tallies + (within_file.tallies - tallies_of(within_file.entries))
+    return replace(outcome, tallies=tallies, n_far_apart=within_file.n_far_apart)
 
 
 def without_source(stored: Baskets, source_id: str) -> Outcome:
@@ -96,7 +101,7 @@ def _apply(stored: Baskets, new: Baskets, rule: int) -> Outcome:
     """Run the rules over the entries, and then gather each receipt's history at its home."""
     entries, n_stored = with_void_segments(stored, new)
     order = np.argsort(receipt_keys(entries), kind="stable")
-    table = _match_table(entries, n_stored, order)
+    table = _match_table(entries, n_stored, order, with_amounts=rule in (rules.REPLACE, rules.MERGE))
     entries = entries.taken(order)
     rules.apply_rules(table, rule)
 
@@ -112,17 +117,24 @@ def _apply(stored: Baskets, new: Baskets, rule: int) -> Outcome:
     sources = entries.labels(SOURCE)
     pairs = np.unique(np.column_stack([sources.ids[replaced_at], sources.ids])[~is_live], axis=0)
     replacements = {(sources.names[one], sources.names[other]) for one, other in pairs.tolist() if one != other}
-    return Outcome(kept, tallies_of(kept) + tallies_of(entries.where(~(is_live & table.is_kept))), replacements)
+    times, is_dated = entries.numbers(TIME), entries.numbers(TIME) != entries.numbers(SENT)
+    is_far = (table.statuses == Status.REPLACED) & is_dated & is_dated[replaced_at]
+    is_far &= np.abs(times - times[replaced_at]) >= _FAR_APART_MS
+    tallies = tallies_of(kept) + tallies_of(entries.where(~(is_live & table.is_kept)))
+    return Outcome(kept, tallies, replacements, int(np.count_nonzero(is_far)) if rule == rules.LATER_WINS else 0)
 
 
-def _match_table(entries: Baskets, n_stored: int, order: Longs) -> rules.MatchTable:
-    """Return the rules' table for some entries, of which the first are stored ones, with its rows in a given order."""
+def _match_table(entries: Baskets, n_stored: int, order: Longs, *, with_amounts: bool) -> rules.MatchTable:
+    """Return the rules' table for some entries, of which the first are stored ones, with its rows in a given order.
+
+    `with_amounts` is for a file that corrects receipts or adds to them, so that other quantities are other content.
+    """
     stored = entries.between(0, n_stored)
     receipts = receipt_numbers(stored)
     firsts = np.flatnonzero(np.diff(receipts, prepend=-1))
     whole = totals(stored)
-    contents, times = content_hashes(entries), entries.numbers(TIME).copy()
-    contents[firsts], times[firsts] = content_hashes(whole), whole.numbers(TIME)
+    contents, times = content_hashes(entries, with_amounts=with_amounts), entries.numbers(TIME).copy()
+    contents[firsts], times[firsts] = content_hashes(whole, with_amounts=with_amounts), whole.numbers(TIME)
     first_rows = np.full(len(entries), rules.NONE)
     first_rows[:n_stored] = np.argsort(order)[firsts[receipts]]
     return rules.MatchTable(
@@ -166,7 +178,8 @@ def _repeats_a_part(entries: Baskets, receipts: Longs) -> Bools:
     repeats = np.zeros(len(entries), np.bool_)
     may_repeat = (entries.numbers(STATUS) == Status.MERGED) & (entries.numbers(ACTION) != Action.LINE)
     if may_repeat.any():
-        facts = np.column_stack([receipts, content_hashes(entries).astype(np.int64), entries.numbers(TIME)])
+        contents = content_hashes(entries, with_amounts=True).astype(np.int64)
+        facts = np.column_stack([receipts, contents, entries.numbers(TIME)])
         parts = np.flatnonzero(is_part(entries))
         repeats[parts] = may_repeat[parts]
         repeats[parts[np.unique(facts[parts], axis=0, return_index=True)[1]]] = False

@@ -48,17 +48,17 @@ def are_all_baskets(entries: Baskets) -> bool:
     return QUANTITY_LESS_ONE not in entries.line_columns or bool((quantities(entries) > 0).all())
 
 
-def count_unsold(entries: Baskets) -> Longs:
-    """Return how many of each entry's items have a quantity of zero or less."""
+def count_below(entries: Baskets, least: int) -> Longs:
+    """Return how many of each entry's items have a quantity below `least`, which is at most one unit."""
     if QUANTITY_LESS_ONE not in entries.line_columns:
         return np.zeros(len(entries), np.int64)
-    return np.diff(offsets_of(quantities(entries) <= 0)[entries.offsets])
+    return np.diff(offsets_of(quantities(entries) < least)[entries.offsets])
 
 
 def is_sold(entries: Baskets) -> Bools:
     """Return whether each entry, taken alone, is a basket. One with no items is, but one with only returns is not."""
     sizes = np.diff(entries.offsets)
-    sells: Bools = (count_unsold(entries) < sizes) | (sizes == 0)
+    sells: Bools = (count_below(entries, 1) < sizes) | (sizes == 0)
     return sells & (entries.numbers(ACTION) < Action.VOID)
 
 

@@ -19,6 +19,7 @@ DAMAGED = "those records cannot be parsed: their batch is damaged"
 NOT_COVERED = "no granule covers it, so the group was moved forward or granules were lost"
 
 GRANULE_TOPIC_ID = "granules:"  # how the id of a source starts if the source is a granule topic
+FILE_ID = "file:"  # and if it is a file
 PARTITION_ID = "kafka:"  # and if it is a partition of a transaction topic
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from queue import Empty, Queue
 
 from fifg_stream.errors import InputError
-from fifg_stream.model.source import Source
+from fifg_stream.model.source import FILE_ID, Source
 from fifg_stream.readers.streams import CHUNK_BYTES, DamagedData, decompressed
 from fifg_stream.runtime.progress import Progress, silent
 
@@ -89,10 +89,10 @@ class File:
                 digest.update(chunk[:cut])
                 chunk = chunk[cut:]
                 hashed += cut
-                ids[hashed] = f"file:{digest.hexdigest()}"
+                ids[hashed] = f"{FILE_ID}{digest.hexdigest()}"
             digest.update(chunk)
             hashed += len(chunk)
-        self._ids = ids | {hashed: f"file:{digest.hexdigest()}"}
+        self._ids = ids | {hashed: f"{FILE_ID}{digest.hexdigest()}"}
 
     def _decompressed(self, progress: Progress) -> Iterator[bytes]:
         with _input_errors(self.name):

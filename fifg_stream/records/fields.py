@@ -13,7 +13,7 @@ from fifg_stream.parsing.quantities import parse_quantity
 from fifg_stream.parsing.settings import FieldPaths, TimeFormat
 from fifg_stream.records.conditions import ValueTest, as_written, value_tests
 from fifg_stream.records.decoders import Decoders
-from fifg_stream.records.ids import id_in_key
+from fifg_stream.records.ids import id_in_key, without_schema
 from fifg_stream.records.paths import MISSING, FieldPath
 from fifg_stream.records.rejects import NotABasket, WrongShape
 from fifg_stream.records.values import as_plain
@@ -140,7 +140,10 @@ class FieldMap:
             raise NotABasket('it is a list of baskets: give each a record of its own, or put them under "baskets"')
         items = self._items.values(row) if self._items_are_ours else self._items.listed(row)
         if items and items.count(MISSING) == len(items):
-            raise NotABasket(f"it has no {self._items}, which is where --items-field looks")
+            event = without_schema(row)
+            is_event = not self._paths.envelope and type(event) is dict and "op" in event
+            hint = ": if it is Debezium's event, pass --envelope debezium" if is_event else ""
+            raise NotABasket(f"it has no {self._items}, which is where --items-field looks{hint}")
         return items
 
     def _net_quantities(self, row: Any, items: list[Any]) -> NetQuantities:

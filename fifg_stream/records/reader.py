@@ -9,7 +9,7 @@ import numpy as np
 
 from fifg_stream.model.arrays import Bools, Bytes, Longs, offsets_of
 from fifg_stream.model.baskets import NO_TIME, BasketColumn, Baskets
-from fifg_stream.model.columns import ACTION, LABEL_COLUMNS, RECEIPT, SENT, TIME
+from fifg_stream.model.columns import ACTION, ANY_AGE, LABEL_COLUMNS, RECEIPT, SENT, TIME
 from fifg_stream.model.limits import as_basket_sets, long_labels
 from fifg_stream.model.receipts import ONE_UNIT, Action, with_quantities
 from fifg_stream.model.source import INDEX_BITS, MAX_RECORD_BASKETS
@@ -135,6 +135,10 @@ class RecordReader:
             problems |= bad_ids
             if self._stamped:
                 columns[SENT] = np.where(has_id, timestamps, NO_TIME)
+            if self.paths.id_is_key:
+                # A tombstone deletes its key whenever it comes, and a table's primary key is never used again.
+                is_final = [self.paths.envelope is not None or record.value is None for record in records]
+                columns[ANY_AGE] = np.where(np.array(is_final)[entries.records] & has_id, 1, NO_TIME)
         faults = {row: _FAULT_REASONS[entries.faults[row]] for row in np.flatnonzero(entries.faults).tolist()}
 
         offsets = np.array([record.offset for record in records], np.int64)[entries.records]

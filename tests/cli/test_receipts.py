@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections import Counter
+from itertools import permutations
 from pathlib import Path
 
 import pandas as pd
@@ -221,5 +222,12 @@ def test_names_stay_text_in_the_list_of_files(fifg, fimi):
 def test_an_overlap_that_is_read_with_another_key_is_pointed_out(fifg, fimi, load):
     load("a.csv", MONDAY)
     no_shops = [option for option in COLUMNS if option not in ("--segment-column", "shop")]
-    assert "were read with other options" in fifg.ok("run", fimi([HEADER, *CORRECTED], "b.csv"), *no_shops, *STORE).err
+    assert "were read in another way" in fifg.ok("run", fimi([HEADER, *CORRECTED], "b.csv"), *no_shops, *STORE).err
     assert "overlaps" not in load("c.csv", TUESDAY).err
+
+
+@pytest.mark.parametrize("quantities", permutations([1, 5, -1]))
+def test_parts_that_differ_only_in_their_quantities_are_all_merged(fifg, load, quantities):
+    for quantity in quantities:
+        load(f"{quantity + 1}.csv", [f"1,york,2026-03-02 10:00,wine,{quantity}"], "--on-conflict", "merge")
+    assert sold(fifg) == {"wine": 1}

@@ -37,7 +37,9 @@ def granules_of(records, options, partition=0, **settings):
     """Return the granules of one partition's records, each a timestamp and a value, as the topic would give them."""
     reading, source = read_settings_of(options), Source.of_partition("id", "sales", partition)
     granulator = SourceGranulator(source, granule_settings_of({"granule_size": 10} | settings))
-    encoded = [Record(offset, sent, json.dumps(value).encode()) for offset, (sent, value) in enumerate(records)]
+    encoded = [
+        Record(offset, sent, value and json.dumps(value).encode(), b"7") for offset, (sent, value) in enumerate(records)
+    ]
     entries, rejects = RecordReader(reading.clock, reading.fields).read(encoded)
     closed = granulator.push(entries, [reject.end for reject in rejects])
     return [decode(encode(one)) for one in closed + granulator.close(ClosedBy.END, position(len(records)))]
@@ -174,6 +176,28 @@ def test_what_a_few_records_come_to(records, baskets, tallied):
 def test_numbers_that_restart_each_day_lose_no_sale_under_a_short_window():
     records = [sale(number, ["tea"], day) for day in range(5) for number in range(30)]
     assert stored(records + records[:40], id_window="12h")[1] == {"baskets": 150, "duplicates": 40}
+
+
+def test_a_replacement_on_another_day_is_pointed_out(caplog):
+    stored([sale(1, ["tea"], 0), sale(1, ["jam"], 0), sale(2, ["tea"]), sale(2, ["jam"], sent_day=42)])
+    assert not caplog.text
+    stored([sale(1, ["tea"], 0), sale(1, ["jam"], 1)])
+    assert "Replaced 1 receipt by a record whose time is 12 hours or more away" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("options", "values", "baskets"),
+    [
+        ({"id_field": "@key"}, [{"items": ["tea"], "segment": "york"}, None], []),
+        ({"id_field": "@key"}, [["tea"], ["jam"]], [{"tea"}, {"jam"}]),
+        ({"envelope": "debezium"}, [{"op": op, "after": {"items": [op]}} for op in "cu"], [{"u"}]),
+    ],
+)
+def test_a_tombstone_or_a_change_to_a_row_finds_a_receipt_that_is_older_than_the_window(options, values, baskets):
+    with open_store(None, create=True) as db:
+        for number, value in enumerate(values):
+            store(db, granules_of([(MARCH_1_MS + number * 90 * DAY_MS, value)], options, number))
+        assert [items for items, _, _ in stored_baskets(db)] == baskets
 
 
 def line(number, item):

@@ -18,6 +18,10 @@ def signs(lines):
     return {item: quantity > 0 for item, quantity in lines.items() if quantity}, any(q > 0 for q in lines.values())
 
 
+def amounts(lines):
+    return {item: quantity for item, quantity in lines.items() if quantity}
+
+
 def total(versions):
     parts, lines = [version for version in versions if version.role == "part"], Counter()
     for part in parts:
@@ -42,7 +46,7 @@ class FileReceipts:
         for key, (lines, time) in receipts.items():
             if key not in self.receipts:
                 self.receipts[key] = [Version(file, lines, time)]
-            elif self._has(key, lines, time):
+            elif self._has(key, lines, time, amounts if on_conflict in ("replace", "merge") else signs):
                 self.receipts[key].append(Version(file, lines, time, "copy"))
             elif on_conflict == "replace":
                 replaced |= {version.file for version in self.receipts[key]}
@@ -70,15 +74,15 @@ class FileReceipts:
         totals = {key: total(versions) for key, versions in self.receipts.items()}
         return {key: (set(+lines), time) for key, (lines, time) in totals.items() if +lines}
 
-    def _has(self, key, lines, time):
+    def _has(self, key, lines, time, content=signs):
         stored_lines, stored_time = total(self.receipts[key])
-        return (signs(lines), time) == (signs(stored_lines), stored_time)
+        return (content(lines), time) == (content(stored_lines), stored_time)
 
 
 def _count_equal_parts_once(versions):
     seen = []
     for version in versions:
-        if version.role == "part" and (signs(version.lines), version.time) in seen:
+        if version.role == "part" and (amounts(version.lines), version.time) in seen:
             version.role = "copy"
         elif version.role == "part":
-            seen.append((signs(version.lines), version.time))
+            seen.append((amounts(version.lines), version.time))

@@ -129,12 +129,15 @@ def granules_without_ids(db: Database) -> dict[Source, list[int]]:
     return granules
 
 
-def baskets_in_period(db: Database, span_ms: tuple[int, int] | None, *, with_ids_too: bool) -> Counter[str]:
-    """Return how many baskets with no ids are in granules that overlap a period or have no times, by source id."""
+def baskets_in_period(db: Database, span_ms: tuple[int, int] | None, has_ids: bool | None) -> Counter[str]:
+    """Return each source's number of baskets in the granules that overlap a period, or under None have no times.
+
+    Only granules that have ids are counted, or only those that have none, unless `has_ids` is None.
+    """
     overlaps = f"oldest_ms <= {span_ms[1]:d} AND newest_ms >= {span_ms[0]:d}" if span_ms else "newest_ms IS NULL"
-    has_no_ids = "1" if with_ids_too else "id NOT IN (SELECT granule FROM receipts)"
+    is_of_kind = "1" if has_ids is None else f"(id IN (SELECT granule FROM receipts)) = {has_ids:d}"
     return Counter(
-        dict(db.execute(f"SELECT source, sum(n) FROM granules WHERE {overlaps} AND {has_no_ids} GROUP BY 1"))
+        dict(db.execute(f"SELECT source, sum(n) FROM granules WHERE {overlaps} AND {is_of_kind} GROUP BY 1"))
     )
 
 

@@ -141,7 +141,7 @@ class GranuleTable:
         The granules of a batch take their labels from one shared list, so each label in it is looked up only once.
         """
         subset = LabelSubset.of(labels)
-        if subset.names is self._encoder.labels:
+        if subset.names is self._encoder.labels or not len(subset):
             return subset.places.astype(ITEM_ID)
         if subset.names is not self._shared_list or len(self._ids_in_list) < len(subset.names):
             self._shared_list = subset.names

@@ -13,12 +13,13 @@ from fifg_stream.granulation.granule import Granule
 from fifg_stream.matching.history import GRANULE, SOURCE, WINDOW, alone, in_home_order, receipt_keys
 from fifg_stream.matching.outcome import Outcome, Tallies, match, tallies_of, without_source
 from fifg_stream.matching.status import Status
-from fifg_stream.model.arrays import Bools
+from fifg_stream.model.arrays import Bools, Longs
 from fifg_stream.model.baskets import NO_TIME, Baskets
-from fifg_stream.model.columns import RECEIPT_HASH
+from fifg_stream.model.columns import ANY_AGE, RECEIPT_HASH
 from fifg_stream.model.conflicts import OnConflict
 from fifg_stream.model.receipts import are_all_baskets, has_ids
 from fifg_stream.model.source import PARTITION_ID
+from fifg_stream.model.times import LATEST_TIME_MS
 from fifg_stream.store.sqlite.candidates import CandidateSearch
 from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.granule_table import GranuleTable
@@ -67,7 +68,7 @@ class ReceiptMatcher:
             if is_plain:
                 write_receipts_row(self._db, piece_id, span_ms)
             self._new[piece_id] = granule_id, granule.id_window_ms
-            self._search.add(piece_id, with_ids, span_ms, granule.id_window_ms)
+            self._search.add(piece_id, with_ids, span_ms, int(_windows(with_ids, granule.id_window_ms).max()))
 
     def finish(self, on_conflict: OnConflict | None = None) -> Outcome:
         """Match the receipts that were added, and return those that had a match.
@@ -121,7 +122,9 @@ class ReceiptMatcher:
         is_new = entries.numbers(GRANULE) >= new_ids[0]
         new = entries.where(is_new)
         first_pieces, windows = np.array(list(self._new.values()))[new_ids.searchsorted(new.numbers(GRANULE))].T
-        return entries.where(~is_new), new.with_columns({WINDOW: windows}).taken(np.lexsort([new.ends, first_pieces]))
+        return entries.where(~is_new), new.with_columns({WINDOW: _windows(new, windows)}).taken(
+            np.lexsort([new.ends, first_pieces])
+        )
 
     def _rewrite(self, granule_ids: list[int], wanted: FingerprintSet, matched: Baskets, *, keeps_empty: bool) -> None:
         """Put the matched entries in the granules, in place of the wanted ones. A stream keeps even empty granules."""
@@ -151,6 +154,12 @@ class ReceiptMatcher:
         self._tallies.update(change)
         if too_large := sum(count for (_, status), count in change.items() if status == Status.TOO_LARGE and count > 0):
             log.warning("Rejected %s whose lines are past the limits on a basket.", counted(too_large, "receipt"))
+        if outcome.n_far_apart:
+            log.warning(
+                "Replaced %s by a record whose time is 12 hours or more away. If receipt numbers are used again, "
+                "those were other sales: pass a shorter --id-window, such as 12h.",
+                counted(outcome.n_far_apart, "receipt"),
+            )
         for replaced_by, source_id in sorted(outcome.replacements):
             if not replaced_by.startswith(PARTITION_ID):
                 self._db.execute("INSERT OR IGNORE INTO replacements VALUES (?, ?)", [source_id, replaced_by])
@@ -170,6 +179,11 @@ def _entries_with_ids(by_granule: dict[int, Baskets]) -> Iterator[tuple[int, Bas
     for granule_id, entries in by_granule.items():
         if has_ids(entries):
             yield granule_id, entries.where(entries.numbers(RECEIPT_HASH) != NO_TIME)
+
+
+def _windows(entries: Baskets, of_granule: int | Longs) -> Longs:
+    """Return each entry's id window, given that of its granule."""
+    return np.where(entries.numbers(ANY_AGE) == NO_TIME, of_granule, LATEST_TIME_MS)
 
 
 def _are_wanted(entries: Baskets, wanted: FingerprintSet) -> Bools:
