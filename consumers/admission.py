@@ -39,10 +39,10 @@ class Admission:
         self.has_unsold = False
         self.lacks_ids = False  # whether any entry has no id
 
-    def checked(self, batches: Iterable[Baskets], *, keeps_ids: bool) -> Iterator[Baskets]:
+    def checked(self, batches: Iterable[Baskets], *, may_refuse: bool = False) -> Iterator[Baskets]:
         """Yield the batches as the store is to get them. Raise `InputError` if it must not get them.
 
-        `check_matches` needs `keeps_ids`, which takes memory for every receipt.
+        With `may_refuse`, every receipt's id is kept in memory, so that `check_matches` can name those that it refuses.
         """
         for batch in batches:
             if self.reading.on_conflict is OnConflict.ADD:
@@ -56,12 +56,12 @@ class Admission:
             self.lacks_ids |= not has_id.all()
             if times_ms := [*(self.span_ms or ()), *(batch.time_span_ms or ())]:
                 self.span_ms = min(times_ms), max(times_ms)
-            if has_id.any() and keeps_ids:
+            if has_id.any() and may_refuse:
                 self._ids.append((batch.ends, batch.labels(RECEIPT)))
             yield batch
 
-    def check_matches(self, source: Source, outcome: Outcome, on_conflict: OnConflict | None) -> None:
-        """Raise `InputError` if a receipt has grown too large, or is stored with other content and must be refused."""
+    def check_matches(self, source: Source, outcome: Outcome, *, refuse: bool) -> None:
+        """Raise `InputError` if a receipt has grown too large, or under `refuse` is stored with other content."""
         if any(status == Status.TOO_LARGE for _, status in outcome.tallies):
             raise InputError(
                 f"{self.name}: the parts of one receipt are together past the limits on a basket, so nothing was "
@@ -72,7 +72,7 @@ class Admission:
             entries.labels(SOURCE).equals(source.id) & (entries.numbers(STATUS) == Status.SKIPPED)
         )
         self.n_skipped = len(conflicts)
-        if len(conflicts) and on_conflict is OnConflict.REFUSE:
+        if len(conflicts) and refuse:
             receipts, names = receipt_numbers(entries), source_names(self._db)
             holders = dict.fromkeys(entries.labels(SOURCE)[receipts.searchsorted(receipts[conflicts])])
             raise InputError(

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -31,7 +30,7 @@ from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.runtime.progress import Interrupted, Progress, silent, stop_on_signal
 from fifg_stream.store.sqlite.database import Database
-from fifg_stream.store.sqlite.files import StoredFile, record_file, rename_only_source, source_names
+from fifg_stream.store.sqlite.files import StoredFile, record_file, rename_only_source, source_names, sources_after
 from fifg_stream.store.sqlite.pruning import free_disk_space
 from fifg_stream.store.sqlite.writer import StoreWriter, set_names
 
@@ -80,12 +79,10 @@ class EmbeddedPipeline:
             else:
                 log.info(_COUNTED_ALREADY, source.name)
 
-    def add_granules(self, granules: Iterable[Granule], on_conflict: OnConflict | None = None) -> int:
+    def add_granules(self, granules: Iterable[Granule]) -> int:
         """Add granules in one transaction, and return how many of their baskets were new."""
         with self._writer.transaction():
-            added = self._writer.add(granules)
-            self._writer.match_receipts(on_conflict)
-        return added
+            return self._writer.add(granules)
 
     def add_names(self, names: Mapping[str, str]) -> None:
         """Store product names by label."""
@@ -126,7 +123,7 @@ class EmbeddedPipeline:
             stored, is_stored, beginning = identify(self._db, file, reading)
             self._writer.ledger.rewind(stored.source)
             if is_stored:
-                self._load_again(stored, batches, admission, reading)
+                stored = self._load_again(stored, batches, admission, reading)
             else:
                 self._load_new(stored.source, beginning, batches, admission, reading)
         record_file(self._db, stored)
@@ -154,15 +151,20 @@ class EmbeddedPipeline:
 
     def _load_again(
         self, stored: StoredFile, batches: Iterable[Baskets], admission: Admission, reading: ReadSettings
-    ) -> None:
-        """Load a stored file's receipts again, if some left with a removed file, or are to overrule others."""
+    ) -> StoredFile:
+        """Load a stored file's receipts again, if they are to overrule others, or if some left with a removed file."""
         overrules = stored.has_ids and reading.on_conflict in (OnConflict.REPLACE, OnConflict.MERGE)
         keeps_ids = reading.on_conflict is not OnConflict.ADD and not self._settings.fuzzy_only
         if not (keeps_ids and (overrules or stored.lacks_receipts)):
             raise CountedAlready(stored.source.name)
         with_ids = (batch.where(has_value(batch.labels(RECEIPT), NO_TIME)) for batch in batches)
-        on_conflict = OnConflict.SKIP if reading.on_conflict is OnConflict.REFUSE else reading.on_conflict
-        self._load(stored.source, with_ids, admission, reading, on_conflict)
+        self._granulate(stored.source, admission.checked(with_ids), self._settings_for(reading))
+        if overrules:
+            stored = stored._replace(on_conflict=reading.on_conflict)
+        # To bring receipts back, the file does to earlier sources what it did before, and nothing to later ones.
+        final = frozenset() if overrules else sources_after(self._db, stored.source)
+        admission.check_matches(stored.source, self._writer.match_receipts(stored.on_conflict, final), refuse=False)
+        return stored
 
     def _add_piped_receipts(self, pipe: Pipe, reading: ReadSettings) -> None:
         """Add all of a piped table of receipts, or none. The store is not locked while the pipe is being read."""
@@ -191,9 +193,12 @@ class EmbeddedPipeline:
         on_conflict: OnConflict | None,
     ) -> None:
         """Store an input's baskets and match its receipts. With no `on_conflict`, the input is a stream."""
-        settings = replace(self._settings, id_window_ms=_TABLE_WINDOW_MS) if reading.columns.basket else self._settings
-        self._granulate(source, admission.checked(batches, keeps_ids=on_conflict is OnConflict.REFUSE), settings)
-        admission.check_matches(source, self._writer.match_receipts(on_conflict), on_conflict)
+        refuse = on_conflict is OnConflict.REFUSE
+        self._granulate(source, admission.checked(batches, may_refuse=refuse), self._settings_for(reading))
+        admission.check_matches(source, self._writer.match_receipts(on_conflict), refuse=refuse)
+
+    def _settings_for(self, reading: ReadSettings) -> GranuleSettings:
+        return replace(self._settings, id_window_ms=_TABLE_WINDOW_MS) if reading.columns.basket else self._settings
 
     def _new_summary(self) -> LoadSummary:
         return LoadSummary(self._db, is_fuzzy_only=self._settings.fuzzy_only)
@@ -208,23 +213,24 @@ class EmbeddedPipeline:
         """Commit a pipe's granules as they close. A pipe may never end, and what it gave cannot be read again."""
         source, report, admission = pipe.new_source(), ReadReport(pipe.name), Admission(self._db, pipe.name, reading)
         granulator, summary = SourceGranulator(source, self._settings), self._new_summary()
-        add = partial(self.add_granules, on_conflict=_rule_for_other_input(reading))
         added = 0
         with stop_on_signal() as stop:
             try:
                 with suppress(Interrupted):
                     batches = read_baskets(pipe, reading, report, stop.interruptible(self._progress))
-                    for batch in admission.checked(batches, keeps_ids=False):
+                    for batch in admission.checked(batches):
+                        if admission.has_ids and _rule_for_other_input(reading):
+                            raise report.refusal(f"--on-conflict {reading.on_conflict} needs a file, and not a stream")
                         closed = granulator.push(batch, now_s=time.monotonic())
                         if not batch and granulator.is_overdue(time.monotonic()):
                             closed += granulator.close(ClosedBy.AGE)
-                        added += add(closed) if closed else 0
+                        added += self.add_granules(closed) if closed else 0
                         self.add_names(report.take_names())
             except InputError as error:
-                added += add(granulator.close(ClosedBy.END))
+                added += self.add_granules(granulator.close(ClosedBy.END))
                 taken = f" (the first {added:,} baskets were taken)" if added else ""
                 raise InputError(f"{error}{taken}") from error
-            add(granulator.close(ClosedBy.END))
+            self.add_granules(granulator.close(ClosedBy.END))
             self.add_names(report.take_names())
         report.log()
         summary.log(source, admission)

@@ -22,7 +22,7 @@ _IF_NEW = "If they are other sales, pass --on-conflict add"
 
 
 class CountedAlready(Exception):
-    """A file's baskets are those of a stored file, whose name is the only argument."""
+    """The store has this file's bytes or baskets already. The only argument is the stored file's name."""
 
 
 class Identity(NamedTuple):
@@ -38,13 +38,15 @@ def identify(db: Database, file: File, reading: ReadSettings) -> Identity:
 
     A stored file is as good as new once the store has nothing left of it.
     """
-    stored = [earlier for earlier in stored_files(db) if earlier.has_baskets or earlier.lacks_receipts]
+    stored = [earlier for earlier in stored_files(db) if earlier.is_held or earlier.lacks_receipts]
     ids_by_size = file.source_ids({earlier.size for earlier in stored})
     size = max(ids_by_size)
     beginnings = [earlier for earlier in stored if ids_by_size.get(earlier.size) == earlier.source.id]
     longest = max(beginnings, key=lambda beginning: beginning.size, default=None)
     if longest is None or longest.size < size:
-        return Identity(StoredFile(Source(ids_by_size[size], file.name), size, reading.meaning), False, longest)
+        return Identity(
+            StoredFile(Source(ids_by_size[size], file.name), size, reading.meaning, reading.on_conflict), False, longest
+        )
     if longest.options != reading.meaning:
         raise InputError(
             f"{file.name} is counted already, as read with {longest.options or 'no options'}: "

@@ -35,7 +35,7 @@ class LoadSummary:
                 (admission.n_skipped, "receipt", "Skipped %s (stored with other content)."),
                 (tallied.replaced, "receipt", "Replaced %s."),
                 (tallied.merged, "further part", "Merged %s into receipts that had begun earlier."),
-                (tallied.voided, "record", "Left out %s that void a receipt or were voided."),
+                (tallied.voided, "record", "Applied voids, which with what they took out come to %s."),
             )
             if count > 0
         ]

@@ -58,7 +58,7 @@ def first_few(texts: Iterable[str]) -> str:
 
 
 def more_or_fewer(change: int, noun: str) -> str:
-    """Return a change in a number with its noun, such as "1 basket more" or "2,500 baskets fewer"."""
+    """Return a change in a number with its noun, such as "1 more basket" or "2,500 fewer baskets"."""
     return (
-        f"{counted(abs(change), noun)} {'more' if change > 0 else 'fewer'}" if change else f"as many {noun}s as before"
+        counted(abs(change), f"{'more' if change > 0 else 'fewer'} {noun}") if change else f"as many {noun}s as before"
     )

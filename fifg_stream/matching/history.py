@@ -38,7 +38,7 @@ WINDOW = "window"  # for a new entry: how near in time a receipt must be to matc
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def alone(entries: Baskets, source_id: str) -> Baskets:
+def as_separate_receipts(entries: Baskets, source_id: str) -> Baskets:
     """Return one source's entries with each as a receipt of its own, which is what they are until they are matched."""
     return entries.with_columns(
         {
@@ -104,7 +104,7 @@ def baskets_of(entries: Baskets) -> Baskets:
 def needs_history(entries: Baskets, source_id: str) -> Bools:
     """Return whether each entry must be kept beside the baskets of a granule that has the given source.
 
-    An entry need not be if `alone` can make it again from its basket, but for items with a quantity of zero.
+    It need not be if `as_separate_receipts` can make it again from its basket, but for items with a quantity of zero.
     The entries must be in home order.
     """
     receipts = receipt_numbers(entries)

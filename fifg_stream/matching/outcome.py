@@ -1,6 +1,7 @@
 """Matches new entries with stored receipts, or takes a source's entries out, and returns what is left."""
 
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -24,16 +25,16 @@ from fifg_stream.matching.history import (
 from fifg_stream.matching.segments import with_void_segments
 from fifg_stream.matching.status import Status
 from fifg_stream.model.arrays import Bools, Longs
-from fifg_stream.model.baskets import Baskets
-from fifg_stream.model.columns import ACTION, SENT, TIME
+from fifg_stream.model.baskets import NO_TIME, Baskets
+from fifg_stream.model.columns import ACTION, SENT, TIME, UNDATED
 from fifg_stream.model.conflicts import OnConflict
 from fifg_stream.model.limits import as_basket_sets
 from fifg_stream.model.receipts import Action
 from fifg_stream.model.times import DAY_MS
 
-# A refused entry is matched as a skipped one, and it is for the caller to refuse it. `ADD` leaves no ids to match.
+# `ADD` has no rule, as it leaves no ids to match.
 _RULES = {
-    OnConflict.REFUSE: rules.SKIP,
+    OnConflict.REFUSE: rules.REFUSE,
     OnConflict.SKIP: rules.SKIP,
     OnConflict.REPLACE: rules.REPLACE,
     OnConflict.MERGE: rules.MERGE,
@@ -65,45 +66,51 @@ def tallies_of(entries: Baskets) -> Tallies:
     return tallies
 
 
-def match(stored: Baskets, new: Baskets, on_conflict: OnConflict | None) -> Outcome:
+def match(stored: Baskets, new: Baskets, on_conflict: OnConflict | None, final: Set[str] = frozenset()) -> Outcome:
     """Return the receipts after new entries are added. With no `on_conflict`, the entries are a stream's records.
 
-    `stored` has whole histories, in home order. `new` has entries that are `alone`, in the order in which they came.
+    `stored` has whole histories, in home order. `new` has entries from `as_separate_receipts`, in order of arrival.
+    A file changes no receipt that one of the `final` sources stands for.
     """
     if on_conflict is None:
         return _apply(stored, new, rules.LATER_WINS)
     if (
         np.diff(np.sort(receipt_keys(new))).all() and ACTION not in new.columns
     ):  # as in a table: nothing within it matches
-        return _apply(stored, new, _RULES[on_conflict])
+        return _apply(stored, new, _RULES[on_conflict], final)
     within_file = _apply(stored.between(0, 0), new, rules.LATER_WINS)
-    outcome = _apply(stored, within_file.entries, _RULES[on_conflict])
+    outcome = _apply(stored, within_file.entries, _RULES[on_conflict], final)
     tallies = outcome.tallies + (within_file.tallies - tallies_of(within_file.entries))
     return replace(outcome, tallies=tallies, n_far_apart=within_file.n_far_apart)
 
 
 def without_source(stored: Baskets, source_id: str) -> Outcome:
-    """Return the receipts without one source's entries. Where that takes a part away, other sources' copies step in.
+    """Return the receipts without one source's entries. Where that takes a part away, another entry steps in.
 
-    If a receipt has no such copy and no other part, the first version that was skipped steps in.
+    That is a copy of the whole receipt if there is one, and otherwise any copies of its parts. If nothing else is left,
+    it is the first version that was skipped.
     """
     receipts, is_gone = receipt_numbers(stored), stored.labels(SOURCE).equals(source_id)
-    lost_part = np.isin(receipts, receipts[is_gone & is_part(stored)])[~is_gone]
-    left, receipts = stored.where(~is_gone), receipts[~is_gone]
-    statuses = np.where(lost_part & (left.numbers(STATUS) == Status.DUPLICATE), Status.MERGED, left.numbers(STATUS))
-    order = np.lexsort([statuses == Status.SKIPPED, receipts])
-    statuses = np.where(np.diff(receipts, prepend=-1) != 0, Status.BASKET, statuses[order])
-    entries = _settled(left.taken(order).with_columns({STATUS: statuses}))
+    statuses = stored.numbers(STATUS)
+    lost_part = np.isin(receipts, receipts[is_gone & is_part(stored)])
+    is_copy, is_skipped = lost_part & ~is_gone & (statuses == Status.DUPLICATE), statuses == Status.SKIPPED
+    is_whole_copy = is_copy & (content_hashes(stored) == content_hashes(totals(stored))[receipts])
+    statuses = np.where(is_copy, Status.MERGED, statuses)
+    statuses[np.isin(receipts, receipts[is_whole_copy]) & ~is_skipped] = Status.DUPLICATE
+    left = np.lexsort([is_skipped, ~is_whole_copy, receipts])
+    left = left[~is_gone[left]]
+    statuses[left[np.diff(receipts[left], prepend=-1) != 0]] = Status.BASKET
+    entries = _with_final_statuses(stored.with_columns({STATUS: statuses}).taken(left))
     return Outcome(entries, tallies_of(entries))
 
 
-def _apply(stored: Baskets, new: Baskets, rule: int) -> Outcome:
+def _apply(stored: Baskets, new: Baskets, rule: int, final: Set[str] = frozenset()) -> Outcome:
     """Run the rules over the entries, and then gather each receipt's history at its home."""
     entries, n_stored = with_void_segments(stored, new)
     order = np.argsort(receipt_keys(entries), kind="stable")
-    table = _match_table(entries, n_stored, order, with_amounts=rule in (rules.REPLACE, rules.MERGE))
+    table = _match_table(entries, n_stored, order, final, with_amounts=rule in (rules.REPLACE, rules.MERGE))
+    rules.apply_rules(table, rule, int(entries.labels(SOURCE).ids[-1]) if entries else rules.NONE)
     entries = entries.taken(order)
-    rules.apply_rules(table, rule)
 
     numbers = np.arange(len(entries))
     replaced_at = table.replaced_at[table.receipts]
@@ -112,19 +119,21 @@ def _apply(stored: Baskets, new: Baskets, rule: int) -> Outcome:
     entries = entries.with_columns({**homes, STATUS: table.statuses, ACTION: table.actions, SENT: table.sent})
     needed = np.flatnonzero(is_live & table.is_kept[table.joins])
     needed = needed[np.argsort(table.joins[needed], kind="stable")]
-    kept = _settled(in_home_order(summed(entries.taken(needed), table.joins[needed])))
+    kept = _with_final_statuses(in_home_order(summed(entries.taken(needed), table.joins[needed])))
 
     sources = entries.labels(SOURCE)
     pairs = np.unique(np.column_stack([sources.ids[replaced_at], sources.ids])[~is_live], axis=0)
     replacements = {(sources.names[one], sources.names[other]) for one, other in pairs.tolist() if one != other}
-    times, is_dated = entries.numbers(TIME), entries.numbers(TIME) != entries.numbers(SENT)
+    times, is_dated = entries.numbers(TIME), table.has_own_time
     is_far = (table.statuses == Status.REPLACED) & is_dated & is_dated[replaced_at]
     is_far &= np.abs(times - times[replaced_at]) >= _FAR_APART_MS
     tallies = tallies_of(kept) + tallies_of(entries.where(~(is_live & table.is_kept)))
     return Outcome(kept, tallies, replacements, int(np.count_nonzero(is_far)) if rule == rules.LATER_WINS else 0)
 
 
-def _match_table(entries: Baskets, n_stored: int, order: Longs, *, with_amounts: bool) -> rules.MatchTable:
+def _match_table(
+    entries: Baskets, n_stored: int, order: Longs, final: Set[str], *, with_amounts: bool
+) -> rules.MatchTable:
     """Return the rules' table for some entries, of which the first are stored ones, with its rows in a given order.
 
     `with_amounts` is for a file that corrects receipts or adds to them, so that other quantities are other content.
@@ -135,6 +144,7 @@ def _match_table(entries: Baskets, n_stored: int, order: Longs, *, with_amounts:
     whole = totals(stored)
     contents, times = content_hashes(entries, with_amounts=with_amounts), entries.numbers(TIME).copy()
     contents[firsts], times[firsts] = content_hashes(whole, with_amounts=with_amounts), whole.numbers(TIME)
+    sources = entries.labels(SOURCE)
     first_rows = np.full(len(entries), rules.NONE)
     first_rows[:n_stored] = np.argsort(order)[firsts[receipts]]
     return rules.MatchTable(
@@ -142,21 +152,29 @@ def _match_table(entries: Baskets, n_stored: int, order: Longs, *, with_amounts:
         actions=entries.numbers(ACTION)[order],
         contents=contents[order],
         times=times[order],
+        has_own_time=_has_own_time(entries)[order],
         sent=entries.numbers(SENT)[order],
-        sources=entries.labels(SOURCE).ids[order],
+        sources=sources.ids[order],
         positions=entries.ends[order],
         windows=entries.numbers(WINDOW)[order],
+        is_final=np.array([name in final for name in sources.names], np.bool_)[sources.ids[order]],
         receipts=first_rows[order],
         statuses=entries.numbers(STATUS)[order],
         is_kept=np.ones(len(entries), np.bool_),
         joins=np.arange(len(entries)),
         heads=np.empty(len(entries), np.int64),
         latest=np.empty(len(entries), np.int64),
+        earlier=np.empty(len(entries), np.int64),
         replaced_at=np.empty(len(entries), np.int64),
     )
 
 
-def _settled(entries: Baskets) -> Baskets:
+def _has_own_time(entries: Baskets) -> Bools:
+    has_own_time: Bools = (entries.numbers(TIME) != NO_TIME) & (entries.numbers(UNDATED) == NO_TIME)
+    return has_own_time
+
+
+def _with_final_statuses(entries: Baskets) -> Baskets:
     """Return histories in which no part counts twice, and each first entry has the status that its receipt has now."""
     receipts = receipt_numbers(entries)
     statuses = np.where(_repeats_a_part(entries, receipts), Status.DUPLICATE, entries.numbers(STATUS))

@@ -15,7 +15,8 @@ from fifg_stream.model.receipts import Action
 from fifg_stream.runtime.jit import kernel, step
 
 # What to do with an entry whose receipt has other content. `LATER_WINS` is the rule for a stream's records.
-LATER_WINS, REPLACE, MERGE, SKIP = range(4)
+# `REFUSE` is `SKIP` but for voids, and it is for the caller to refuse what it skips.
+LATER_WINS, REPLACE, MERGE, SKIP, REFUSE = range(5)
 NONE = -1  # stands for no entry
 _MOST_REUSES = 1000  # an entry is compared with at most this many receipts that have its key
 
@@ -31,23 +32,29 @@ class MatchTable(NamedTuple):
     actions: Longs
     contents: Words  # a hash of the items; for the first part of a stored receipt, of all its parts together
     times: Longs  # likewise the time of the whole receipt
+    has_own_time: Bools  # false if it has no time, or only its record's timestamp
     sent: Longs
     sources: Ids
     positions: Longs
     windows: Longs
+    is_final: Bools  # for a stored entry, whether the file that is being loaded must leave its receipt as it is
     receipts: Longs  # NONE for a new entry, until it is matched
     statuses: Longs
     is_kept: Bools  # whether the entry stays in its receipt's history
     joins: Longs  # the entry that takes over this one's items, which is itself unless it is a line
-    # These three have a value for each receipt.
+    # These have a value for each receipt.
     heads: Longs  # the entry that stands for it
     latest: Longs  # its newest record from Kafka, or its head if it has none
+    earlier: Longs  # an entry that it has from the file that is being loaded, if that was loaded before, or NONE
     replaced_at: Longs  # the last entry that took the place of all those before it
 
 
 @kernel
-def apply_rules(table: MatchTable, on_conflict: int) -> None:
-    """Give each new entry its receipt, and bring the statuses and the receipts' arrays up to date."""
+def apply_rules(table: MatchTable, on_conflict: int, new_source: int) -> None:
+    """Give each new entry its receipt, and bring the statuses and the receipts' arrays up to date.
+
+    Under any rule but `LATER_WINS`, the new entries are all from the file `new_source`.
+    """
     with_key = np.empty(len(table.keys), np.int64)  # the receipts that have the present key
     count = 0
     for entry in range(len(table.keys)):
@@ -61,13 +68,17 @@ def apply_rules(table: MatchTable, on_conflict: int) -> None:
             with_key[count] = entry
             count += 1
             table.heads[receipt] = table.latest[receipt] = table.replaced_at[receipt] = entry
-        elif is_stored:
+            table.earlier[receipt] = NONE
+        if is_stored:
             if table.sent[entry] != NO_TIME and table.statuses[entry] != Status.MERGED.value:
                 table.latest[receipt] = entry
-        elif on_conflict == LATER_WINS or table.actions[entry] == Action.VOID.value:
+            is_first_or_counts = table.earlier[receipt] == NONE or table.statuses[entry] != Status.SKIPPED.value
+            if table.sources[entry] == new_source and is_first_or_counts:
+                table.earlier[receipt] = entry
+        elif receipt != entry and on_conflict == LATER_WINS:
             _apply_record(table, entry, receipt)
-        else:
-            _apply_file_entry(table, entry, receipt, on_conflict)
+        elif receipt != entry:
+            _apply_file_entry(table, entry, receipt, SKIP if table.is_final[table.heads[receipt]] else on_conflict)
 
 
 @step
@@ -110,10 +121,15 @@ def _apply_record(table: MatchTable, entry: int, receipt: int) -> None:
 @step
 def _apply_file_entry(table: MatchTable, entry: int, receipt: int, on_conflict: int) -> None:
     """Apply all that a file has for a receipt that is stored already."""
-    head = table.heads[receipt]
-    if _are_same(table, entry, head):
+    head, earlier = table.heads[receipt], table.earlier[receipt]
+    is_same, is_void = _are_same(table, entry, head), table.actions[entry] == Action.VOID.value
+    was_skipped = earlier != NONE and table.statuses[earlier] == Status.SKIPPED.value
+    overrules = on_conflict == REPLACE or (on_conflict == MERGE and was_skipped)
+    if earlier != NONE and (is_same or not overrules):
+        _drop(table, entry, Status.DUPLICATE.value)  # the receipt has this very entry already
+    elif is_same:
         table.statuses[entry] = Status.DUPLICATE.value
-    elif on_conflict == REPLACE:
+    elif on_conflict == REPLACE or (is_void and on_conflict != SKIP):
         _take_over(table, entry, receipt)
     elif on_conflict == MERGE and table.actions[head] != Action.VOID.value:
         table.statuses[entry] = Status.MERGED.value
@@ -152,7 +168,7 @@ def _drop(table: MatchTable, entry: int, status: int) -> None:
 @step
 def _are_same(table: MatchTable, one: int, other: int) -> bool:
     """Return whether two entries have the same items and, if both give a time, the same time. Voids are all alike."""
-    times_differ = _has_own_time(table, one) and _has_own_time(table, other) and table.times[one] != table.times[other]
+    times_differ = table.has_own_time[one] and table.has_own_time[other] and table.times[one] != table.times[other]
     is_void = table.actions[one] == Action.VOID.value
     return bool(table.contents[one] == table.contents[other] and (is_void or not times_differ))
 
@@ -171,17 +187,11 @@ def _is_later(table: MatchTable, entry: int, other: int) -> bool:
 def _apart_ms(table: MatchTable, one: int, other: int) -> int:
     """Return how far apart two entries are: by their own times if both have one, or else by when they were sent."""
     are_both_sent = table.sent[one] != NO_TIME and table.sent[other] != NO_TIME
-    if are_both_sent and not (_has_own_time(table, one) and _has_own_time(table, other)):
+    if are_both_sent and not (table.has_own_time[one] and table.has_own_time[other]):
         return int(abs(table.sent[one] - table.sent[other]))
     if table.times[one] == NO_TIME or table.times[other] == NO_TIME:
         return 0
     return int(abs(table.times[one] - table.times[other]))
-
-
-@step
-def _has_own_time(table: MatchTable, entry: int) -> bool:
-    """Return whether an entry gave a time. On Kafka, one that gave none has its record's timestamp."""
-    return bool(table.times[entry] != table.sent[entry])
 
 
 @step

@@ -43,16 +43,23 @@ def with_void_segments(stored: Baskets, new: Baskets) -> tuple[Baskets, int]:
 def _targets(entries: Baskets, is_void: Bools, n_stored: int) -> tuple[Longs, Longs]:
     """Return the numbers of the voids that can take a segment from another entry, and that entry's number for each."""
     ids, sent = entries.numbers(RECEIPT_HASH), entries.numbers(SENT)
-    with_id = defaultdict(list)
-    for row in np.flatnonzero(np.isin(ids, ids[is_void]) & ~is_void).tolist():
-        with_id[ids[row]].append(row)
+    is_line, segments = entries.numbers(ACTION) == Action.LINE, entries.labels(SEGMENT).ids
+    latest: dict[int, int] = {}  # by id
+    waiting = defaultdict[int, list[int]](list)  # the voids, by id
+    begun = set()  # the receipts of lines, for which only the first line counts, as a store keeps no others
     pairs = []
-    for void in np.flatnonzero(is_void).tolist():
-        earlier = [row for row in with_id[ids[void]] if row < void]
-        later = [row for row in with_id[ids[void]] if row > void and row >= n_stored]
-        if earlier and void >= n_stored:
-            pairs.append((void, max(earlier, key=lambda row: (sent[row], row))))
-        elif later and NO_TIME not in (sent[void], sent[later[0]]):
-            pairs.append((void, later[0]))
+    for row in np.flatnonzero(np.isin(ids, ids[is_void])).tolist():
+        id_hash = int(ids[row])
+        if is_void[row] and row >= n_stored and id_hash in latest:
+            pairs.append((row, latest[id_hash]))
+        elif is_void[row]:
+            if sent[row] != NO_TIME:
+                waiting[id_hash].append(row)
+        elif not (is_line[row] and (id_hash, segments[row]) in begun):
+            begun.add((id_hash, segments[row]))
+            if row >= n_stored and sent[row] != NO_TIME:
+                pairs += [(void, row) for void in waiting.pop(id_hash, [])]
+            if sent[row] >= sent[latest.get(id_hash, row)]:
+                latest[id_hash] = row
     voids, targets = np.array(pairs, np.int64).reshape(-1, 2).T
     return voids, targets

@@ -14,6 +14,7 @@ RECEIPT = "receipt"  # labels: the receipt's id, as the input gives it
 RECEIPT_HASH = "receipt_hash"  # what a granule keeps in place of that id
 ACTION = "action"  # an `Action`
 SENT = "sent"  # the timestamp of the Kafka record, for an entry that has a receipt's id
+UNDATED = "undated"  # 1 if such an entry gave no time, and so has that timestamp as its time
 ANY_AGE = "any_age"  # 1 if the entry matches its receipt however old that is, and not only within the id window
 QUANTITY_LESS_ONE = "quantity_less_one"  # a line column, so that a missing value, which is 0, stands for one unit
 

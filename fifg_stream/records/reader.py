@@ -9,7 +9,7 @@ import numpy as np
 
 from fifg_stream.model.arrays import Bools, Bytes, Longs, offsets_of
 from fifg_stream.model.baskets import NO_TIME, BasketColumn, Baskets
-from fifg_stream.model.columns import ACTION, ANY_AGE, LABEL_COLUMNS, RECEIPT, SENT, TIME
+from fifg_stream.model.columns import ACTION, ANY_AGE, LABEL_COLUMNS, RECEIPT, SENT, TIME, UNDATED
 from fifg_stream.model.limits import as_basket_sets, long_labels
 from fifg_stream.model.receipts import ONE_UNIT, Action, with_quantities
 from fifg_stream.model.source import INDEX_BITS, MAX_RECORD_BASKETS
@@ -130,11 +130,12 @@ class RecordReader:
         if times is not None:
             columns[TIME] = times
         id_tokens = entries.column(RECEIPT)
-        if (buffer[id_tokens.starts] != buffer[walker.NIL_AT]).any():
+        if _is_given(buffer, id_tokens).any():
             columns[RECEIPT], has_id, bad_ids = receipt_ids(buffer, id_tokens)
             problems |= bad_ids
             if self._stamped:
                 columns[SENT] = np.where(has_id, timestamps, NO_TIME)
+                columns[UNDATED] = np.where(has_id & ~_is_given(buffer, entries.column(TIME)), 1, NO_TIME)
             if self.paths.id_is_key:
                 # A tombstone deletes its key whenever it comes, and a table's primary key is never used again.
                 is_final = [self.paths.envelope is not None or record.value is None for record in records]
@@ -148,7 +149,7 @@ class RecordReader:
 
     def _times(self, buffer: Bytes, tokens: Tokens, timestamps: Longs) -> tuple[Longs | None, Problems]:
         """Return each entry's time in epoch milliseconds, or None if no entry has one, and the problems with them."""
-        is_given = buffer[tokens.starts] != buffer[walker.NIL_AT]
+        is_given = _is_given(buffer, tokens)
         times = walker.whole_numbers(buffer, tokens)
         # Without a time format, a whole number is epoch milliseconds already.
         rows = np.flatnonzero(is_given if self._time_format.format else is_given & (times < 0))
@@ -171,6 +172,12 @@ class RecordReader:
         ):
             problems = dict.fromkeys(np.flatnonzero(is_bad).tolist(), reason) | problems
         return (times if self._stamped or is_given.any() else None), problems
+
+
+def _is_given(buffer: Bytes, tokens: Tokens) -> Bools:
+    """Return whether each token is anything but nil."""
+    is_given: Bools = buffer[tokens.starts] != buffer[walker.NIL_AT]
+    return is_given
 
 
 def _with_actions(baskets: Baskets, batch: TranscodedBatch, entries: walker.Entries) -> Baskets:

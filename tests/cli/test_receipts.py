@@ -94,7 +94,7 @@ def test_what_a_removed_file_replaced_comes_back_when_the_named_file_is_loaded(f
     load("b.csv", CORRECTED, "--on-conflict", "replace")
     assert "counted already" in load("a.csv", MONDAY).err
     assert fifg.ok("remove", "b.csv", "--dry-run").out.startswith(
-        "Would remove b.csv. The store would have 1 basket fewer."
+        "Would remove b.csv. The store would have 1 fewer basket."
     )
     assert "gin" in sold(fifg)
     assert "load a.csv again" in fifg.ok("remove", "b.csv").out
@@ -226,8 +226,49 @@ def test_an_overlap_that_is_read_with_another_key_is_pointed_out(fifg, fimi, loa
     assert "overlaps" not in load("c.csv", TUESDAY).err
 
 
-@pytest.mark.parametrize("quantities", permutations([1, 5, -1]))
+@pytest.mark.parametrize("quantities", list(permutations([1, 5, -1])))
 def test_parts_that_differ_only_in_their_quantities_are_all_merged(fifg, load, quantities):
     for quantity in quantities:
         load(f"{quantity + 1}.csv", [f"1,york,2026-03-02 10:00,wine,{quantity}"], "--on-conflict", "merge")
     assert sold(fifg) == {"wine": 1}
+
+
+def test_loading_the_named_files_again_brings_back_the_correction_and_not_the_mistake(fifg, load):
+    load("a.csv", MONDAY)
+    load("b.csv", CORRECTED, "--on-conflict", "replace")
+    load("c.csv", [row.replace("tea", "oil").replace("wine", "egg") for row in MONDAY], "--on-conflict", "replace")
+    assert fifg.json("remove", "c.csv")["load_again"] == ["a.csv", "b.csv"]
+    fifg.ok("run", "a.csv", "b.csv", *COLUMNS, *STORE)
+    assert sold(fifg) == {"tea": 1, "jam": 1, "gin": 1}
+
+
+def test_merging_the_same_files_again_adds_no_line_twice(fifg, fimi):
+    rows = {"a": ("wine", 1), "b": ("tea", 1), "c": ("wine", -1)}
+    files = [
+        fimi([json.dumps({"no": 1, "sku": sku, "qty": qty})], f"{name}.jsonl") for name, (sku, qty) in rows.items()
+    ]
+    for some in (files[:2], files):
+        fifg.ok(
+            "run",
+            *some,
+            "--lines",
+            "--id-field",
+            "no",
+            "--items-field",
+            "sku",
+            "--quantity-field",
+            "qty",
+            *STORE,
+            "--on-conflict",
+            "merge",
+        )
+    assert sold(fifg) == {"tea": 1}
+
+
+def test_a_reader_sees_a_correction_that_upgraded_its_store(fifg, load):
+    shutil.copy(Path(__file__).parents[1] / "store" / "released" / "format-3.sqlite", "fifg.db")
+    with fifg_stream.open("fifg.db") as sales:
+        load("a.csv", MONDAY)
+        assert [row.count for row in sales.support("wine")] == [1]
+        load("b.csv", CORRECTED, "--on-conflict", "replace")
+        assert [row.count for row in sales.support("wine")] == [0]

@@ -15,7 +15,7 @@ from fifg_stream.options.loading import granule_settings_of, read_settings_of
 from fifg_stream.readers.files import find_inputs
 from fifg_stream.store.sqlite import candidates, receipt_index
 from fifg_stream.store.sqlite.database import open_store
-from fifg_stream.store.sqlite.files import file_rows
+from fifg_stream.store.sqlite.files import file_rows, stored_files
 from fifg_stream.store.sqlite.pruning import prune
 from fifg_stream.store.sqlite.summary import summarise
 from tests.support.receipts import FileReceipts
@@ -35,7 +35,7 @@ class Shop:
         self._pipeline = EmbeddedPipeline(db, granule_settings_of({"granule_size": 10}))
         self._pipeline._writer.keeps_old_granules = True  # as a worker does
         self.files, self.replaced_by, self.lacking = {}, {}, set()
-        self.seen = Counter()
+        self._rules, self.seen = {}, Counter()
         keys = [(day, number, shop) for day in range(DAYS) for number in range(NUMBERS) for shop in SHOPS]
         self._usual = {key: self._receipt(key) for key in keys}
 
@@ -63,17 +63,24 @@ class Shop:
 
     def load(self, name):
         on_conflict = self.rng.choice(["refuse", "refuse", "replace", "merge", "skip"])
-        receipts, is_stored = self.files[name], name in self.oracle.files() | self.lacking
-        if not is_stored and name in {row.name for row in self.rows().values() if row.has_ids}:
-            return  # its granules now hold only others' receipts, which the oracle cannot know
+        listed = [row.name for row in self.rows().values()]
+        with self.db.transaction():
+            is_stored = any(
+                file.source.name == name and (file.is_held or file.lacks_receipts) for file in stored_files(self.db)
+            )
+        assert is_stored or name not in self.oracle.files() | self.lacking
+        receipts, overrules = self.files[name], on_conflict in ("replace", "merge")
         is_refused = on_conflict == "refuse" and not is_stored and self.oracle.conflicts(receipts)
         reading = read_settings_of(COLUMNS | {"quantity_column": "qty", "on_conflict": on_conflict})
         with pytest.raises(InputError, match=f" has {len(is_refused)} receipt") if is_refused else nullcontext():
             self._pipeline.add_inputs(find_inputs([Path(name)]), reading)
         self.seen["refused" if is_refused else on_conflict] += 1
-        if not is_refused and (not is_stored or name in self.lacking or on_conflict in ("replace", "merge")):
-            self.replaced_by.setdefault(name, set()).update(self.oracle.load(name, receipts, on_conflict))
-            self.lacking.discard(name)
+        if is_refused or (is_stored and not overrules and name not in self.lacking):
+            return
+        later = listed[listed.index(name) + 1 :] if is_stored and not overrules else ()
+        self._rules[name] = self._rules[name] if is_stored and not overrules else on_conflict
+        self.replaced_by.setdefault(name, set()).update(self.oracle.load(name, receipts, self._rules[name], later))
+        self.lacking.discard(name)
 
     def remove(self):
         if rows := self.rows():

@@ -17,6 +17,7 @@ from fifg_stream.records.reader import Record, RecordReader
 from fifg_stream.store.sqlite import candidates, receipt_index
 from fifg_stream.store.sqlite.backup import back_up
 from fifg_stream.store.sqlite.database import open_store
+from fifg_stream.store.sqlite.pruning import prune
 from fifg_stream.store.sqlite.summary import summarise
 from fifg_stream.store.sqlite.writer import StoreWriter
 from tests.support.stores import TALLIES, RoundChecker, check_fuzzy_sets, stored_baskets, stored_granules
@@ -198,6 +199,28 @@ def test_a_tombstone_or_a_change_to_a_row_finds_a_receipt_that_is_older_than_the
         for number, value in enumerate(values):
             store(db, granules_of([(MARCH_1_MS + number * 90 * DAY_MS, value)], options, number))
         assert [items for items, _, _ in stored_baskets(db)] == baskets
+
+
+def test_a_time_that_equals_the_records_timestamp_is_still_the_sales_own():
+    monday, tuesday = ((value["at"], value) for _, value in (sale(1, ["tea"], 0), sale(1, ["jam"], 1)))
+    assert stored([monday, tuesday, (tuesday[0] + 5, monday[1])], id_window="12h")[0] == [["jam"], ["tea"]]
+
+
+def test_a_receipt_that_updates_have_moved_in_time_is_still_found():
+    records = [sale(number, ["tea"], None, 0) for number in range(8)] + [sale(1, ["jam"], None, 29), void(1, 31)]
+    (granule,) = granules_of(records, WHOLE, granule_size=100)
+    with open_store(None, create=True) as db:
+        for start, end in ((0, 8), (8, 9), (9, 10)):
+            store(db, [granule.between(position(start), position(end))])
+        assert tallies(db) == {"baskets": 7, "replaced": 1, "voided": 2}
+
+
+def test_pruning_keeps_a_recent_void_that_is_waiting_for_its_sale():
+    with open_store(None, create=True) as db:
+        store(db, granules_of([void(1, 41)], WHOLE, 0) + granules_of([sale(2, ["oil"], 0)], WHOLE, 1))
+        assert prune(db, MARCH_1_MS + DAY_MS).granules == 1
+        store(db, granules_of([sale(1, ["tea"])], WHOLE, 2))
+        assert stored_baskets(db) == []
 
 
 def line(number, item):

@@ -49,3 +49,13 @@ def test_overlapping_exports_count_once_and_files_that_disagree_are_refused(fifg
     fifg.ok("replay", first, second, *columns, "--on-conflict", "merge", "--pack", 2)
     printed = drain(cluster, "--min-count", 1, "--length", 2)
     assert (printed["baskets"], counts(printed)) == (4, {("jam", "tea"): 1, ("oil", "tea"): 1})
+
+
+def test_a_worker_warns_when_the_topic_shares_a_period_with_a_file(fifg, cluster, fimi):
+    columns = ("--basket-column", "no", "--item-column", "sku", "--time-column", "at")
+    fifg.ok("run", fimi(["no,sku,at", "1,tea,2026-03-02"], "backfill.csv").name, *columns, "--store", "fifg.db")
+    for day, is_warned in (("03", False), ("02", True)):
+        cluster.send([{"items": ["tea"], "time": f"2026-03-{day}", "receipt": day}])
+        fifg.ok("granulate", "--drain", *cluster.options)
+        said = fifg.ok("worker", "--drain", *cluster.options).err
+        assert ("has sales from the period of backfill.csv" in said) == is_warned

@@ -40,30 +40,46 @@ class FileReceipts:
             key for key, (lines, time) in receipts.items() if key in self.receipts and not self._has(key, lines, time)
         ]
 
-    def load(self, file, receipts, on_conflict):
-        """Add a file's receipts, each its lines and time. Return the files whose versions it replaces."""
+    def load(self, file, receipts, on_conflict, final=()):
+        """Add a file's receipts, each its lines and time. Return the files whose versions it replaces.
+
+        It leaves alone the receipts that one of the `final` files stands for.
+        """
         replaced = set()
         for key, (lines, time) in receipts.items():
-            if key not in self.receipts:
-                self.receipts[key] = [Version(file, lines, time)]
-            elif self._has(key, lines, time, amounts if on_conflict in ("replace", "merge") else signs):
-                self.receipts[key].append(Version(file, lines, time, "copy"))
-            elif on_conflict == "replace":
-                replaced |= {version.file for version in self.receipts[key]}
-                self.receipts[key] = [Version(file, lines, time)]
+            versions = self.receipts.setdefault(key, [])
+            is_same = versions and self._has(
+                key, lines, time, amounts if on_conflict in ("replace", "merge") else signs
+            )
+            rule = "skip" if versions and versions[0].file in final else on_conflict
+            own_roles = {version.role for version in versions if version.file == file}
+            if own_roles and (is_same or not (rule == "replace" or (rule, own_roles) == ("merge", {"skipped"}))):
+                continue
+            if not versions or is_same:
+                versions.append(Version(file, lines, time, "copy" if versions else "part"))
+            elif rule == "replace":
+                replaced |= {version.file for version in versions}
+                versions[:] = [Version(file, lines, time)]
             else:
-                self.receipts[key].append(Version(file, lines, time, "part" if on_conflict == "merge" else "skipped"))
-                _count_equal_parts_once(self.receipts[key])
+                versions.append(Version(file, lines, time, "part" if rule == "merge" else "skipped"))
+                _count_equal_parts_once(versions)
         return replaced - {file}
 
     def remove(self, file):
         for key, versions in list(self.receipts.items()):
+            whole, _ = total(versions)
             left = self.receipts[key] = [version for version in versions if version.file != file]
             if not left:
                 del self.receipts[key]
             elif any(version.file == file and version.role == "part" for version in versions):
-                for version in [version for version in left if version.role != "skipped"] or left[:1]:
-                    version.role = "part"
+                copies = [
+                    version for version in left if version.role == "copy" and signs(version.lines) == signs(whole)
+                ]
+                left.sort(key=lambda version: (not any(version is copy for copy in copies), version.role == "skipped"))
+                for version in left:
+                    if version.role != "skipped":
+                        version.role = "copy" if copies else "part"
+                left[0].role = "part"
                 _count_equal_parts_once(left)
 
     def files(self):

@@ -30,6 +30,7 @@ _KEYS = {
     "segments": "label",
     "tallies": "rowid",
     "replacements": "rowid",
+    "conflict_rules": "source",
     "revision": "id",
     "old_granules": "id",
 }

@@ -8,12 +8,14 @@ from fifg_stream.model.selection import Selection
 def prunable(before_ms: int | None) -> str:
     """Return SQL for the granules whose newest basket is before a time. With no time, no granule matches.
 
-    A granule that has no baskets has no time, so it matches once a later granule does.
+    A granule that has no baskets goes by the voids and returns that it holds. If it has none, it has no time, so it
+    matches once a later granule does.
     """
     if before_ms is None:
         return "0"
     is_old = f"newest_ms < {before_ms:d}"
-    return f"coalesce({is_old}, n = 0 AND id < (SELECT max(id) FROM granules WHERE {is_old}), 0)"
+    by_receipts = f"(SELECT last_ms < {before_ms:d} FROM receipts WHERE receipts.granule = id)"
+    return f"coalesce({is_old}, {by_receipts}, n = 0 AND id < (SELECT max(id) FROM granules WHERE {is_old}), 0)"
 
 
 @dataclass(frozen=True)

@@ -135,6 +135,13 @@ def connect(path: Path | None, *, write: bool, create: bool) -> Iterator[sqlite3
         yield db
 
 
+def drop_stand_ins(db: sqlite3.Connection) -> None:
+    """Drop a reader's temporary tables once a writer has upgraded the store, since they would hide the real ones."""
+    query = "SELECT name FROM sqlite_temp_master WHERE type = 'table' AND name IN (SELECT name FROM main.sqlite_master)"
+    for (table,) in db.execute(f"{query} AND name NOT LIKE 'sqlite%'").fetchall():
+        db.execute(f"DROP TABLE temp.{table}")
+
+
 @contextmanager
 def transaction(db: sqlite3.Connection, *, write: bool = False) -> Iterator[None]:
     """Run the block as one transaction. A writer's changes are kept all or none, and a reader's view is fixed."""

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from fifg_stream.model.conflicts import OnConflict
 from fifg_stream.model.source import PARTITION_ID, Source
 from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.tallies import Tallied, tallies_by_source
@@ -17,7 +18,8 @@ class StoredFile(NamedTuple):
     source: Source
     size: int  # of its content, in bytes
     options: str  # those that it was read with
-    has_baskets: bool = True  # false once all that it brought has been pruned or replaced
+    on_conflict: OnConflict  # likewise
+    is_held: bool = True  # false once no granule has its entries, or those that replaced them
     has_ids: bool = False
     lacks_receipts: bool = False  # whether a file that replaced some of its receipts has been removed
 
@@ -44,8 +46,10 @@ class FileRow:
 def stored_files(db: Database) -> list[StoredFile]:
     """Return the files that have been stored, without pipes or Python's data."""
     held, to_reload = _holdings(db), _to_reload(db)
+    replaced = {source_id for source_id, by in db.execute("SELECT source, replaced_by FROM replacements") if by in held}
     rows = db.execute(
-        "SELECT id, name, file_bytes, coalesce(options, '') FROM sources LEFT JOIN readings ON source = id"
+        "SELECT id, name, file_bytes, coalesce(options, ''), coalesce(on_conflict, 'refuse') FROM sources"
+        " LEFT JOIN readings r ON r.source = id LEFT JOIN conflict_rules c ON c.source = id"
         " WHERE file_bytes IS NOT NULL"
     )
     return [
@@ -53,12 +57,19 @@ def stored_files(db: Database) -> list[StoredFile]:
             Source(source_id, name),
             size,
             options,
-            source_id in held,
-            held.get(source_id, _NOTHING).has_ids,
-            source_id in to_reload,
+            OnConflict(on_conflict),
+            is_held=source_id in held or source_id in replaced,
+            has_ids=held.get(source_id, _NOTHING).has_ids or source_id in replaced,
+            lacks_receipts=source_id in to_reload,
         )
-        for source_id, name, size, options in rows
+        for source_id, name, size, options, on_conflict in rows
     ]
+
+
+def sources_after(db: Database, source: Source) -> set[str]:
+    """Return the ids of the sources that the store first met after a given one."""
+    query = "SELECT id FROM sources WHERE rowid > (SELECT rowid FROM sources WHERE id = ?)"
+    return {source_id for (source_id,) in db.execute(query, [source.id])}
 
 
 def file_rows(db: Database) -> dict[Source, FileRow]:
@@ -102,6 +113,7 @@ def record_file(db: Database, file: StoredFile) -> None:
     """Record that a source, whose granules have been added, is a whole file, and that it lacks no receipts."""
     db.execute("UPDATE sources SET file_bytes = ? WHERE id = ?", [file.size, file.source.id])
     db.execute("INSERT OR REPLACE INTO readings VALUES (?, ?)", [file.source.id, file.options])
+    db.execute("INSERT OR REPLACE INTO conflict_rules VALUES (?, ?)", [file.source.id, file.on_conflict])
     db.execute("DELETE FROM replacements WHERE source = ? AND replaced_by = ''", [file.source.id])
 
 
@@ -112,7 +124,7 @@ def forget_file(db: Database, source: Source) -> list[Source]:
         [source.id],
     ).fetchall()
     db.execute("UPDATE OR REPLACE replacements SET replaced_by = '' WHERE replaced_by = ?", [source.id])
-    for table in ("replacements", "readings", "gaps"):
+    for table in ("replacements", "readings", "conflict_rules", "gaps"):
         db.execute(f"DELETE FROM {table} WHERE source = ?", [source.id])
     db.execute("DELETE FROM sources WHERE id = ?", [source.id])
     return [Source(*row) for row in replaced]

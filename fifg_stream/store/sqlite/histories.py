@@ -13,7 +13,7 @@ from fifg_stream.matching.history import (
     SOURCE,
     STATUS,
     WINDOW,
-    alone,
+    as_separate_receipts,
     baskets_of,
     in_home_order,
     needs_history,
@@ -59,7 +59,7 @@ def read_entries(db: Database, table: GranuleTable, granule_id: int) -> Baskets:
     baskets, source_id = table.baskets(granule_id), table.source_of(granule_id)
     assert baskets is not None
     assert source_id is not None
-    entries = alone(baskets, source_id)
+    entries = as_separate_receipts(baskets, source_id)
     _, _, packed = read_receipts_row(db, granule_id)
     if packed:
         histories = unpack_histories(packed, baskets, source_id)

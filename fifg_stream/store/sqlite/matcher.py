@@ -5,12 +5,12 @@ the index then names are read again and rewritten. The rules are in the `matchin
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 import numpy as np
 
 from fifg_stream.granulation.granule import Granule
-from fifg_stream.matching.history import GRANULE, SOURCE, WINDOW, alone, in_home_order, receipt_keys
+from fifg_stream.matching.history import GRANULE, SOURCE, WINDOW, as_separate_receipts, in_home_order, receipt_keys
 from fifg_stream.matching.outcome import Outcome, Tallies, match, tallies_of, without_source
 from fifg_stream.matching.status import Status
 from fifg_stream.model.arrays import Bools, Longs
@@ -60,7 +60,7 @@ class ReceiptMatcher:
         granule_id = self._table.insert(granule if is_plain else granule.with_baskets(Baskets.empty()))
         written = {} if entries is None else {granule_id: entries}
         if entries is not None and not is_plain:
-            entries = alone(self._table.with_store_ids(entries), granule.source.id)
+            entries = as_separate_receipts(self._table.with_store_ids(entries), granule.source.id)
             self._tallies.update(tallies_of(entries))
             written = write_entries(self._db, self._table, granule_id, entries)
         for piece_id, with_ids in _entries_with_ids(written):
@@ -70,16 +70,17 @@ class ReceiptMatcher:
             self._new[piece_id] = granule_id, granule.id_window_ms
             self._search.add(piece_id, with_ids, span_ms, int(_windows(with_ids, granule.id_window_ms).max()))
 
-    def finish(self, on_conflict: OnConflict | None = None) -> Outcome:
-        """Match the receipts that were added, and return those that had a match.
+    def finish(self, on_conflict: OnConflict | None = None, final: Set[str] = frozenset()) -> Outcome:
+        """Match the receipts that were added, and return the receipts that were compared.
 
-        The granules are a stream's, unless `on_conflict` is given. They must then all be of one file.
+        The granules are a stream's, unless `on_conflict` is given. They must then all be of one file, which changes no
+        receipt of the `final` sources.
         """
         outcome = Outcome(Baskets.empty(), Tallies())
         if wanted := self._search.finish():
             granule_ids = [number for number in sorted(self._search.granules) if self._may_match(number)]
             before = Baskets.joined([Baskets.empty(), *(self._read(number, wanted) for number in granule_ids)])
-            outcome = match(*self._stored_and_new(before), on_conflict)
+            outcome = match(*self._stored_and_new(before), on_conflict, final)
             self._record(before, outcome)
             self._rewrite(granule_ids, wanted, outcome.entries, keeps_empty=on_conflict is None)
         self._write_tallies()
@@ -104,10 +105,9 @@ class ReceiptMatcher:
 
     def _may_match(self, granule_id: int) -> bool:
         """Return whether a granule that the index names still has receipts that are near enough in time."""
-        if self._table.source_of(granule_id) is None:
-            return False
-        has_row = self._db.execute("SELECT 1 FROM receipts WHERE granule = ?", [granule_id]).fetchone()
-        if not has_row and not has_ids(self._table.baskets(granule_id) or Baskets.empty()):
+        query = "SELECT n, id IN (SELECT granule FROM receipts) FROM granules WHERE id = ?"
+        n, has_row = self._db.execute(query, [granule_id]).fetchone() or (0, False)
+        if not has_row and not (n and has_ids(self._table.baskets(granule_id) or Baskets.empty())):
             return False  # if it has ids, the row was lost, and reading that reports the damage
         first_ms, last_ms, _ = read_receipts_row(self._db, granule_id)
         return first_ms <= self._search.period_ms[1] and last_ms >= self._search.period_ms[0]
@@ -141,7 +141,7 @@ class ReceiptMatcher:
     def _write(self, granule_id: int, entries: Baskets) -> None:
         """Rewrite a granule, and add any receipts that no longer fit in it to the index."""
         written = write_entries(self._db, self._table, granule_id, entries)
-        del written[granule_id]
+        ReceiptIndex(self._db).widen(granule_id, *span_of(written.pop(granule_id)))
         for piece_id, moved in _entries_with_ids(written):
             ReceiptIndex(self._db).add(
                 fingerprints_of(receipt_keys(moved)), np.full(len(moved), piece_id), *span_of(moved)

@@ -78,9 +78,9 @@ def free_disk_space(db: Database) -> None:
     db.connection.executescript("PRAGMA incremental_vacuum")  # `execute` would free one page only
 
 
-def _prunable(db: Database, before_ms: int) -> list[tuple[int, int, int]]:
+def _prunable(db: Database, before_ms: int, among: str = "1") -> list[tuple[int, int, int]]:
     """Return the id, the number of baskets and the number of rejects of each granule that can be pruned."""
-    return db.execute(f"SELECT id, n, rejects FROM granules WHERE {prunable(before_ms)}").fetchall()
+    return db.execute(f"SELECT id, n, rejects FROM granules WHERE {among} AND {prunable(before_ms)}").fetchall()
 
 
 def _total(before_ms: int, rows: list[tuple[int, int, int]]) -> Pruned:
@@ -88,10 +88,9 @@ def _total(before_ms: int, rows: list[tuple[int, int, int]]) -> Pruned:
 
 
 def _drop(db: Database, before_ms: int, ids: list[int]) -> list[tuple[int, int, int]]:
-    """Delete those of the granules that are still there, add them to the totals, and return their rows."""
-    chosen = f"IN ({', '.join('?' * len(ids))})"
-    rows = db.execute(f"SELECT id, n, rejects FROM granules WHERE id {chosen}", ids).fetchall()  # if still there
-    delete_granules(db, ids)
+    """Delete those of the granules that can still be pruned, add them to the totals, and return their rows."""
+    rows = _prunable(db, before_ms, f"id IN ({', '.join(map(str, ids))})")  # a worker may have changed some since
+    delete_granules(db, [row[0] for row in rows])
     db.execute("INSERT OR IGNORE INTO pruned VALUES (1, ?, 0, 0, 0)", [before_ms])
     db.execute(
         "UPDATE pruned SET"

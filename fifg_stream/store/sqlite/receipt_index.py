@@ -99,6 +99,14 @@ class ReceiptIndex:
         self._write(run, entries)
         return repeats
 
+    def widen(self, granule_id: int, first_ms: int, last_ms: int) -> None:
+        """Make the run that has a granule's entries cover a period, since later records can move a receipt in time."""
+        self._db.execute(
+            "UPDATE index_runs SET first_ms = min(first_ms, ?2), last_ms = max(last_ms, ?3)"
+            " WHERE ?1 BETWEEN first_granule AND last_granule AND (first_ms > ?2 OR last_ms < ?3)",
+            [granule_id, first_ms, last_ms],
+        )
+
     def check(self) -> None:
         """Read all of the index, and raise `GranuleError` if it is damaged."""
         for run in self._runs():

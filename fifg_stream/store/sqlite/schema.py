@@ -79,7 +79,7 @@ CREATE TABLE granule_checksums (
 
 # Receipts. docs/formats.md says what each table is for.
 _FORMAT_5 = """
-CREATE TABLE receipts (  -- a row for each granule that has had receipts with ids
+CREATE TABLE receipts (  -- a row for each granule that has entries with ids
     granule INTEGER PRIMARY KEY REFERENCES granules,
     first_ms INTEGER NOT NULL,  -- the range of their times, and of the times at which they were sent
     last_ms INTEGER NOT NULL,
@@ -115,6 +115,7 @@ CREATE TABLE replacements (
     replaced_by TEXT NOT NULL,  -- blank once that file has been removed
     PRIMARY KEY (source, replaced_by)
 );
+CREATE TABLE conflict_rules (source TEXT PRIMARY KEY, on_conflict TEXT NOT NULL);  -- as a file was last loaded
 CREATE TABLE revision (id INTEGER PRIMARY KEY CHECK (id = 1), count INTEGER NOT NULL);
 CREATE TABLE old_granules (  -- the id is minus the revision that changed the granule
     id INTEGER PRIMARY KEY,

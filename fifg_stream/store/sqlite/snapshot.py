@@ -19,7 +19,7 @@ from fifg_stream.store.sqlite import pruning
 from fifg_stream.store.sqlite.change_log import Bookmark, StoreVersion, bookmark_of, changed_parts, store_version
 from fifg_stream.store.sqlite.checksums import check_table
 from fifg_stream.store.sqlite.conditions import SqlSelection
-from fifg_stream.store.sqlite.database import Database, store_errors
+from fifg_stream.store.sqlite.database import Database, drop_stand_ins, store_errors
 from fifg_stream.store.sqlite.reader import SCATTERED_ID, BasketReader, batches_within
 
 _LABELS_AT_ONCE = 500  # before 3.32, SQLite takes at most 999 parameters
@@ -87,6 +87,7 @@ class SqliteSnapshot(BasketReader):
 
     def catch_up(self) -> None:
         """Move to the version that the present transaction sees."""
+        drop_stand_ins(self._db.connection)
         version = store_version(self._db)
         if version != self.version:
             super().catch_up()

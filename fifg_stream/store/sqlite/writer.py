@@ -1,6 +1,6 @@
 """Adding granules to a store, and taking a file's baskets out again."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager, nullcontext
 
 from fifg_stream.granulation.granule import Granule
@@ -58,10 +58,10 @@ class StoreWriter:
                 added += part.n_sold
         return added
 
-    def match_receipts(self, on_conflict: OnConflict | None = None) -> Outcome:
-        """Match the receipts added since the last call, as one file's if `on_conflict` is given. Return the matches."""
+    def match_receipts(self, on_conflict: OnConflict | None = None, final: Set[str] = frozenset()) -> Outcome:
+        """Match the receipts added since the last call, as `ReceiptMatcher.finish` describes."""
         matcher, self._matcher = self._matcher, ReceiptMatcher(self._db, self.granules)
-        return matcher.finish(on_conflict)
+        return matcher.finish(on_conflict, final)
 
     def remove(self, source: Source) -> list[Source]:
         """Take a file out of the store, and return the sources that had receipts which it replaced."""
