@@ -1,6 +1,6 @@
 PYTHON ?= python3
 SEED ?= 1
-FAULTS ?= 21
+FAULTS ?= 20
 CLUSTER_FAULTS ?= 20
 JOBS ?= 4
 DATA ?= $(or $(FIFG_REFERENCE_DIR),.)/data
