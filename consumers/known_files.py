@@ -118,7 +118,10 @@ def _basket_hashes(table: GranuleTable, granule_ids: list[int]) -> Words:
     hashes = [np.zeros(0, np.uint64)]
     for baskets in filter(None, map(table.baskets, granule_ids)):
         segments = baskets.labels(SEGMENT)
-        hashes.append(content_hashes(baskets) + keys_of(baskets.numbers(TIME), hashes_of(segments.names)[segments.ids]))
+        # A copy keeps the order of a basket's items, so the first item is further evidence that it is one.
+        first_items = np.append(baskets.items.ids, 0)[baskets.offsets[:-1]] * (np.diff(baskets.offsets) > 0)
+        context = keys_of(baskets.numbers(TIME), hashes_of(segments.names)[segments.ids] + first_items)
+        hashes.append(content_hashes(baskets) + context)
     return np.concatenate(hashes)
 
 

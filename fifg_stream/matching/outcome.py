@@ -74,9 +74,8 @@ def match(stored: Baskets, new: Baskets, on_conflict: OnConflict | None, final: 
     """
     if on_conflict is None:
         return _apply(stored, new, rules.LATER_WINS)
-    if (
-        np.diff(np.sort(receipt_keys(new))).all() and ACTION not in new.columns
-    ):  # as in a table: nothing within it matches
+    has_repeats = not np.diff(np.sort(receipt_keys(new))).all()
+    if not has_repeats and ACTION not in new.columns:  # as in a table, where nothing matches within the file
         return _apply(stored, new, _RULES[on_conflict], final)
     within_file = _apply(stored.between(0, 0), new, rules.LATER_WINS)
     outcome = _apply(stored, within_file.entries, _RULES[on_conflict], final)

@@ -95,9 +95,8 @@ class ChangeEventMap(FieldMap):
                 net[label] = net.get(label, 0) + sign * amount
         if not counted:
             raise PassedOver("by --only")
-        if after is None and not any(
-            net.values()
-        ):  # the item can be in the primary key, with 0 as the quantity's filler
+        if after is None and not any(net.values()):
+            # The item can be in the primary key, with 0 as the quantity's filler.
             raise NotABasket(f"its 'before' has 0 for {self._quantity}. If the line had more, {_LOG_WHOLE_ROWS}")
         entry = self._line(counted[-1][0], key, net)
         if len(counted) > 1:

@@ -19,7 +19,7 @@ from fifg_stream.store.sqlite.files import file_rows, stored_files
 from fifg_stream.store.sqlite.pruning import prune
 from fifg_stream.store.sqlite.summary import summarise
 from tests.support.receipts import FileReceipts
-from tests.support.stores import RoundChecker, check_fuzzy_sets, stored_baskets
+from tests.support.stores import RoundChecker, check_fuzzy_sets, seeds, stored_baskets
 
 MARCH_1_MS = 1_772_323_200_000
 COLUMNS = {"basket_column": ["no", "@day"], "item_column": "sku", "time_column": "at", "segment_column": "shop"}
@@ -120,7 +120,7 @@ def netted(rows):
     return lines
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(3, 20))
 def test_the_store_and_its_rounds_equal_a_dictionary_of_receipts(seed, monkeypatch):
     monkeypatch.setattr(receipt_index, "_PAGE_ENTRIES", 4)
     for module in (receipt_index, candidates):

@@ -20,7 +20,7 @@ from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.pruning import prune
 from fifg_stream.store.sqlite.summary import summarise
 from fifg_stream.store.sqlite.writer import StoreWriter
-from tests.support.stores import TALLIES, RoundChecker, check_fuzzy_sets, stored_baskets, stored_granules
+from tests.support.stores import TALLIES, RoundChecker, check_fuzzy_sets, seeds, stored_baskets, stored_granules
 
 MARCH_1_MS = 1_772_323_200_000
 FIELDS = {
@@ -111,7 +111,7 @@ def receipts_in_lines(rng):
     return records, [(frozenset(+net), times[key], key[1]) for key, net in lines.items() if +net and key not in voided]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(2, 8))
 @pytest.mark.parametrize(("feed", "options"), [(whole_receipts, WHOLE), (receipts_in_lines, LINES)])
 def test_a_store_and_one_rebuilt_at_once_equal_a_dictionary_of_receipts(seed, feed, options, monkeypatch):
     monkeypatch.setattr(receipt_index, "_PAGE_ENTRIES", 4)

@@ -77,3 +77,8 @@ class RoundChecker:
             assert kept[group]["baskets"] == len(chosen)
         with self._db.transaction(write=True):
             forget_old_granules(self._db, revision_of(self._db))
+
+
+def seeds(quick, in_all):
+    """Return seeds for a parameter. Only the first few are run by `make test`, and the rest are marked slow."""
+    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, in_all))]

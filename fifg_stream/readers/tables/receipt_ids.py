@@ -21,9 +21,8 @@ from fifg_stream.readers.tables.row_times import local_days
 
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 _NUMBER_MARKS = ".,'\u2019 \u00a0\u202f"
-_GROUPED_DIGITS = re.compile(
-    rf"[1-9]\d{{0,2}}([{_NUMBER_MARKS}])\d{{3}}(\1\d{{3}})*"
-)  # as a spreadsheet shows a number
+# A number as a spreadsheet shows it.
+_GROUPED_DIGITS = re.compile(rf"[1-9]\d{{0,2}}([{_NUMBER_MARKS}])\d{{3}}(\1\d{{3}})*")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)? ?(Z|[-+]\d\d(:?\d\d)?)?")
 _MAX_CHARACTER_BYTES = 4
 _KEPT_CHARACTERS = 100  # of an id that is too long

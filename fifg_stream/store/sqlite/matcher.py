@@ -122,9 +122,8 @@ class ReceiptMatcher:
         is_new = entries.numbers(GRANULE) >= new_ids[0]
         new = entries.where(is_new)
         first_pieces, windows = np.array(list(self._new.values()))[new_ids.searchsorted(new.numbers(GRANULE))].T
-        return entries.where(~is_new), new.with_columns({WINDOW: _windows(new, windows)}).taken(
-            np.lexsort([new.ends, first_pieces])
-        )
+        new = new.with_columns({WINDOW: _windows(new, windows)})
+        return entries.where(~is_new), new.taken(np.lexsort([new.ends, first_pieces]))
 
     def _rewrite(self, granule_ids: list[int], wanted: FingerprintSet, matched: Baskets, *, keeps_empty: bool) -> None:
         """Put the matched entries in the granules, in place of the wanted ones. A stream keeps even empty granules."""
