@@ -26,7 +26,7 @@ test-slow: $(VENV)/.dev-installed  ## Run the tests that take long by their natu
 	"$(BIN)/pytest" -m slow $(ARGS)
 
 test-bounds: $(VENV)/.dev-installed  ## Run the core's tests with every array index checked
-	NUMBA_BOUNDSCHECK=1 "$(BIN)/pytest" -m "not slow" --numprocesses 2 $(addprefix tests/,granulation matching mining analysis parsing readers records store questions) $(ARGS)
+	NUMBA_BOUNDSCHECK=1 "$(BIN)/pytest" --numprocesses 2 $(addprefix tests/,granulation matching mining analysis parsing readers records store questions) $(ARGS)
 
 chaos: $(VENV)/.dev-installed  ## The long chaos runs; SEED, FAULTS and CLUSTER_FAULTS change them
 	"$(BIN)/pytest" tests/service/test_chaos.py --chaos-faults $(FAULTS) --cluster-faults $(CLUSTER_FAULTS) \
