@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fifg_stream.granulation.settings import DEFAULT_ID_WINDOW_DAYS
+from fifg_stream.granulation.settings import DEFAULT_ID_WINDOW_MS
 from fifg_stream.matching.history import content_hashes, receipt_keys
 from fifg_stream.model.arrays import Bools, Longs, offsets_of
 from fifg_stream.model.baskets import NO_TIME, Baskets
@@ -16,7 +16,6 @@ from fifg_stream.model.columns import RECEIPT, RECEIPT_HASH, TIME
 from fifg_stream.model.conflicts import OnConflict
 from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.model.receipts import is_sold, with_hashed_ids
-from fifg_stream.model.times import DAY_MS
 
 _VERSION = np.dtype(
     [("entry", "i8"), ("file", "i4"), ("key", "u8"), ("content", "u8"), ("time", "i8"), ("is_sold", "?")]
@@ -97,7 +96,7 @@ def _by_receipt(versions: np.ndarray) -> tuple[np.ndarray, Longs]:
     """
     versions = versions[np.lexsort([versions["time"], versions["key"]])]
     keys, times = versions["key"], versions["time"]
-    is_far = np.diff(times) > DEFAULT_ID_WINDOW_DAYS * DAY_MS
+    is_far = np.diff(times) > DEFAULT_ID_WINDOW_MS
     is_far &= ~np.isin(keys[1:], keys[times == NO_TIME])  # a version with no time may match any other
     receipts = offsets_of((keys[1:] != keys[:-1]) | is_far)[: len(versions)]
     return versions[np.lexsort([versions["entry"], receipts])], receipts

@@ -72,18 +72,17 @@ class PartitionGranulator:
         return self._granulator.skip(position(start), position(end))
 
     def _encode(self, granules: list[Granule]) -> list[EncodedGranule]:
-        return [
-            EncodedGranule(
-                self._name,
-                granule.end,
-                granule.n_sold,
-                granule.closed_by,
-                encode(granule),
-                [self._rejects.popleft() for _ in granule.rejects],
-                unsold=granule.n + granule.passed_over - granule.n_sold,
+        encoded = []
+        for granule in granules:
+            sold = granule.n_sold
+            unsold = granule.n + granule.passed_over - sold
+            rejects = [self._rejects.popleft() for _ in granule.rejects]
+            encoded.append(
+                EncodedGranule(
+                    self._name, granule.end, sold, granule.closed_by, encode(granule), rejects, unsold=unsold
+                )
             )
-            for granule in granules
-        ]
+        return encoded
 
 
 def _log_warnings(reader: RecordReader, *, at_end: bool) -> None:

@@ -9,7 +9,7 @@ import typer
 
 from fifg_stream.cli.groups import Declared, option
 from fifg_stream.cli.options import DEFAULT_STORE, Given, ListFormatOption, StoreOption, SummaryFormatOption
-from fifg_stream.cli.terminal import TABLE_ROWS, json_fields, print_csv, print_table, progress_bar
+from fifg_stream.cli.terminal import TABLE_ROWS, csv_header, json_fields, print_csv, print_table, progress_bar
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.model.source import describe
@@ -60,9 +60,8 @@ def granules(
         print(json.dumps({"granules": [json_fields(vars(row).items()) for row in rows]}))
     else:
         positions = [{"start": describe(row.start), "end": describe(row.end)} for row in rows]
-        print_csv(
-            GranuleRow, [json_fields(vars(row).items()) | ends for row, ends in zip(rows, positions, strict=True)]
-        )
+        shown = [json_fields(vars(row).items()) | ends for row, ends in zip(rows, positions, strict=True)]
+        print_csv(csv_header(GranuleRow), shown)
 
 
 def prune(

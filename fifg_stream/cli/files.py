@@ -7,7 +7,7 @@ import typer
 
 from fifg_stream.cli.groups import option
 from fifg_stream.cli.options import DEFAULT_STORE, ListFormatOption, StoreOption, SummaryFormatOption
-from fifg_stream.cli.terminal import json_fields, print_csv, print_table
+from fifg_stream.cli.terminal import csv_header, json_fields, print_csv, print_table
 from fifg_stream.model.times import iso_time
 from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.files import FileRow, file_rows
@@ -21,7 +21,7 @@ def files(store: StoreOption = DEFAULT_STORE, output: ListFormatOption = "table"
     if output == "json":
         print(json.dumps({"files": [json_fields(vars(row).items()) for row in rows]}))
     elif output == "csv":
-        print_csv(FileRow, [json_fields(vars(row).items()) for row in rows])
+        print_csv(csv_header(FileRow), [json_fields(vars(row).items()) for row in rows])
     elif rows:
         header = ("id", "file", "baskets", "duplicates", "replaced", "merged", "from", "to", "note")
         print_table(header, list(map(_cells, rows)), "<<>>>><<<")

@@ -1,16 +1,14 @@
 """The command that shows what the granulators have rejected."""
 
-import csv
 import json
 import logging
-import sys
 from typing import TYPE_CHECKING, Any
 
 from fifg_stream.broker.settings import PartitionName
 from fifg_stream.cli.kafka_options import KafkaGroup
 from fifg_stream.cli.options import ListFormatOption
-from fifg_stream.cli.terminal import TABLE_ROWS, print_table, progress_bar
-from fifg_stream.text import counted, printable, spreadsheet_text
+from fifg_stream.cli.terminal import TABLE_ROWS, print_csv, print_table, progress_bar
+from fifg_stream.text import counted, printable
 
 if TYPE_CHECKING:
     from fifg_stream.consumers.rejects import RejectGroup
@@ -32,10 +30,7 @@ def rejects(kafka: KafkaGroup, output: ListFormatOption = "table") -> None:
     if output == "json":
         print(json.dumps({"rejects": total, "reasons": list(map(_fields, groups))}))
     elif output == "csv":
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(_COLUMNS)
-        for fields in map(_fields, groups):
-            writer.writerow(spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in fields.values())
+        print_csv(_COLUMNS, map(_fields, groups))
     elif groups:
         print_table(("count", "reason", "example", "original"), list(map(_table_row, groups[:TABLE_ROWS])), "><<<")
         rest = "; --format csv lists them all" if len(groups) > TABLE_ROWS else ""

@@ -117,10 +117,15 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str
         print("  ".join(cells).rstrip())
 
 
-def print_csv(row_class: type[Any], rows: Iterable[Mapping[str, Any]]) -> None:
-    """Print rows from `json_fields` as CSV, under the fields of their dataclass. Text stays text in a spreadsheet."""
+def csv_header(row_class: type[Any]) -> list[str]:
+    """Return the names that `json_fields` gives to the fields of a dataclass."""
+    return [field.name.removesuffix("_ms") for field in fields(row_class)]
+
+
+def print_csv(header: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Print the values of some rows as CSV. Text stays text in a spreadsheet."""
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(field.name.removesuffix("_ms") for field in fields(row_class))
+    writer.writerow(header)
     for row in rows:
         writer.writerow(spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row.values())
 

@@ -24,7 +24,7 @@ from fifg_stream.matching.history import (
 )
 from fifg_stream.matching.segments import with_void_segments
 from fifg_stream.matching.status import Status
-from fifg_stream.model.arrays import Bools, Longs
+from fifg_stream.model.arrays import Bools, Longs, Words
 from fifg_stream.model.baskets import NO_TIME, Baskets
 from fifg_stream.model.columns import ACTION, SENT, TIME, UNDATED
 from fifg_stream.model.conflicts import OnConflict
@@ -106,8 +106,9 @@ def without_source(stored: Baskets, source_id: str) -> Outcome:
 def _apply(stored: Baskets, new: Baskets, rule: int, final: Set[str] = frozenset()) -> Outcome:
     """Run the rules over the entries, and then gather each receipt's history at its home."""
     entries, n_stored = with_void_segments(stored, new)
-    order = np.argsort(receipt_keys(entries), kind="stable")
-    table = _match_table(entries, n_stored, order, final, with_amounts=rule in (rules.REPLACE, rules.MERGE))
+    keys = receipt_keys(entries)
+    order = np.argsort(keys, kind="stable")
+    table = _match_table(entries, n_stored, keys, order, final, with_amounts=rule in (rules.REPLACE, rules.MERGE))
     rules.apply_rules(table, rule, int(entries.labels(SOURCE).ids[-1]) if entries else rules.NONE)
     entries = entries.taken(order)
 
@@ -131,7 +132,7 @@ def _apply(stored: Baskets, new: Baskets, rule: int, final: Set[str] = frozenset
 
 
 def _match_table(
-    entries: Baskets, n_stored: int, order: Longs, final: Set[str], *, with_amounts: bool
+    entries: Baskets, n_stored: int, keys: Words, order: Longs, final: Set[str], *, with_amounts: bool
 ) -> rules.MatchTable:
     """Return the rules' table for some entries, of which the first are stored ones, with its rows in a given order.
 
@@ -147,7 +148,7 @@ def _match_table(
     first_rows = np.full(len(entries), rules.NONE)
     first_rows[:n_stored] = np.argsort(order)[firsts[receipts]]
     return rules.MatchTable(
-        keys=receipt_keys(entries)[order],
+        keys=keys[order],
         actions=entries.numbers(ACTION)[order],
         contents=contents[order],
         times=times[order],

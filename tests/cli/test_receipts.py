@@ -19,6 +19,7 @@ TUESDAY = ["1,york,2026-03-03 09:00,oil,1", "1,leeds,2026-03-03 09:00,tea,1"]
 CORRECTED = [*MONDAY[:2], "2,york,2026-03-02 10:00,gin,1"]
 UNTIMED = ("--basket-column", "no", "--item-column", "sku", "--segment-column", "shop", "--quantity-column", "qty")
 COLUMNS = (*UNTIMED, "--time-column", "at", "--basket-column", "@day")
+LINES = ("--lines", "--id-field", "no", "--items-field", "sku", "--quantity-field", "qty")
 STORE = ("--store", "fifg.db")
 
 
@@ -194,18 +195,7 @@ def test_in_python_a_frame_counts_once_and_can_be_removed():
 def test_json_lines_are_first_matched_within_their_file(fifg, fimi):
     def lines(name, *rows):
         records = [json.dumps({"no": number, "sku": item, "qty": quantity}) for number, item, quantity in rows]
-        return fifg(
-            "run",
-            fimi(records, name),
-            "--lines",
-            "--id-field",
-            "no",
-            "--items-field",
-            "sku",
-            "--quantity-field",
-            "qty",
-            *STORE,
-        )
+        return fifg("run", fimi(records, name), *LINES, *STORE)
 
     rows = [(1, "tea", 1), (2, "wine", 1), (1, "jam", 1), (2, "wine", -1), (2, "oil", 1)]
     assert lines("a.jsonl", *rows).code == lines("b.jsonl", *reversed(rows)).code == 0
@@ -248,20 +238,7 @@ def test_merging_the_same_files_again_adds_no_line_twice(fifg, fimi):
         fimi([json.dumps({"no": 1, "sku": sku, "qty": qty})], f"{name}.jsonl") for name, (sku, qty) in rows.items()
     ]
     for some in (files[:2], files):
-        fifg.ok(
-            "run",
-            *some,
-            "--lines",
-            "--id-field",
-            "no",
-            "--items-field",
-            "sku",
-            "--quantity-field",
-            "qty",
-            *STORE,
-            "--on-conflict",
-            "merge",
-        )
+        fifg.ok("run", *some, *LINES, *STORE, "--on-conflict", "merge")
     assert sold(fifg) == {"tea": 1}
 
 

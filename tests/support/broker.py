@@ -83,20 +83,32 @@ def one_node(port, controller_port, host="127.0.0.1"):
     }
 
 
-def jars(version=VERSION):
-    """Return the folder of Apache Kafka's jars. Maven fetches them the first time."""
-    folder = CACHE / f"kafka-{version}-jars-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+def fetched_once(folder, purpose, fetch):
+    """Return a folder of the cache. If it is missing, `fetch` makes it at a scratch path first."""
     if not shutil.which("java") or not (folder.exists() or shutil.which("mvn")):
-        raise NoBroker("a broker without Docker needs Java 17 or later, and Maven")
+        raise NoBroker(f"{purpose} needs Java 17 or later, and Maven")
     CACHE.mkdir(exist_ok=True)
     with locked(CACHE / "maven.lock"):
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                fetched = Path(scratch, "jars")
-                goal = ["dependency:copy-dependencies", f"-DoutputDirectory={fetched}", f"-Dkafka.version={version}"]
-                subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *goal], check=True)
+                fetched = Path(scratch, "fetched")
+                fetch(fetched)
                 fetched.rename(folder)
     return folder
+
+
+def maven(*goal):
+    subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *goal], check=True)
+
+
+def jars(version=VERSION):
+    """Return the folder of Apache Kafka's jars. Maven fetches them the first time."""
+
+    def fetch(target):
+        maven("dependency:copy-dependencies", f"-DoutputDirectory={target}", f"-Dkafka.version={version}")
+
+    folder = CACHE / f"kafka-{version}-jars-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    return fetched_once(folder, "a broker without Docker", fetch)
 
 
 def java(version, heap_mb=768):

@@ -1,18 +1,15 @@
 """A real schema registry on 127.0.0.1, which is Apicurio's, and a gateway to put in front of it."""
 
 import base64
-import shutil
 import subprocess
 import tarfile
-import tempfile
 import threading
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.broker import CACHE, POM, NoBroker, free_port, locked
+from tests.support.broker import CACHE, fetched_once, free_port, maven
 from tests.support.process import eventually, get
 
 VERSION = "2.3.1.Final"
@@ -30,19 +27,14 @@ class Registry(NamedTuple):
 
 def registry_jar():
     """Return the path of Apicurio's program. Maven fetches it the first time."""
-    folder = CACHE / f"apicurio-{VERSION}"
-    if not shutil.which("java") or not (folder.exists() or shutil.which("mvn")):
-        raise NoBroker("a schema registry needs Java 17 or later, and Maven")
-    CACHE.mkdir(exist_ok=True)
-    with locked(CACHE / "maven.lock"):
-        if not folder.exists():
-            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                artifact = f"io.apicurio:apicurio-registry-app:{VERSION}:tar.gz:all"
-                goal = ["dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={scratch}"]
-                subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *goal], check=True)
-                with tarfile.open(next(Path(scratch).glob("*.tar.gz"))) as archive:
-                    archive.extractall(Path(scratch, "app"), filter="data")
-                Path(scratch, "app").rename(folder)
+
+    def fetch(target):
+        artifact = f"io.apicurio:apicurio-registry-app:{VERSION}:tar.gz:all"
+        maven("dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={target.parent}")
+        with tarfile.open(next(target.parent.glob("*.tar.gz"))) as archive:
+            archive.extractall(target, filter="data")
+
+    folder = fetched_once(CACHE / f"apicurio-{VERSION}", "a schema registry", fetch)
     return folder / f"apicurio-registry-app-{VERSION}-runner.jar"
 
 

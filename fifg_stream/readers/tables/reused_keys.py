@@ -23,11 +23,10 @@ from fifg_stream.readers.tables.blocks import Block
 from fifg_stream.readers.tables.date_columns import names_date_of_sale, possible_times, times_of_day
 from fifg_stream.readers.tables.layout import Plan
 from fifg_stream.readers.tables.row_times import BLANK_TIME, local_days
-from fifg_stream.text import counted
+from fifg_stream.text import counted, first_few
 
 _HOUR_MS = DAY_MS // 24
 _REFUSED_MS = 12 * _HOUR_MS  # rows on different days that are less far apart may be one receipt of a night shift
-_KEYS_SHOWN = 3
 
 
 def receipt_days(groups: RaggedIds, row_times: Longs, zone: tzinfo) -> Longs:
@@ -116,12 +115,12 @@ class ReusedKeyCheck:
         """Return how many keys some rows have, one each, followed by the first few as the table has them."""
         plan, columns = self._plan, self._table.columns
         numbers = [*plan.text_keys, *([plan.basket_columns[SEGMENT]] if SEGMENT in plan.basket_columns else [])]
-        shown = [
+        shown = (
             " and ".join(f"{plan.header[c]} {columns[c].names[columns[c].ids[row]][:60]!r}" for c in numbers)
             + f" ({self._report.unit} {self._table.lines[row]})"
-            for row in np.sort(rows)[:_KEYS_SHOWN].tolist()
-        ]
-        return f"{counted(len(rows), 'key')}: {', '.join(shown)}{' and more' if len(rows) > _KEYS_SHOWN else ''}"
+            for row in np.sort(rows)
+        )
+        return f"{counted(len(rows), 'key')}: {first_few(shown)}"
 
     def _options_for_day(self, number: int, some_times: Longs) -> str:
         """Return the options that add the day to the key. The column itself does if each row has just a date."""
