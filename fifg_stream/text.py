@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable
 from itertools import islice
 from numbers import Integral, Real
@@ -9,6 +10,8 @@ from numbers import Integral, Real
 from fifg_stream.errors import InputError
 
 _FEW = 3
+# Three zeros are left alone, since 100.000 is how much of Europe writes a hundred thousand.
+_WHOLE_DECIMAL = re.compile(r"(0|-?[1-9][0-9]*)\.(?!000$)0+")
 
 
 def quoted(label: str) -> str:
@@ -44,6 +47,13 @@ def label_of(item: object) -> str:
     if item is None or type(item).__name__ == "NAType":  # pandas.NA, recognised without importing pandas
         return ""
     raise InputError(f"an item is text or a number, not {type(item).__name__}")
+
+
+def plain_labels(texts: list[str]) -> list[str]:
+    """Return trimmed texts as the labels of items or segments: `42.0` is `42`, as it would be if it were a number."""
+    if ".0" not in "".join(texts):
+        return texts
+    return [match[1] if (match := _WHOLE_DECIMAL.fullmatch(text)) else text for text in texts]
 
 
 def counted(number: int, noun: str) -> str:

@@ -30,6 +30,8 @@ ONLY_IN = {
     "typer": {"cli"},
     "rich": {"cli"},
     "pyarrow": {"readers", "records", "parsing"},
+    "python_calamine": {"readers"},
+    "xlsxwriter": {"output"},
     "sqlite3": {"store"},
     "jinja2": {"output"},
     "fastavro": {"registry"},
