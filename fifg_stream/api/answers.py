@@ -1,8 +1,11 @@
-"""What the Python interface returns: typed rows, which can also be had as a frame or as JSON."""
+"""What the Python interface returns: typed rows, which can also be had as a frame, as JSON or as a workbook."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
+from datetime import UTC, tzinfo
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from fifg_stream.errors import FifgError, InputError
@@ -22,9 +25,10 @@ _ROWS_SHOWN = 5
 class Answer(Generic[Row]):
     """The answer to a question. Iterate over it to get its rows."""
 
-    def __init__(self, row_class: Callable[..., Row], table: ResultTable | FoundItemsets) -> None:
+    def __init__(self, row_class: Callable[..., Row], table: ResultTable | FoundItemsets, zone: tzinfo) -> None:
         self._row_class: Any = row_class
         self._found = table
+        self._zone = zone
 
     @property
     def _table(self) -> ResultTable:
@@ -60,6 +64,12 @@ class Answer(Generic[Row]):
         """Return the answer as `--format json` prints it."""
         return b"".join(table_json(self._table)).decode()
 
+    def to_excel(self, path: str | os.PathLike[str]) -> None:
+        """Write the answer as the workbook that `--format xlsx` writes, with times in the selection's zone."""
+        from fifg_stream.output.workbook import write_workbook  # only this needs xlsxwriter, which is slow to load
+
+        write_workbook(Path(path), {None: self._table}, self._zone)
+
     def to_pandas(self) -> "pd.DataFrame":
         """Return the rows as a pandas frame, in which a list of items is a tuple."""
         try:
@@ -73,8 +83,8 @@ class Answer(Generic[Row]):
 class Itemsets(Answer[Itemset]):
     """The answer to `mine` or `Sales.itemsets`."""
 
-    def __init__(self, found: FoundItemsets) -> None:
-        super().__init__(Itemset, found)
+    def __init__(self, found: FoundItemsets, zone: tzinfo = UTC) -> None:
+        super().__init__(Itemset, found, zone)
         self._result = found.result
 
     def __len__(self) -> int:

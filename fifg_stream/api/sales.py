@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import timedelta
+from datetime import timedelta, tzinfo
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, Unpack
@@ -97,15 +97,15 @@ class Sales:
 
     def itemsets(self, **options: Unpack[ItemsetOptions]) -> Itemsets:
         """Return the sets of items that sell together most, or all those that meet a threshold."""
-        return Itemsets(ask_itemsets(self._scope(), checked_keywords(options, ItemsetOptions)))
+        return Itemsets(ask_itemsets(self._scope(), checked_keywords(options, ItemsetOptions)), self._zone)
 
     def rules(self, **options: Unpack[RuleOptions]) -> Answer[Rule]:
         """Return association rules, which say how often a basket that has some items has certain others too."""
-        return Answer(Rule, ask_rules(self._scope(), checked_keywords(options, RuleOptions)))
+        return Answer(Rule, ask_rules(self._scope(), checked_keywords(options, RuleOptions)), self._zone)
 
     def support(self, items: OneOrMore) -> Answer[Support]:
         """Return one row that has the exact count of any itemset, frequent or not."""
-        return Answer(Support, ask_support(self._scope(), items))
+        return Answer(Support, ask_support(self._scope(), items), self._zone)
 
     def trend(self, items: OneOrMore, every: str | timedelta = "1d") -> Answer[Period]:
         """Return an itemset's count in each period of a given length."""
@@ -113,21 +113,27 @@ class Sales:
 
     def trends(self, itemsets: Iterable[OneOrMore], every: str | timedelta = "1d") -> list[Answer[Period]]:
         """Return the trend of each of several itemsets, from one reading of the store."""
-        return [Answer(Period, table) for table in ask_trends(self._scope(), itemsets, every)]
+        return [Answer(Period, table, self._zone) for table in ask_trends(self._scope(), itemsets, every)]
 
     def compare(self, **options: Unpack[CompareOptions]) -> Answer[Change]:
         """Return what changed. By default a period is set against the one before, and a segment against the others."""
-        return Answer(Change, ask_compare(self._scope(), checked_keywords(options, CompareOptions)))
+        return Answer(Change, ask_compare(self._scope(), checked_keywords(options, CompareOptions)), self._zone)
 
     def recommend(self, cart: OneOrMore, **options: Unpack[RecommendOptions]) -> Answer[Suggestion]:
         """Return items to offer with a cart, each with the rule behind it, or best-sellers if no rule applies."""
-        return Answer(Suggestion, ask_recommend(self._scope(), cart, checked_keywords(options, RecommendOptions)))
+        return Answer(
+            Suggestion, ask_recommend(self._scope(), cart, checked_keywords(options, RecommendOptions)), self._zone
+        )
 
     def report(self, path: str | os.PathLike[str], **options: Unpack[RuleOptions]) -> None:
         """Write a report as one HTML file that works offline."""
         from fifg_stream.questions.report import write_report  # only this needs Jinja2, which is slow to load
 
         write_report(self._scope(), Path(path), checked_keywords(options, RuleOptions))
+
+    @property
+    def _zone(self) -> tzinfo:
+        return self._scope().zone
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

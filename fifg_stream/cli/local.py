@@ -7,12 +7,12 @@ from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+from fifg_stream.cli.destination import ItemsetDestinationGroup
 from fifg_stream.cli.groups import option
 from fifg_stream.cli.options import (
     FILES,
     AddGroup,
     CatalogueOption,
-    FormatOption,
     Given,
     GranuleGroup,
     ItemsetGroup,
@@ -25,6 +25,7 @@ from fifg_stream.cli.terminal import progress_bar
 from fifg_stream.errors import InputError
 from fifg_stream.granulation.settings import GranuleSettings
 from fifg_stream.mining.query import Measure
+from fifg_stream.output.files import check_name
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.store.sqlite.database import Database, open_store
 from fifg_stream.store.sqlite.summary import store_position
@@ -43,11 +44,11 @@ def demo(
     options: ItemsetGroup,
     settings: GranuleGroup,
     selecting: SelectionGroup,
+    destination: ItemsetDestinationGroup,
     baskets: Annotated[int, option("--baskets", "How many baskets the feed has.", min=1)] = 200_000,
     seed: SeedOption = 0,
     store: KeepOption = None,
     report: Annotated[Path, option("--report", "Where to write the report.", metavar="FILE")] = Path("fifg-demo.html"),
-    output: FormatOption = "table",
 ) -> None:
     """Stream a made-up chain's sales through the pipeline, show what was planted in them, and write a report."""
     from fifg_stream.cli.show import ask_selected, print_result, show
@@ -57,6 +58,8 @@ def demo(
     from fifg_stream.questions.report import write_report
     from fifg_stream.questions.scope import Scope
 
+    check_name(report, "html")
+    destination.check_apart_from(store, [report])
     feed = SyntheticFeed(baskets, seed, now_ms())
     with _opened_to_fill(store, settings, options) as (db, pipeline, view):
         if not all(source.startswith(SOURCE_KIND) for source in store_position(db).marks):
@@ -68,13 +71,13 @@ def demo(
         tables, refusals = ask_selected(view, selecting, lambda scope: ask_itemsets(scope, options).table)
         findings = {}
         try:
-            if output == "table":
+            if destination.format == "table":
                 findings = _planted_findings(Scope(view))
             write_report(Scope(view), report, {})
             ending = f"Wrote {report}: open it in a browser.{'' if store else _HOW_TO_KEEP}"
         except InputError as error:  # as under --fuzzy-only; the itemsets are still worth showing
             ending = f"There is no report: {error}"
-    show(tables, refusals, output, selecting, options["top"] or (10 if findings else None))
+    show(tables, refusals, destination, selecting, options["top"] or (10 if findings else None))
     for heading, table in findings.items():
         print(f"\n{heading}")
         print_result(table, UTC)
@@ -89,21 +92,22 @@ def run(
     options: ItemsetGroup,
     selecting: SelectionGroup,
     settings: GranuleGroup,
+    destination: ItemsetDestinationGroup,
     catalogue: CatalogueOption = None,
     store: KeepOption = None,
-    output: FormatOption = "table",
 ) -> None:
     """Granulate, store and mine files in one process."""
     from fifg_stream.cli.show import ask_selected, show
     from fifg_stream.questions.itemsets import ask_itemsets
     from fifg_stream.readers.files import find_inputs
 
+    destination.check_apart_from(store, [*files, catalogue])
     inputs, names = find_inputs(files), catalogue_names(catalogue, reading)
     with _opened_to_fill(store, settings, options) as (_, pipeline, view):
         pipeline.add_inputs(inputs, reading)
         pipeline.add_names(names)
         tables, refusals = ask_selected(view, selecting, lambda scope: ask_itemsets(scope, options).table)
-    show(tables, refusals, output, selecting, options["top"])
+    show(tables, refusals, destination, selecting, options["top"])
 
 
 @contextmanager

@@ -20,7 +20,6 @@ from fifg_stream.readers.settings import ReadSettings
 
 DEFAULT_STORE = Path("fifg.db")
 Given = Mapping[str, Any]  # the values of some declared options, as a question takes them
-Format = Literal["table", "json", "csv", "fimi"]
 
 
 @dataclass(frozen=True)
@@ -80,13 +79,18 @@ GranuleGroup = Annotated[GranuleSettings, OptionGroup(_granule_settings)]
 ReadGroup = Annotated[ReadSettings, Declared(ReadOptions, read_settings_of)]
 AddGroup = Annotated[ReadSettings, Declared(AddOptions, read_settings_of)]
 
-FILES = typer.Argument(help="FIMI, JSON Lines, CSV, TSV or Parquet; - is standard input.", metavar="FILE")
+FILES = typer.Argument(
+    help="FIMI, JSON Lines, CSV, TSV, a workbook, Parquet or a folder of Parquet; - is standard input.", metavar="FILE"
+)
 CatalogueOption = Annotated[
     Path | None, option("--catalogue", "A table of product ids and names, to show beside the ids.", metavar="FILE")
 ]
 StoreOption = Annotated[Path, option("--store", "The granule store.")]
 KeepOption = Annotated[Path | None, option("--store", "Keep the granules in this store, and mine all that it holds.")]
-FormatOption = Annotated[Format, option("--format", "A table shows the first rows; the others list them all.")]
+PrintFormatOption = Annotated[
+    Literal["table", "json", "csv", "fimi"],
+    option("--format", "A table shows the first rows; the others list them all."),
+]
 ListFormatOption = Annotated[
     Literal["table", "json", "csv"], option("--format", "A table shows some rows; the others list them all.")
 ]

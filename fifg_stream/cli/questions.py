@@ -11,15 +11,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fifg_stream.cli.destination import Destination, DestinationGroup, ItemsetDestinationGroup
 from fifg_stream.cli.groups import Declared, OptionGroup, option
 from fifg_stream.cli.options import (
     DEFAULT_STORE,
     CatalogueOption,
-    Format,
-    FormatOption,
     Given,
     ItemsetGroup,
-    ListFormatOption,
     OnlyExactGroup,
     RuleFilterGroup,
     SelectionGroup,
@@ -59,16 +57,17 @@ class _Asking:
     def show(
         self,
         ask: Callable[["Scope"], "ResultTable"],
-        output: Format,
+        destination: Destination,
         top: int | None = None,
         skip: Collection[str] = (),
     ) -> None:
-        """Ask a question of the selected baskets, or of each group that is not in `skip`, and print the answers."""
+        """Ask a question of the selected baskets, or of each group that is not in `skip`, and show the answers."""
         from fifg_stream.cli.show import ask_selected, show
 
+        destination.check_apart_from(self.store, [self.catalogue])
         with self.opened() as view:
             tables, refusals = ask_selected(view, self.selecting, ask, skip)
-        show(tables, refusals, output, self.selecting, top)
+        show(tables, refusals, destination, self.selecting, top)
 
 
 _AskingGroup = Annotated[_Asking, OptionGroup(_Asking)]
@@ -76,11 +75,11 @@ _ExactGroup = Annotated[Given, checked(ExactOptions, query_of)]
 _Items = Annotated[list[str], typer.Argument(help="Items, as the store has them.", metavar="ITEM", show_default=False)]
 
 
-def itemsets(options: ItemsetGroup, asking: _AskingGroup, output: FormatOption = "table") -> None:
+def itemsets(options: ItemsetGroup, asking: _AskingGroup, destination: ItemsetDestinationGroup) -> None:
     """List what sells together in a store as it is now, also while a worker writes to it."""
     from fifg_stream.questions.itemsets import ask_itemsets
 
-    asking.show(lambda scope: ask_itemsets(scope, options).table, output, options["top"])
+    asking.show(lambda scope: ask_itemsets(scope, options).table, destination, options["top"])
 
 
 def rules(
@@ -88,36 +87,36 @@ def rules(
     options: _ExactGroup,
     rule_options: RuleFilterGroup,
     asking: _AskingGroup,
-    output: ListFormatOption = "table",
+    destination: DestinationGroup,
 ) -> None:
     """List rules: with these items in a basket, how often those come too."""
     from fifg_stream.questions.rules import ask_rules
 
-    asking.show(lambda scope: ask_rules(scope, {**options, **rule_options}), output, options["top"])
+    asking.show(lambda scope: ask_rules(scope, {**options, **rule_options}), destination, options["top"])
 
 
 def support(
     items: _Items,
     asking: _AskingGroup,
+    destination: DestinationGroup,
     every: Annotated[
         str | None, option("--every", "Give the count for each period this long: 1d, say.", metavar="TIME")
     ] = None,
-    output: ListFormatOption = "table",
 ) -> None:
     """Count the baskets that hold all of some items, frequent or not, or show their trend."""
     from fifg_stream.questions.support import ask_support, ask_trends
 
     if every is None:
-        asking.show(lambda scope: ask_support(scope, items), output)
+        asking.show(lambda scope: ask_support(scope, items), destination)
     else:
-        asking.show(lambda scope: ask_trends(scope, [items], every)[0], output)
+        asking.show(lambda scope: ask_trends(scope, [items], every)[0], destination)
 
 
 def compare(
     _: OnlyExactGroup,
     options: Annotated[Given, checked(CompareOptions, query_of)],
     asking: _AskingGroup,
-    output: ListFormatOption = "table",
+    destination: DestinationGroup,
 ) -> None:
     """Show what changed: a period against the one before, or a segment against the others.
 
@@ -126,7 +125,9 @@ def compare(
     """
     from fifg_stream.questions.compare import ask_compare
 
-    asking.show(lambda scope: ask_compare(scope, options), output, options["top"], options["against_segment"] or ())
+    asking.show(
+        lambda scope: ask_compare(scope, options), destination, options["top"], options["against_segment"] or ()
+    )
 
 
 def recommend(
@@ -134,12 +135,12 @@ def recommend(
     asking: _AskingGroup,
     _: OnlyExactGroup,
     options: Annotated[Given, Declared(RecommendOptions)],
-    output: ListFormatOption = "table",
+    destination: DestinationGroup,
 ) -> None:
     """Suggest what to offer with a cart, each with the rule behind it."""
     from fifg_stream.questions.recommend import ask_recommend
 
-    asking.show(lambda scope: ask_recommend(scope, items, options), output, options["top"])
+    asking.show(lambda scope: ask_recommend(scope, items, options), destination, options["top"])
 
 
 def report(

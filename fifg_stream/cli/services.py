@@ -14,15 +14,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+from fifg_stream.cli.destination import Destination
 from fifg_stream.cli.groups import Declared, OptionGroup, option
 from fifg_stream.cli.kafka_options import KafkaGroup
 from fifg_stream.cli.options import (
     DEFAULT_STORE,
     FILES,
     CatalogueOption,
-    FormatOption,
     GranuleGroup,
     ItemsetGroup,
+    PrintFormatOption,
     ReadGroup,
     RuleFilterGroup,
     SeedOption,
@@ -205,7 +206,7 @@ def worker(
     ] = None,
     drain: Annotated[bool, option("--drain", "Catch up, mine once, print the result and stop.")] = False,
     catalogue: CatalogueOption = None,
-    output: FormatOption = "table",
+    output: PrintFormatOption = "table",
 ) -> None:
     """Store the granule topic, mine the store at intervals, and publish its itemsets and top rules."""
     interval_s = parse_duration_s(interval, "--interval")
@@ -229,4 +230,4 @@ def worker(
     if monitoring.log_format == "text":
         start_logging()
     tables = {group: one.itemsets for group, one in rounds.items() if group is not None or len(rounds) == 1}
-    show(tables, rounds[None].refusals, output, selecting, options["top"])
+    show(tables, rounds[None].refusals, Destination(output), selecting, options["top"])

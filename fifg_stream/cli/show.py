@@ -1,21 +1,24 @@
-"""Asking a question of the selected baskets, and printing the answers."""
+"""Asking a question of the selected baskets, and printing the answers or writing them to a file."""
 
 import logging
 import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import tzinfo
+from itertools import chain
 
-from fifg_stream.cli.options import Format, Selecting
-from fifg_stream.cli.terminal import TABLE_ROWS, print_table, raise_refusals
+from fifg_stream.cli.destination import Destination
+from fifg_stream.cli.options import Selecting
+from fifg_stream.cli.terminal import TABLE_ROWS, print_table, progress_bar, raise_refusals
 from fifg_stream.output.csv_text import tables_csv
+from fifg_stream.output.files import write_file
 from fifg_stream.output.fimi_text import tables_fimi
 from fifg_stream.output.json_text import groups_json, table_json
 from fifg_stream.output.result_table import ResultTable
-from fifg_stream.output.wording import cell_text, selection_text
+from fifg_stream.output.wording import cell_text, selection_lines
 from fifg_stream.questions.scope import Scope, StoreView, Value, ask_each_group
 from fifg_stream.runtime.clock import now_ms
-from fifg_stream.text import printable
+from fifg_stream.text import counted, printable
 
 _MOST_TABLE_ROWS = 1000
 _MOST_NOTES = 40
@@ -38,34 +41,50 @@ def ask_selected(
 def show(
     tables: Mapping[str | None, ResultTable],
     refusals: Sequence[str],
-    output: Format,
+    destination: Destination,
     selecting: Selecting,
     top: int | None = None,
 ) -> None:
-    """Print what `ask_selected` returned, with the notes on standard error. Then raise if any group was refused."""
-    write = sys.stdout.buffer.writelines
+    """Print or write what `ask_selected` returned, and log the notes. Then raise if any group was refused."""
+    output, path, zone = destination.format, destination.path, selecting.request.zone
+    if path and not tables:  # every group was refused, and an older file is worth more than an empty one
+        raise_refusals(refusals)
     if output == "table":
         for number, table in enumerate(tables.values()):
             if number:
                 print()
-            print_result(table, selecting.request.zone, top)
-    elif output == "json":
-        write(groups_json(selecting.by, tables, refusals) if selecting.by else table_json(tables[None]))
-        write([b"\n"])
+            print_result(table, zone, top)
+    elif path is None:
+        sys.stdout.buffer.writelines(_text(tables, refusals, output, selecting.by))
+    elif output == "xlsx":
+        from fifg_stream.output.workbook import write_workbook
+
+        with progress_bar() as progress:
+            write_workbook(path, tables, zone, selecting.by, refusals, progress)
     else:
-        write(tables_csv(tables, selecting.by) if output == "csv" else tables_fimi(tables))
+        write_file(path, output, _text(tables, refusals, output, selecting.by))
     sys.stdout.flush()
     _log_notes(tables)
+    if path:
+        log.info("Wrote %s to %s", counted(sum(map(len, tables.values())), "row"), path)
     raise_refusals(refusals)
+
+
+def _text(
+    tables: Mapping[str | None, ResultTable], refusals: Sequence[str], output: str, by: str | None
+) -> Iterable[bytes]:
+    """Return the answers in pieces of JSON, CSV or FIMI text."""
+    if output == "json":
+        return chain(groups_json(by, tables, refusals) if by else table_json(tables[None]), [b"\n"])
+    return tables_csv(tables, by) if output == "csv" else tables_fimi(tables)
 
 
 def print_result(table: ResultTable, zone: tzinfo, top: int | None = None) -> None:
     """Print a table's title, its selection and its first rows, for people to read."""
     print(table.title)
     context = table.context
-    for word, selection in (("Selected", context.selection), ("Against ", context.against)):
-        if selection and not selection.is_everything:
-            print(word, printable(selection_text(selection, zone)))
+    for word, selection in selection_lines(context, zone).items():
+        print(f"{word:8}", printable(selection))
     if not len(table):
         return
     usual_rows = _MOST_TABLE_ROWS if table.key == "periods" else TABLE_ROWS

@@ -1,1 +1,1 @@
-"""Writers that turn a result table into text, JSON, CSV or HTML. Start at `result_table.py`."""
+"""Writers that turn a result table into text, JSON, CSV, Excel or HTML. Start at `result_table.py`."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from fifg_stream.model.selection import Selection
 from fifg_stream.model.times import iso_time
-from fifg_stream.output.result_table import CellStyle
+from fifg_stream.output.result_table import CellStyle, ResultContext
 from fifg_stream.text import quoted
 
 
@@ -48,6 +48,12 @@ def time_text(iso: str, zone: tzinfo) -> str:
     """Return a time in ISO 8601 as a local date and time, leaving out the seconds or the time of day if they are 0."""
     local = datetime.fromisoformat(iso).astimezone(zone)
     return local.strftime("%Y-%m-%d %H:%M:%S").removesuffix(":00").removesuffix(" 00:00")
+
+
+def selection_lines(context: ResultContext, zone: tzinfo) -> dict[str, str]:
+    """Return in words which baskets an answer is about and which it is set against, each under its heading."""
+    sides = {"Selected": context.selection, "Against": context.against}
+    return {word: selection_text(side, zone) for word, side in sides.items() if side and not side.is_everything}
 
 
 def selection_text(selection: Selection, zone: tzinfo) -> str:

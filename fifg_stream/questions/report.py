@@ -15,6 +15,7 @@ from fifg_stream.model.selection import Selection
 from fifg_stream.model.times import DAY_MS, WEEK_MS
 from fifg_stream.options.declaration import given_in
 from fifg_stream.options.mining import ExactOptions, query_of
+from fifg_stream.output.files import check_file
 from fifg_stream.output.html.pages import write_granules_page, write_report_page
 from fifg_stream.output.result_table import ResultTable
 from fifg_stream.questions.compare import ask_compare
@@ -36,6 +37,7 @@ _OTHER_RULE = "The granules were cut by another rule: give its --granule-size, o
 
 def write_report(scope: Scope, path: Path, options: Mapping[str, Any]) -> None:
     """Write the report that some `RuleOptions` ask for, as one HTML file."""
+    check_file(path, "html")
     query = query_of(options)
     exact = given_in(options, ExactOptions) | {"top": query.top or min(_ROWS, query.max_results)}
     no_single_items = {"min_length": 2} if query.shortest == 1 and query.longest != 1 else {}
@@ -57,6 +59,7 @@ def write_granule_plot(store: Path, rule: ColRule, path: Path) -> str | None:
 
     A store does not know the rule that cut its granules, so a granule is drawn only if this rule would cut it so.
     """
+    check_file(path, "html")
     curves, why_none = {}, _NO_BASKETS
     with open_store(store) as db, SqliteStore(db).snapshot() as snapshot:
         sizes = snapshot.granule_sizes(Selection())

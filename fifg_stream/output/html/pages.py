@@ -17,18 +17,15 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fifg_stream.errors import InputError
 from fifg_stream.model.arrays import Floats
 from fifg_stream.model.selection import Selection
 from fifg_stream.model.times import iso_time
+from fifg_stream.output.files import write_file
 from fifg_stream.output.html.charts import Links, circle_chart, line_chart
 from fifg_stream.output.result_table import ResultTable
 from fifg_stream.output.wording import cell_text, items_text, selection_text, share_text, time_text
 from fifg_stream.text import counted, printable
 
-# Our pages start with these bytes, as do those of earlier versions. That is how we know that one may be overwritten.
-_PAGE_START = b'<!doctype html>\n<html lang="en" data-made-by="fifg">'
-_NOT_HTML_SUFFIXES = {".csv", ".jpeg", ".jpg", ".json", ".pdf", ".png", ".svg"}
 # The circle shows only pairs that clearly beat chance, and no more of them than can be read.
 _MIN_LIFT = 1.5
 _MAX_P_VALUE = 0.001
@@ -65,23 +62,7 @@ _TEMPLATES.globals.update(counted=counted, style=_inline_asset("page.css"), scri
 
 def _write_page(path: Path, template: str, **values: object) -> None:
     """Render a template to a file. Raise `InputError` if its name is of another format or it holds something else."""
-    if path.suffix.lower() in _NOT_HTML_SUFFIXES:
-        raise InputError(f"{path} would be HTML: name it so, and print it from a browser if you need another form")
-    text = _TEMPLATES.get_template(template).render(values)
-    try:
-        if not _may_overwrite(path):
-            raise InputError(f"{path} is there already, and is not a report: move it, or choose another file")
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
-
-
-def _may_overwrite(path: Path) -> bool:
-    """Return whether writing to `path` loses nothing: it is not a regular file, or is empty, or is one of our pages."""
-    if not path.is_file():
-        return True
-    with path.open("rb") as file:
-        return file.read(len(_PAGE_START)) in (b"", _PAGE_START)
+    write_file(path, "html", [_TEMPLATES.get_template(template).render(values).encode()])
 
 
 def write_report_page(
