@@ -7,7 +7,7 @@ import numpy as np
 
 from fifg_stream.model.arrays import Bytes, Ids, Longs
 from fifg_stream.model.baskets import Baskets
-from fifg_stream.model.labels import Labels
+from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.model.limits import as_basket_sets
 from fifg_stream.parsing.tokens import Interner, Tokens, as_buffer
 from fifg_stream.readers.read_report import BLANK, ReadReport
@@ -15,6 +15,7 @@ from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.readers.streams import NOT_UTF8, Content
 from fifg_stream.runtime.jit import kernel, unsigned
 from fifg_stream.runtime.parallel import prefetch_map
+from fifg_stream.text import plain_labels
 
 _TAB, _LF, _SPACE = b"\t\n "
 # Characters that a label cannot have, since CSV, JSON or binary data would otherwise be mined without a warning.
@@ -37,7 +38,8 @@ def read_fimi(content: Content, settings: ReadSettings, report: ReadReport) -> I
         for line, comment in comments.items():
             named = re.fullmatch("@ITEM=([^=]+)=(.*)", comment.decode(errors="replace"))
             if named and line < n_good:
-                report.names[named[1].strip()] = named[2].strip()
+                (label,) = plain_labels([named[1].strip()])
+                report.names[label] = named[2].strip()
             elif not comment.startswith(b"@ITEM="):
                 report.skip("a comment", [first_line + line])
         offsets = np.append(0, line_offsets[1 : n_good + 1][is_filled[:n_good]])
@@ -59,7 +61,12 @@ def _parse(text: bytes) -> tuple[Longs, Labels, dict[int, bytes], dict[int, str]
     ids, _, label_bytes = Interner(_LF).add(buffer, Tokens(starts, stops))
     label_text = label_bytes.decode(errors="replace")  # each distinct label in order of appearance, followed by LF
     labels = label_text.split("\n")[:-1]
-    offsets, items, problems = as_basket_sets(word_offsets, Labels(labels, ids))
+    words = Labels(labels, ids)
+    if ".0" in label_text:
+        encoder = LabelEncoder()
+        plain_ids = encoder.encode(plain_labels(labels))
+        words = Labels(encoder.labels, plain_ids[ids])
+    offsets, items, problems = as_basket_sets(word_offsets, words)
 
     def first_line_with(item: int) -> int:
         return int(np.searchsorted(word_offsets, np.argmax(ids == item), side="right")) - 1

@@ -12,8 +12,12 @@ The best library ways make that whole call slower, in the cases of `benchmarks/m
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
 from itertools import count
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 from numba.types import ExternalFunction, intc, intp, void
@@ -24,10 +28,16 @@ from fifg_stream.model.arrays import Floats, Ids, Longs, offsets_of
 from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.model.limits import as_basket_sets
+from fifg_stream.records.values import as_plain
 from fifg_stream.runtime.jit import gil_kernel, unsigned
-from fifg_stream.text import label_of
+from fifg_stream.text import label_of, plain_labels
+
+WRITTEN_AS_TEXT = (Decimal, UUID, date, time, np.datetime64, Enum)  # values that are labels by what `as_plain` gives
+MATRIX_ADVICE = "If each column is a product, give a frame with their names: pandas.DataFrame(matrix, columns=products)"
+ZEROS_AND_ONES = f"it is a matrix of 0 and 1. {MATRIX_ADVICE}. If 0 and 1 are the items, give each basket as a set"
 
 _CACHE_SLOTS = 1 << 14
+_BOOLEANS = (True, False, np.True_, np.False_)  # each is the only one of its kind, and a dict takes it for 1 or 0
 
 # A function that returns an object returns 0 if it fails. The two SetItem functions take over the caller's reference.
 PyList_GetItem = ExternalFunction("PyList_GetItem", intp(intp, intp))
@@ -57,11 +67,17 @@ def from_lists(baskets: Sequence[Iterable[Any]], first: int = 0) -> Baskets:
     offsets = offsets_of(np.fromiter(map(len, lists), np.int64, len(lists)))
     ids = np.empty(offsets[-1], np.int32)
     item_ids = defaultdict[Hashable, int](count().__next__)  # the kernel needs a bare dict, whose keys need not be text
-    failed = _encode_items(id(lists), id(item_ids), offsets, ids)
+    failed = _encode_items(id(lists), id(item_ids), np.array(list(map(id, _BOOLEANS))), offsets, ids)
     if failed >= 0:
-        raise InputError(f"basket {first + failed} holds something that cannot be an item")
+        raise _bad_item(lists[failed], first + failed) or InputError(f"basket {first + failed} cannot be read")
     try:
-        offsets, items, problems = as_basket_sets(offsets, _as_labels(list(item_ids), ids))
+        listed = _as_labels(list(item_ids), ids)
+    except InputError:
+        raise next(filter(None, map(_bad_item, lists, count(first)))) from None
+    if first == 0 and basket_types.isdisjoint((set, frozenset)) and _is_one_hot(offsets, listed.names):
+        raise InputError(f"the data is not lists of items: {ZEROS_AND_ONES}")
+    try:
+        offsets, items, problems = as_basket_sets(offsets, listed)
     except UnicodeError:
         raise InputError("an item is not valid Unicode") from None
     if problems:
@@ -79,12 +95,46 @@ def to_lists(itemsets: ItemsetArray, items: Sequence[str]) -> list[tuple[tuple[s
     return pairs
 
 
+def is_missing(value: object) -> bool:
+    """Return whether a value is pandas' NA or NaT, which are recognised without importing pandas."""
+    return type(value).__name__ in ("NAType", "NaTType")
+
+
+def _bad_item(basket: list[Any], number: int) -> InputError | None:
+    """Return the error for the first value in a basket that cannot be an item, if it has one."""
+    for item in basket:
+        if isinstance(item, bool | np.bool_):
+            return InputError(f"basket {number}: an item is text or a number, not {item}. {MATRIX_ADVICE}")
+        try:
+            _label(item)
+        except InputError as error:
+            return InputError(f"basket {number}: {error}")
+    return None
+
+
+def _is_one_hot(offsets: Longs, labels: Sequence[str]) -> bool:
+    """Return whether lists seem to be the rows of a matrix of 0 and 1, given the labels of what they hold."""
+    if not 0 < len(labels) <= 2 or not {*labels} <= {"0", "1"}:
+        return False
+    widths = np.diff(offsets)
+    if len(widths) == 1:  # a stream may well give a lone basket such as [0, 1] or [1, 1, 1]
+        return len(labels) == 2 < widths[0]
+    return bool(widths.min() == widths.max() > 1)
+
+
+def _label(item: Any) -> str:
+    if isinstance(item, WRITTEN_AS_TEXT) and not isinstance(item, str | int):
+        return "" if is_missing(item) else str(as_plain(item))
+    return label_of(item)
+
+
 def _as_labels(items: list[Any], ids: Ids) -> Labels:
-    """Turn distinct Python objects into labels. 7 and "7" become one label, and a missing value gets the id -1."""
+    """Turn distinct Python objects into labels. 7, "7" and "7.0" become one, and a missing value gets the id -1."""
     item_types = set(map(type, items))
     if item_types == {int}:
         return Labels(list(map(str, items)), ids)
-    labels = list(map(str.strip if item_types == {str} else label_of, items))
+    has_others = any(issubclass(kind, WRITTEN_AS_TEXT) for kind in item_types)
+    labels = plain_labels(list(map(str.strip if item_types == {str} else _label if has_others else label_of, items)))
     if len({"", *labels}) > len(labels):  # none is blank, and no two are the same
         return Labels(labels, ids)
     encoder = LabelEncoder()
@@ -93,20 +143,23 @@ def _as_labels(items: list[Any], ids: Ids) -> Labels:
 
 
 @gil_kernel
-def _encode_items(lists: int, item_ids: int, offsets: Longs, ids: Ids) -> int:
+def _encode_items(lists: int, item_ids: int, refused: Longs, offsets: Longs, ids: Ids) -> int:
     """Fill `ids[offsets[b]:offsets[b + 1]]` with the ids of basket b's items, which are looked up in a dict.
 
     `lists` is the address of a list of lists, and `item_ids` that of the dict. Returns the basket at which Python
-    raised an exception, or -1. Most lists hold the same few objects again and again, so ids are cached by address.
+    raised an exception or an item has one of the four addresses in `refused`, or -1. Most lists hold the same few
+    objects again and again, so ids are cached by address.
     """
     cache = np.zeros((_CACHE_SLOTS, 2), np.int64)  # each slot has an object's address and its id
+    first, second, third, fourth = refused
     for b in range(len(offsets) - 1):
         basket = PyList_GetItem(lists, b)
         for j in range(offsets[b + 1] - offsets[b]):
             item = PyList_GetItem(basket, j)
             slot = unsigned(((item >> 4) ^ (item >> 18)) & (_CACHE_SLOTS - 1))
             if cache[slot, 0] != item or not item:
-                item_id = PyObject_GetItem(item_ids, item) if item else 0
+                is_refused = (item == first) | (item == second) | (item == third) | (item == fourth)
+                item_id = PyObject_GetItem(item_ids, item) if item and not is_refused else 0
                 if not item_id:
                     PyErr_Clear()
                     return b

@@ -19,8 +19,13 @@ from fifg_stream.errors import InputError
 
 CHUNK_BYTES = 1 << 21
 MAX_LINE_BYTES = 16 << 20
+MAX_JSON_BYTES = 1 << 30  # of one JSON value, which may be an array of all the records, and is held in memory
+TOO_MUCH_JSON = (
+    f"a JSON value is longer than the limit of {MAX_JSON_BYTES >> 30} GiB: write each record on its own line"
+)
 NOT_UTF8 = "not UTF-8 text: save it as UTF-8, or name its --encoding (cp1252 or utf-16, say)"
 
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]")
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # of an ordinary frame, and of a skippable one
 _END_TEXT = b"end " * 64
@@ -46,21 +51,28 @@ def peek(chunks: Iterable[bytes], is_enough: Callable[[bytes], object]) -> tuple
 def whole_lines(chunks: Iterable[bytes], name: str, encoding: str | None = None) -> Iterator[bytes]:
     """For each chunk, yield the lines that it completes, as UTF-8 with no byte-order mark and with LF line ends.
 
-    The input's lines may end in LF, CRLF or CR. `name` is the input's name, for messages.
+    The input's lines may end in LF, CRLF or CR. `name` is the input's name, for messages. A line that begins
+    as JSON does has a higher limit than any other.
     """
-    unfinished = b""
+    unfinished = bytearray()
     byte_order_mark = codecs.BOM_UTF8  # only the first line can have one
     for chunk in _as_utf8(chunks, name, encoding) if encoding else chunks:
-        text = unfinished + chunk
-        last_lf = text.rfind(b"\n")
-        cut = max(last_lf, text.rfind(b"\r", last_lf + 1, -1)) + 1  # a CR at the very end may be half of a CRLF
-        unfinished = text[cut:]
-        if len(unfinished) > MAX_LINE_BYTES:
+        last_lf = chunk.rfind(b"\n")
+        cut = max(last_lf, chunk.rfind(b"\r", last_lf + 1, -1)) + 1  # a CR at the very end may be half of a CRLF
+        lines = b""
+        if cut or (chunk and unfinished.endswith(b"\r")):
+            lines = b"".join([unfinished, memoryview(chunk)[:cut]]).removeprefix(byte_order_mark)
+            unfinished, byte_order_mark = bytearray(), b""
+        unfinished += memoryview(chunk)[cut:]
+        if len(unfinished) > MAX_LINE_BYTES and not _JSON_START.match(unfinished):
             raise InputError(f"{name}: a line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
-        yield _with_lf(text[:cut].removeprefix(byte_order_mark))
-        byte_order_mark = b"" if cut else byte_order_mark
+        if len(unfinished) > MAX_JSON_BYTES:
+            raise InputError(f"{name}: {TOO_MUCH_JSON}")
+        yield _with_lf(lines)
     if unfinished:
-        yield _with_lf(unfinished.removeprefix(byte_order_mark) + b"\n")
+        lines = b"".join([unfinished, b"\n"]).removeprefix(byte_order_mark)
+        unfinished.clear()
+        yield _with_lf(lines)
 
 
 def _as_utf8(chunks: Iterable[bytes], name: str, encoding: str) -> Iterator[bytes]:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import msgpack
 
-from fifg_stream.records.rejects import TOO_DEEP, NotABasket, WrongShape
+from fifg_stream.records.rejects import NOT_MSGPACK, TOO_DEEP, NotABasket
 
 
 class Decoder(Protocol):
@@ -36,8 +36,11 @@ class JsonDecoder:
         """Return the record's JSON value. JSON is UTF-8, and may begin with a byte-order mark."""
         try:
             return json.loads(value.removeprefix(BOM_UTF8).decode(errors="surrogateescape"))
-        except ValueError as error:  # after a semicolon, Python gives advice that only a programmer can follow
-            raise NotABasket(WrongShape(f"not valid JSON: {str(error).partition(';')[0]}")) from None
+        except json.JSONDecodeError as error:
+            is_cut_in_text = error.msg.startswith("Unterminated")  # for which the place is that of the opening quote
+            raise NotABasket(not_json_reason(error.doc, len(error.doc) if is_cut_in_text else error.pos)) from None
+        except ValueError:
+            raise NotABasket("not valid JSON: a number has too many digits") from None
 
     def from_msgpack(self, entry: bytes) -> bytes:
         """Return the entry as JSON. A value that JSON has no type for, such as a time, becomes text."""
@@ -55,12 +58,23 @@ class MsgpackDecoder:
             return msgpack.unpackb(value, strict_map_key=False, unicode_errors="surrogateescape")
         except msgpack.StackError:
             raise NotABasket(TOO_DEEP) from None
-        except (ValueError, TypeError) as error:
-            raise NotABasket(f"not valid msgpack: {error}") from None
+        except TypeError:
+            raise NotABasket("not valid msgpack: a map's key is a list or a map") from None
+        except ValueError:
+            raise NotABasket(NOT_MSGPACK) from None
 
     def from_msgpack(self, entry: bytes) -> bytes:
         """Return the entry unchanged."""
         return entry
+
+
+def not_json_reason(text: str, place: int) -> str:
+    """Return the reason for rejecting text that stops being JSON at a place."""
+    if place == len(text):
+        return "not valid JSON: it is cut short, or a bracket or a quote is not closed"
+    found = text[place : place + 20].partition("\n")[0]
+    what = repr(found) if found else "the line's end"
+    return f"not valid JSON: {what} is not expected at character {place + 1:,}"
 
 
 JSON = JsonDecoder()

@@ -16,9 +16,9 @@ from fifg_stream.records.decoders import Decoders
 from fifg_stream.records.ids import id_in_key, without_schema
 from fifg_stream.records.paths import MISSING, FieldPath
 from fifg_stream.records.rejects import NotABasket, WrongShape
-from fifg_stream.records.values import as_plain
+from fifg_stream.records.values import as_plain, as_whole
 from fifg_stream.records.vocabulary import wrong_type_reason
-from fifg_stream.text import quoted
+from fifg_stream.text import plain_labels, quoted
 
 NOTHING_SOLD = "nothing sold"
 
@@ -158,6 +158,8 @@ class FieldMap:
                 if amount is None:
                     what = "missing" if quantity is MISSING else self._NOT_A_NUMBER
                     raise NotABasket(f"an item's {self._quantity} is {what}")
+                if ".0" in label:  # "42.0" and 42 must be one item by now, since each item has one quantity
+                    label = _plain_label(label)
                 net[label] = net.get(label, 0) + amount
         return net
 
@@ -195,9 +197,15 @@ def _label_of(item: Any) -> str:
     """Return the label of an item that is not text, or "" if it is null. Raise `NotABasket` if it cannot have one."""
     if item is None or item is MISSING:
         return ""
+    item = as_whole(item)
     if isinstance(item, bool | float | bytes | list | dict | msgpack.ExtType | msgpack.Timestamp):
         raise NotABasket(WrongShape(wrong_type_reason("an item", item)))
     return str(as_plain(item))
+
+
+@lru_cache(4096)
+def _plain_label(text: str) -> str:
+    return plain_labels([text])[0]
 
 
 def _within_limits(net: NetQuantities) -> list[int]:

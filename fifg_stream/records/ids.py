@@ -30,7 +30,8 @@ def receipt_ids(buffer: Bytes, tokens: Tokens) -> tuple[Labels, Bools, dict[int,
     others = np.flatnonzero(~is_plain)
     problems = {}
     if len(others):
-        labels, reasons = Vocabulary("a receipt's id").labels(buffer, Tokens(*(bounds[others] for bounds in tokens)))
+        vocabulary = Vocabulary("a receipt's id", keeps_text=True)
+        labels, reasons = vocabulary.labels(buffer, Tokens(*(bounds[others] for bounds in tokens)))
         for token, label in zip(others.tolist(), labels, strict=True):
             names[token], has_id[token] = label, bool(label)
         problems = {int(others[place]): reason for place, reason in reasons.items()}

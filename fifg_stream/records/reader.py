@@ -23,7 +23,7 @@ from fifg_stream.records.decoders import PLAIN_DECODERS, Decoders
 from fifg_stream.records.fields import FieldMap
 from fifg_stream.records.hints import FeedHints
 from fifg_stream.records.ids import receipt_ids
-from fifg_stream.records.rejects import TOO_DEEP, Reject, WrongShape
+from fifg_stream.records.rejects import NOT_MSGPACK, TOO_DEEP, Reject, WrongShape
 from fifg_stream.records.transcoding import Record as Record
 from fifg_stream.records.transcoding import TranscodedBatch
 from fifg_stream.records.vocabulary import Vocabulary, intern_values, reasons_by_token
@@ -34,7 +34,7 @@ _FAULT_REASONS = {
     walker.NOT_A_BASKET: WrongShape('a basket is a list of items, or a map with such a list under "items"'),
     walker.LIST_IN_TEXT: 'its "items" is a JSON list in text: pass --items-field items to read it as a list',
     walker.TOO_DEEP: TOO_DEEP,
-    walker.NOT_MSGPACK: "not valid msgpack: it is cut short, goes on past its end, or holds a byte that is no value",
+    walker.NOT_MSGPACK: NOT_MSGPACK,
     walker.BOTH_SHAPES: 'it has both "items" and "baskets"',
     walker.TOO_MANY: f"it packs more baskets than the limit of {MAX_RECORD_BASKETS:,}",
 }

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 MAX_ORIGINAL_BYTES = 64 << 10
 MAX_NESTING = 100
 TOO_DEEP = f"it is nested more than {MAX_NESTING} levels deep"
+NOT_MSGPACK = "not valid msgpack: it is cut short, goes on past its end, or holds a byte that is no value"
 
 
 class NotABasket(Exception):
@@ -26,7 +27,7 @@ class Reject:
     index: int | None  # the entry's place in a packed record, or None for a whole record
     reason: str
     original: bytes  # the record; for an entry of a packed record, that entry alone
-    is_wrong_shape: bool = False  # it is not valid JSON, is not a list of items, or has an item of the wrong type
+    is_wrong_shape: bool = False  # it is not a list of items, or has an item of the wrong type
 
 
 def reject_record(reject: Reject, topic: str, partition: int) -> bytes:

@@ -1,4 +1,4 @@
-"""Turns msgpack values into labels. `7`, `"7"` and `" 7 "` are one label, and null or blank text is the label "".
+"""Turns msgpack values into labels. `7`, `7.0`, `"7"` and `" 7 "` are one label, and null or blank text is "".
 
 The interner spares Python from making an object for each item. `walker.py` says how much time that saves.
 """
@@ -12,6 +12,8 @@ import numpy as np
 from fifg_stream.model.arrays import Bytes, Ids
 from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.parsing.tokens import Interner, Tokens
+from fifg_stream.records.values import as_whole, described
+from fifg_stream.text import plain_labels
 
 # Past either limit a vocabulary forgets everything, so that an endless feed of new labels cannot fill the memory.
 _MOST_VALUES = 200_000
@@ -25,11 +27,13 @@ class Vocabulary:
     """The labels of one column. It remembers the values that it has met, so that each is decoded only once.
 
     `subject` names a value in a reason, as in "an item". `wrong_type` makes the reason for a value of the wrong type.
+    The text "7.0" is the label 7 too, unless `keeps_text`.
     """
 
-    def __init__(self, subject: str, wrong_type: type[str] = str) -> None:
+    def __init__(self, subject: str, wrong_type: type[str] = str, *, keeps_text: bool = False) -> None:
         self._subject = subject
         self._wrong_type = wrong_type
+        self._keeps_text = keeps_text
         self._forget()
 
     def _forget(self) -> None:
@@ -52,8 +56,11 @@ class Vocabulary:
 
     def _learn(self, values: list[Any]) -> None:
         """Give a label to each new value. A value that cannot be a label gets "" and a reason."""
+        types = set(map(type, values))
+        if float in types:
+            values = list(map(as_whole, values))
         labels = ["" if value is None else str(value).strip() for value in values]
-        if not (set(map(type, values)) <= _LABEL_TYPES and _is_unicode("".join(labels))):
+        if not (types <= _LABEL_TYPES and _is_unicode("".join(labels))):
             for place, value in enumerate(values):
                 if type(value) not in _LABEL_TYPES:
                     reason = self._wrong_type(wrong_type_reason(self._subject, value))
@@ -63,12 +70,13 @@ class Vocabulary:
                     continue
                 labels[place] = ""
                 self._reasons[len(self._label_ids) + place] = reason
+        labels = labels if self._keeps_text else plain_labels(labels)
         self._label_ids = np.append(self._label_ids, self._encoder.encode(labels))
 
 
 def wrong_type_reason(subject: str, value: Any) -> str:
     """Return why a value that is neither text nor a whole number cannot be a label."""
-    return f"{subject} is text or a whole number, not {type(value).__name__}"
+    return f"{subject} is text or a whole number, not {described(value)}"
 
 
 def intern_values(interner: Interner, buffer: Bytes, tokens: Tokens) -> tuple[Ids, list[Any]]:

@@ -84,7 +84,7 @@ def test_mixed_id_types_are_one_item():
 @pytest.mark.parametrize(
     ("data", "options", "error", "cause"),
     [
-        ([["tea"], [["jam"]]], {}, InputError, "basket 1 holds something"),
+        ([["tea"], [["jam"]]], {}, InputError, "basket 1: an item is text or a number"),
         ([["tea"], "jam"], {}, InputError, "basket 1 is str"),
         ([[b"tea"]], {}, InputError, "not bytes"),
         ([[], range(20_001)], {}, InputError, "basket 1: it has 20,001"),

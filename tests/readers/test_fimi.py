@@ -28,7 +28,7 @@ def test_however_it_is_saved_and_chunked_it_reads_the_same(read, lines, space, n
 
 
 def test_ids_stay_text(read):
-    assert read("7 007 NA 7.0 -1\n", "f.dat").baskets == [["7", "007", "NA", "7.0", "-1"]]
+    assert read("7 007 NA 7.5 -1\n", "f.dat").baskets == [["7", "007", "NA", "7.5", "-1"]]
 
 
 def test_many_distinct_labels(read):

@@ -53,7 +53,7 @@ def test_paths_pass_through_lists_and_a_return_is_passed_over(dump):
         ({"lines": [{"sku": 1}]}, "'lines.qty' is missing"),
         ({"lines": [{"sku": 1, "qty": True}]}, "not a number"),
         ({"lines": [{"sku": [1, 2], "qty": 1}]}, "one 'lines.qty' for each item"),
-        ({"lines": [{"sku": {"id": 1}, "qty": 1}]}, "not dict"),
+        ({"lines": [{"sku": {"id": 1}, "qty": 1}]}, "not a map"),
         (ORDER | {"shop": ["a", "b"]}, "several values"),
     ],
 )

@@ -37,7 +37,7 @@ def test_a_signed_integer_that_is_not_negative_is_the_same_id():
 
 
 @pytest.mark.parametrize(
-    ("bad", "reason"), [(1.5, "not float"), (True, "not bool"), ({}, "not dict"), ("\ud800", "Unicode")]
+    ("bad", "reason"), [(1.5, "not 1.5"), (True, "not true"), ({}, "not a map"), ("\ud800", "Unicode")]
 )
 def test_a_bad_id_costs_only_its_entry(bad, reason):
     first, rejected, last = outcomes([{"baskets": [{"items": ["tea"], "receipt": one} for one in (1, bad, "é")]}])

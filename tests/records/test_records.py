@@ -72,9 +72,10 @@ BAD_BASKETS = [
     (nested(101), "nested more than 100"),
     ({"things": ["tea"]}, "a basket is a list"),
     ({"items": "tea"}, "a basket is a list"),
-    ([1, True], "not bool"),
-    ([1, 1.0], "not float"),
-    ([["tea"]], "not list"),
+    ([1, True], "not true or false"),
+    ([1, 1.5], "not 1.5"),
+    ([1, 2.0**53], "may have been rounded"),
+    ([["tea"]], "not a list"),
     (["x" * 1001], "1,001 bytes"),
     (list(range(20_001)), "20,001 distinct items"),
     ({"items": [], "segment": ["a"]}, "a segment is text"),
@@ -121,7 +122,7 @@ def test_a_byte_order_mark_passes_beside_text_that_is_not_utf_8():
 
 
 def test_a_reject_says_whether_its_shape_is_wrong():
-    wrong = [b"tea", b"{}", b"[1.5]", b'{"baskets": [7]}']
+    wrong = [b"7", b"{}", b"[1.5]", b'{"baskets": [7]}']
     others = [b"", b"\x92", b"[" * 5000, b'["\\ud800"]', b'{"items": [], "segment": 1.5}', b'{"items": [], "time": 1}']
     assert [reject.is_wrong_shape for reject in read(wrong + others)[1]] == [True] * len(wrong) + [False] * len(others)
 
@@ -219,7 +220,7 @@ def test_a_reader_that_remembers_labels_reads_as_a_new_one_does(monkeypatch, mos
         record = Record(offset, NOW, msgpack.packb({"baskets": [*some, [1.5], [f" {some[0][0]}"]]}))
         sent.append(some[0][:1])
         baskets, (reject,) = reader.read([record])
-        assert reject.reason == "an item is text or a whole number, not float"
+        assert reject.reason == "an item is text or a whole number, not 1.5"
         encoded += map(encode, granulator.push(baskets))
     encoded += map(encode, granulator.close(ClosedBy.END))
     assert [basket for one in encoded for basket in decode(one).baskets.as_lists()] == sent
