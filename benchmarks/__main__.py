@@ -18,6 +18,7 @@ PARTS = {
     "run": processes.run_file,
     "small-file": processes.small_file,
     "tables": tables.online_retail,
+    "workbook": tables.workbook,
     "rounds": rounds.worker_rounds,
     "one-day": rounds.one_day,
     "recommend": suggestions.run,

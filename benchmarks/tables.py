@@ -1,9 +1,11 @@
-"""From a till's CSV export to itemsets, as whole processes."""
+"""From a till's export, as CSV or as a workbook, to itemsets, as whole processes."""
 
 import gzip
 import sys
 from functools import partial
 from pathlib import Path
+
+import pandas as pd
 
 from benchmarks import data
 from benchmarks.timing import FIFG, Ran, cost, in_turn, itemset_lines, print_row, require_equal, run, verdict
@@ -21,6 +23,8 @@ found = fpgrowth(baskets, min_support=0.01, use_colnames=True)
 for items, support in zip(found.itemsets, found.support):
     print(*items, f"({round(support * len(baskets))})")
 """
+_READ_EXCEL = "import sys, pandas as pd; print(len(pd.read_excel(sys.argv[1], engine=sys.argv[2])))"
+_WORKBOOK_ROWS = 500_000
 _COLUMNS = ("--basket-column", "InvoiceNo", "--item-column", "StockCode", "--quantity-column", "Quantity")
 
 
@@ -49,3 +53,31 @@ def online_retail(folder: Path) -> None:
     ratio = large.seconds / ours.seconds
     target = f"within 10x of both: {verdict(ratio <= 10 and large.peak_mb <= 10 * ours.peak_mb)}"
     print_row(["The same, ten times as long", cost(large), f"once: {cost(ours)}", f"{ratio:.1f}x", target])
+
+
+def workbook(folder: Path) -> None:
+    """Time `fifg run` on a workbook of Online Retail against pandas only loading it, and on a tenth of its rows."""
+    lines = pd.read_csv(data.reference_file("online_retail", ".csv.gz"), nrows=_WORKBOOK_ROWS)
+    lines["InvoiceDate"] = pd.to_datetime(lines["InvoiceDate"])
+    lines.to_csv(as_csv := folder / "whole.csv", index=False)
+    lines.to_excel(whole := folder / "whole.xlsx", index=False, engine="xlsxwriter")
+    lines.head(_WORKBOOK_ROWS // 10).to_excel(tenth := folder / "tenth.xlsx", index=False, engine="xlsxwriter")
+    expected = itemset_lines(_ours(as_csv))
+    engines = (partial(run, sys.executable, "-c", _READ_EXCEL, whole, engine) for engine in ("openpyxl", "calamine"))
+    ours, usual, fastest, small = in_turn(3, partial(_ours, whole), *engines, partial(_ours, tenth))
+    require_equal("the workbook and its CSV", itemset_lines(ours), expected)
+    require_equal("the rows that pandas read", int(usual.output), int(fastest.output), _WORKBOOK_ROWS)
+    work, ratio = f"`fifg run`, a workbook of {_WORKBOOK_ROWS:,} rows, 1%", usual.seconds / ours.seconds
+    print_row(
+        [
+            work,
+            cost(ours),
+            f"`read_excel` alone, openpyxl: {cost(usual)}",
+            f"{ratio:.1f}x",
+            f"3x: {verdict(ratio >= 3)}",
+        ]
+    )
+    print_row([work, cost(ours), f"the same, calamine: {cost(fastest)}", f"{fastest.seconds / ours.seconds:.1f}x", ""])
+    ratio = ours.seconds / small.seconds
+    target = f"within 10x of both: {verdict(ratio <= 10 and ours.peak_mb <= 10 * small.peak_mb)}"
+    print_row([work, cost(ours), f"a tenth of the rows: {cost(small)}", f"{ratio:.1f}x", target])

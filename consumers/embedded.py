@@ -13,7 +13,7 @@ from typing import Any
 from fifg_stream.consumers.admission import Admission
 from fifg_stream.consumers.known_files import CountedAlready, begins_with_error, check_not_repeated, identify
 from fifg_stream.consumers.load_summary import LoadSummary
-from fifg_stream.errors import InputError
+from fifg_stream.errors import InputError, OptionsNeeded
 from fifg_stream.granulation.granulator import SourceGranulator
 from fifg_stream.granulation.granule import ClosedBy, Granule
 from fifg_stream.granulation.settings import GranuleSettings
@@ -228,8 +228,10 @@ class EmbeddedPipeline:
                         self.add_names(report.take_names())
             except InputError as error:
                 added += self.add_granules(granulator.close(ClosedBy.END))
-                taken = f" (the first {added:,} baskets were taken)" if added else ""
-                raise InputError(f"{error}{taken}") from error
+                if not added:
+                    raise
+                cause = error.cause if isinstance(error, OptionsNeeded) else error
+                raise InputError(f"{cause} (the first {added:,} baskets were taken)") from error
             self.add_granules(granulator.close(ClosedBy.END))
             self.add_names(report.take_names())
         report.log()

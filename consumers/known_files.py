@@ -1,5 +1,6 @@
 """Tells whether a store has a file already, or part of it, and which stored file a user means."""
 
+import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from fifg_stream.matching.history import content_hashes, keys_of
 from fifg_stream.model.arrays import Words
 from fifg_stream.model.columns import SEGMENT, TIME
 from fifg_stream.model.receipts import hashes_of
-from fifg_stream.model.source import Source
+from fifg_stream.model.source import FILE_ID, Source
 from fifg_stream.readers.files import File, find_inputs
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.store.sqlite.database import Database
@@ -40,6 +41,8 @@ def identify(db: Database, file: File, reading: ReadSettings) -> Identity:
     """
     stored = [earlier for earlier in stored_files(db) if earlier.is_held or earlier.lacks_receipts]
     ids_by_size = file.source_ids({earlier.size for earlier in stored})
+    if reading.sheet is not None:  # each sheet of a workbook is a source of its own
+        ids_by_size = {size: _id_of_sheet(whole, reading.sheet) for size, whole in ids_by_size.items()}
     size = max(ids_by_size)
     beginnings = [earlier for earlier in stored if ids_by_size.get(earlier.size) == earlier.source.id]
     longest = max(beginnings, key=lambda beginning: beginning.size, default=None)
@@ -53,6 +56,10 @@ def identify(db: Database, file: File, reading: ReadSettings) -> Identity:
             "to read it another way, first take it out with `fifg remove`"
         )
     return Identity(longest, True)
+
+
+def _id_of_sheet(workbook_id: str, sheet: str) -> str:
+    return FILE_ID + hashlib.sha256(f"{workbook_id}/{sheet.casefold()}".encode(errors="replace")).hexdigest()
 
 
 def begins_with_error(name: str, earlier: StoredFile) -> InputError:

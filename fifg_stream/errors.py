@@ -1,4 +1,6 @@
-"""Failures that a user can act on. Each message is one line that names the cause."""
+"""Failures that a user can act on. Each message names the cause in one line."""
+
+from collections.abc import Sequence
 
 
 class FifgError(Exception):
@@ -11,6 +13,18 @@ class InputError(FifgError):
     """The caller gave a bad option, or input that cannot be read."""
 
     exit_code = 2
+
+
+class OptionsNeeded(InputError):
+    """An input needs other options. The message ends with suggestions that worked on its first rows, one on a line."""
+
+    def __init__(self, cause: str, suggestions: Sequence[str] = ()) -> None:
+        super().__init__(cause, suggestions)
+        self.cause = cause
+        self.suggestions = suggestions
+
+    def __str__(self) -> str:
+        return "\n".join([self.cause, *self.suggestions])
 
 
 class NoStore(InputError):

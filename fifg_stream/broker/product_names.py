@@ -14,6 +14,7 @@ from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.broker.topics import Topic, TopicAdmin, open_topic_admin
 from fifg_stream.errors import FifgError
 from fifg_stream.records.reader import Record
+from fifg_stream.text import plain_labels
 
 _LONGEST_WAIT_S = 2  # for another producer's open transaction; the next read continues from there
 
@@ -124,4 +125,4 @@ def open_name_feed(kafka: KafkaSettings) -> Iterator[NameFeed]:
 
 def _label_and_name(record: Record) -> tuple[str, str]:
     label, name = ((text or b"").decode(errors="replace").strip() for text in (record.key, record.value))
-    return label, name
+    return plain_labels([label])[0], name

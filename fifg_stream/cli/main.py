@@ -10,7 +10,7 @@ import typer
 from fifg_stream.cli import admin, cluster, files, local, questions, rejects, services, status
 from fifg_stream.cli.groups import SingleValueCommand, with_groups
 from fifg_stream.cli.terminal import fail, start_logging
-from fifg_stream.errors import FifgError
+from fifg_stream.errors import FifgError, OptionsNeeded
 
 app = typer.Typer(
     help="Learn what sells together, live. Start with `fifg demo`.\n\n"
@@ -75,6 +75,8 @@ def main() -> NoReturn:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="fifg", standalone_mode=False))
     except typer.TyperException as error:
         fail(" ".join(error.format_message().split()), error.exit_code)
+    except OptionsNeeded as error:
+        fail(error.cause, error.exit_code, error.suggestions)
     except FifgError as error:
         fail(str(error), error.exit_code)
     except MemoryError:

@@ -51,12 +51,13 @@ def start_logging(log_format: LogFormat | None = None) -> None:
     logging.getLogger("fifg_stream.runtime.jit").disabled = not sys.stderr.isatty()
 
 
-def fail(cause: str, exit_code: int) -> NoReturn:
-    """Print why a command failed, as one line on standard error, and exit."""
+def fail(cause: str, exit_code: int, commands: Sequence[str] = ()) -> NoReturn:
+    """Print why a command failed as one line on standard error, then a line for each command to try, and exit."""
+    lines = [f"fifg: {cause}", *commands]
     if any(isinstance(handler.formatter, _JsonFormatter) for handler in log.handlers):
-        log.critical("%s", cause)
+        log.critical("%s", "\n".join([cause, *commands]))
     else:
-        print(f"fifg: {printable(cause)}", file=sys.stderr)
+        print(*map(printable, lines), sep="\n", file=sys.stderr)
     sys.exit(exit_code)
 
 

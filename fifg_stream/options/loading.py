@@ -25,7 +25,7 @@ from fifg_stream.options.declaration import Item, OneOrMore, Option, parse_label
 from fifg_stream.options.mining import ItemsetOptions
 from fifg_stream.options.selection import ZoneOptions
 from fifg_stream.parsing.settings import Envelope, FieldCondition, FieldPaths, TimeFormat
-from fifg_stream.readers.settings import ColumnNames, InputFormat, Layout, ReadSettings
+from fifg_stream.readers.settings import CHARACTER_NAMES, ColumnNames, InputFormat, Layout, ReadSettings
 
 _granule = partial(Option, panel="Granules")
 
@@ -80,6 +80,11 @@ def _parse_name(given: Item, flag: str) -> str | None:
     return next(iter(parse_labels(given)), None)
 
 
+def _parse_character(given: str, flag: str) -> str:
+    """Return a delimiter or a separator, which may be given by its name."""
+    return CHARACTER_NAMES.get(given, given)
+
+
 Conditions = str | Iterable[str] | Mapping[str, Any]  # "type=sale", several of those, or {"type": ["sale", "refund"]}
 
 
@@ -129,8 +134,11 @@ class ReadOptions(RecordOptions, total=False):
     basket_column: Annotated[
         OneOrMore | None, _columns("The receipt. Repeat it for a compound key; @day is the time's day.")
     ]
-    item_column: Annotated[Item | None, _column("The product, where a row is one item.")]
-    time_column: Annotated[Item | None, _column("When. Baskets then stream in time order.")]
+    item_column: Annotated[Item | None, _column("The product, or a list of products.")]
+    item_separator: Annotated[
+        str | None, _table("Between the items in one cell: ; or space, say.", parse=_parse_character)
+    ]
+    time_column: Annotated[OneOrMore | None, _columns("When. Give it twice for a date and a time of day.")]
     segment_column: Annotated[Item | None, _column("The shop, region or channel.")]
     quantity_column: Annotated[Item | None, _column("A net of zero or less is no sale.")]
     name_column: Annotated[Item | None, _column("The product's name, to show beside its id.")]
@@ -141,7 +149,10 @@ class ReadOptions(RecordOptions, total=False):
     header_line: Annotated[
         int | None, _table("The header's line, or 0 for none, where that is not plain.", int, least=0)
     ]
-    delimiter: Annotated[str | None, _table("Between cells, where that is not plain: ; or tab.")]
+    delimiter: Annotated[
+        str | None, _table("Between cells, where that is not plain: ; or tab.", parse=_parse_character)
+    ]
+    sheet: Annotated[Item | None, _column("A workbook's sheet, by its name or its number from 1.")]
     input_format: Annotated[str | None, Option("Default: by the name, or else the text.", InputFormat, panel="Files")]
     encoding: Annotated[str | None, Option("cp1252 or utf-16, say. Default: UTF-8", panel="Files")]
     on_conflict: Annotated[
@@ -169,6 +180,9 @@ class LoadAndMineOptions(LoadOptions, ItemsetOptions, total=False):
 def read_settings_of(given: Mapping[str, Any]) -> ReadSettings:
     """Return the settings that some `AddOptions` come to. Raise `InputError` if they are bad or do not go together."""
     values = parse_options(given, AddOptions)
+    if len(values["time_column"]) > 2:
+        raise InputError("--time-column can be given once, or twice for a date and a time of day")
+    values["time_column"], second_time, *_ = *values["time_column"], None, None
 
     def of_basket_columns(suffix: str) -> dict[str, str]:
         return {name: values[name + suffix] for name in BASKET_COLUMNS if values[name + suffix] is not None}
@@ -176,9 +190,11 @@ def read_settings_of(given: Mapping[str, Any]) -> ReadSettings:
     return ReadSettings(
         format=values["input_format"],
         encoding=values["encoding"],
-        delimiter="\t" if values["delimiter"] in ("tab", r"\t") else values["delimiter"],
+        delimiter=values["delimiter"],
         header_line=values["header_line"],
         layout=values["layout"],
+        item_separator=values["item_separator"],
+        sheet=values["sheet"],
         columns=ColumnNames(
             basket=values["basket_column"],
             item=values["item_column"],
@@ -186,6 +202,7 @@ def read_settings_of(given: Mapping[str, Any]) -> ReadSettings:
             quantity=values["quantity_column"],
             name=values["name_column"],
             ignore=values["ignore_column"],
+            second_time=second_time,
         ),
         fields=FieldPaths(
             items=values["items_field"],

@@ -9,13 +9,13 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 
 from fifg_stream.model.arrays import Longs
-from fifg_stream.model.times import EARLIEST_TIME_MS, LATEST_TIME_MS, epoch_ms, iso_to_ms
+from fifg_stream.model.times import DAY_MS, EARLIEST_TIME_MS, LATEST_TIME_MS, epoch_ms, iso_to_ms
 from fifg_stream.parsing.settings import DATE_ORDERS, EPOCH_SECONDS, TimeFormat
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
@@ -28,6 +28,15 @@ _WRITTEN_DATE = re.compile(
     r"\s*(?:([ap])\.?m\.?)?\s*(z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?"  # am or pm, and the zone
 )
 _EPOCH_NUMBER = re.compile(r"\d{9,}(\.\d*)?")
+# A spreadsheet counts days from the end of 1899, and writes the time of day as a fraction of a day.
+_SERIAL_EPOCH = datetime(1899, 12, 30)
+_SERIAL_DATE = re.compile(r"[2-6]\d{4}([.,]\d+)?")  # up to the year 2091
+_DAY_FRACTION = re.compile(r"0([.,]\d+)?")
+_TIME_OF_DAY = re.compile(
+    r"(?:(?:1899|1900|1970)-\d\d-\d\d[t ])?"  # if it was saved as a date and a time, its day is before any sale
+    r"(\d\d?)(?::(\d\d)(?::(\d\d(?:[.,]\d+)?))?|(?=\s*[ap]))"  # the hour, which is alone only as in 9 pm
+    r"\s*(?:([ap])\.?\s?m\.?)?"
+)
 _FIRST_YEAR_OF_1900S = 80  # a year of two digits is from 1980 to 2079
 _NO_CHOICE = ""  # stands for the order of day, month and year where a text leaves no choice
 
@@ -64,6 +73,34 @@ def with_date_order(texts: Iterable[str], time_format: TimeFormat) -> TimeFormat
     return time_format
 
 
+def time_of_day_ms(text: str) -> int | None:
+    """Return a time such as 14:30, 2:30 PM or 0.604 as milliseconds since midnight, or None if it is not one."""
+    if _DAY_FRACTION.fullmatch(text):
+        return 1000 * _seconds_in(text)
+    if not (match := _TIME_OF_DAY.fullmatch(text.lower())):
+        return None
+    hour, minute, second = (
+        _hour_of_day(int(match[1]), match[4]),
+        int(match[2] or 0),
+        (match[3] or "0").replace(",", "."),
+    )
+    if hour is None or hour > 23 or minute > 59 or float(second) >= 60:
+        return None
+    return (hour * 60 + minute) * 60_000 + int(1000 * float(second))
+
+
+def _seconds_in(days: str) -> int:
+    """Return a spreadsheet's number of days in whole seconds, since its fraction is seldom exact."""
+    return round(float(days.replace(",", ".")) * DAY_MS / 1000)
+
+
+def _hour_of_day(hour: int, am_or_pm: str | None) -> int | None:
+    """Return an hour on the 24-hour clock, or None if it cannot go with its "a" or "p"."""
+    if not am_or_pm:
+        return hour
+    return None if hour > 12 else hour % 12 + (12 if am_or_pm == "p" else 0)
+
+
 def _standard_time_ms(value: Any, time_format: TimeFormat) -> int:
     """Return ISO 8601 text or a number of milliseconds as a time that fits 64 bits. Raise `ValueError` for the rest."""
     # Python would read some long runs of digits as a date and a time.
@@ -88,6 +125,8 @@ def _time_ms(value: Any, time_format: TimeFormat) -> int:
         cause = f"does not fit --time-format {time_format.format}, or is before 1980"
     elif _EPOCH_NUMBER.fullmatch(text) and len(text.split(".")[0]) <= 10:
         cause = f"needs --time-format {EPOCH_SECONDS}"
+    elif time_of_day_ms(text) is not None:
+        cause = "has no date: give the column of dates as another --time-column"
     else:
         cause = "is not a date from 1980 on: write it as one, or give its pattern as --time-format"
     raise ValueError(f"the time {text[:40]!r} {cause}")
@@ -103,6 +142,8 @@ def _interpretations(text: str, time_format: TimeFormat) -> dict[str, int]:
         is_seconds = time_format.format == EPOCH_SECONDS
         if is_seconds or len(text.split(".")[0]) <= 13:  # 14 digits are a date with its time
             times[_NO_CHOICE] = round(min(float(text) * (1000 if is_seconds else 1), 1e18))
+    elif _SERIAL_DATE.fullmatch(text) and time_format.format != EPOCH_SECONDS:
+        times[_NO_CHOICE] = epoch_ms(_SERIAL_EPOCH + timedelta(seconds=_seconds_in(text)), time_format.zone)
     else:
         try:
             times[_NO_CHOICE] = iso_to_ms(text, time_format.zone)
@@ -116,11 +157,9 @@ def _written_times(text: str, time_format: TimeFormat) -> dict[str, int]:
     if not (match := _WRITTEN_DATE.fullmatch(text.lower())):
         return {}
     *parts, hour_text, past_hour, am_or_pm, zone = match.groups("")
-    hour = int(hour_text or 0)
-    if am_or_pm:
-        if hour > 12:
-            return {}
-        hour = hour % 12 + (12 if am_or_pm == "p" else 0)
+    hour = _hour_of_day(int(hour_text or 0), am_or_pm)
+    if hour is None:
+        return {}
     time_of_day = f"{hour:02}{past_hour}{'Z' if zone.isalpha() else zone}"
     if len(parts[0]) == 4 and parts[0].isdecimal():
         orders = {_NO_CHOICE: "ymd"}

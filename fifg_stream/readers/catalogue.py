@@ -9,20 +9,22 @@ from fifg_stream.readers.inputs import open_input
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import ColumnNames, InputFormat, ReadSettings
 from fifg_stream.readers.tables import shapes
-from fifg_stream.readers.tables.layout import Plan, find_column
+from fifg_stream.readers.tables.column_names import ID_WORDS, ITEM_WORDS, NAME_WORDS, has_header_words, words_in
+from fifg_stream.readers.tables.plan import Plan, find_column
 from fifg_stream.readers.tables.rows import Table
+from fifg_stream.text import plain_labels
 
 # Tests of the words in a column's name, from the surest to the loosest.
 _NAME_COLUMN_TESTS: list[Callable[[set[str]], object]] = [
-    lambda words: "name" in words and words <= shapes.ITEM_WORDS | shapes.NAME_WORDS,  # Product Name
-    lambda words: words & shapes.NAME_WORDS and words <= shapes.ITEM_WORDS | shapes.NAME_WORDS,  # Item Description
-    lambda words: words & shapes.NAME_WORDS,  # Short Title
+    lambda words: "name" in words and words <= ITEM_WORDS | NAME_WORDS,  # Product Name
+    lambda words: words & NAME_WORDS and words <= ITEM_WORDS | NAME_WORDS,  # Item Description
+    lambda words: words & NAME_WORDS,  # Short Title
 ]
 _ID_COLUMN_TESTS: list[Callable[[set[str]], object]] = [
-    lambda words: words & shapes.ITEM_WORDS and words & shapes.ID_WORDS,  # Product ID
-    lambda words: words & (shapes.ITEM_WORDS - {"product", "item"}),  # SKU
-    lambda words: words <= shapes.ID_WORDS,  # Code
-    lambda words: words & shapes.ITEM_WORDS,  # Product
+    lambda words: words & ITEM_WORDS and words & ID_WORDS,  # Product ID
+    lambda words: words & (ITEM_WORDS - {"product", "item"}),  # SKU
+    lambda words: words <= ID_WORDS,  # Code
+    lambda words: words & ITEM_WORDS,  # Product
 ]
 
 
@@ -39,7 +41,7 @@ def read_catalogue(path: Path, settings: ReadSettings) -> dict[str, str]:
         return {}
     top = 0 if table.head.has_names else shapes.likely_header(table.head.rows)
     row = table.head.rows[top]
-    is_header = table.head.has_names or len(row) > 2 or all(shapes.has_header_words([cell]) for cell in row)
+    is_header = table.head.has_names or len(row) > 2 or all(has_header_words([cell]) for cell in row)
     id_column, name_column = (
         _id_and_name_columns(row, settings.columns, report) if is_header or len(row) < 2 else (0, 1)
     )
@@ -49,7 +51,7 @@ def read_catalogue(path: Path, settings: ReadSettings) -> dict[str, str]:
         for line, label, name in zip(block.lines.tolist(), block.cells, block.columns[name_column], strict=True):
             if label and name and names.setdefault(label, name) != name:
                 raise report.refusal(f"{label!r} is named both {names[label]!r} and {name!r}", line)
-    return {label.removesuffix(".0"): name for label, name in names.items()} | names  # pandas may write 17 as 17.0
+    return dict(zip(plain_labels(list(names)), names.values(), strict=True)) | names
 
 
 def _id_and_name_columns(header: list[str], given: ColumnNames, report: ReadReport) -> tuple[int, int]:
@@ -76,7 +78,7 @@ def _choose_column(
     if named:
         return named[0]
     for test in tests:
-        passing = [c for c, words in enumerate(map(shapes.words_in, header)) if c != taken and words and test(words)]
+        passing = [c for c, words in enumerate(map(words_in, header)) if c != taken and words and test(words)]
         if passing:
             return passing[0] if len(passing) == 1 else None
     return None

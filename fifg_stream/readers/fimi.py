@@ -10,7 +10,7 @@ from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.model.limits import as_basket_sets
 from fifg_stream.parsing.tokens import Interner, Tokens, as_buffer
-from fifg_stream.readers.read_report import BLANK, ReadReport
+from fifg_stream.readers.read_report import BLANK, COMMENT, ReadReport
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.readers.streams import NOT_UTF8, Content
 from fifg_stream.runtime.jit import kernel, unsigned
@@ -41,7 +41,7 @@ def read_fimi(content: Content, settings: ReadSettings, report: ReadReport) -> I
                 (label,) = plain_labels([named[1].strip()])
                 report.names[label] = named[2].strip()
             elif not comment.startswith(b"@ITEM="):
-                report.skip("a comment", [first_line + line])
+                report.skip(COMMENT, [first_line + line])
         offsets = np.append(0, line_offsets[1 : n_good + 1][is_filled[:n_good]])
         yield Baskets.numbered(offsets, items[: offsets[-1]])
         if problems:

@@ -14,6 +14,7 @@ from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.records import KeylessReader
 from fifg_stream.readers.settings import InputFormat, ReadSettings
 from fifg_stream.readers.streams import CHUNK_BYTES, MAX_LINE_BYTES, Content
+from fifg_stream.readers.suggestions.records import guessed_fields
 from fifg_stream.readers.wrapping import Keys, UnclearWrapping, Wrapping, find_wrapping, likely_records
 from fifg_stream.records.reader import Record
 from fifg_stream.records.rejects import NotABasket
@@ -21,14 +22,6 @@ from fifg_stream.records.rejects import NotABasket
 _SHAPE_HINT = "--items-field says where a record of another shape has its items"
 _TOO_LONG = f"it is read as one record, and is longer than the limit of {MAX_LINE_BYTES >> 20} MiB for that"
 _HEAD_VALUES = 200  # this many values, and as many elements of each large array, show where the records are
-_SAMPLE_RECORDS = 3000
-
-
-class JsonSample(NamedTuple):
-    """The first records of an input, decoded."""
-
-    records: list[Any]
-    prefix: str  # what a path within a record must have in front when it is given as an option, such as "orders."
 
 
 class _Start(NamedTuple):
@@ -58,6 +51,10 @@ def read_jsonl(content: Content, settings: ReadSettings, report: ReadReport) -> 
         baskets, bad = reader.read(records[:n_short])
         if bad:
             yield baskets.between(0, baskets.count_up_to(position(bad.offset)))
+            if bad.is_wrong_shape and start.values and not settings.fields:
+                records, prefix = likely_records(start.values, is_whole=start.is_whole)
+                fixes = [replace(settings, fields=fields) for fields in guessed_fields(records, prefix)]
+                raise report.unclear(f"{bad.reason} ({_SHAPE_HINT})", *fixes, line=bad.offset)
             raise report.refusal(f"{bad.reason} ({_SHAPE_HINT})" if bad.is_wrong_shape else bad.reason, bad.offset)
         yield baskets
         if n_short < len(records):
@@ -66,19 +63,6 @@ def read_jsonl(content: Content, settings: ReadSettings, report: ReadReport) -> 
     if doubt and n_records == 1:  # a pipe that was slow to close
         raise report.refusal(doubt)
     reader.finish()
-
-
-def sample_json(chunks: Iterable[bytes], name: str) -> JsonSample:
-    """Return the first few thousand records of JSON whose shape is not known, given in chunks of whole lines.
-
-    No more is read than the chunks that complete the first two values. Raise `InputError` if a large first value is not
-    JSON. Any other mistake may just end the sample.
-    """
-    report = ReadReport(name)
-    batches = filter(None, values_in(chunks, report))
-    start = _start(next(batches, []), batches, _SAMPLE_RECORDS, report, can_wait=True)
-    records, prefix = likely_records(start.values, is_whole=start.is_whole) if start.values else ([], "")
-    return JsonSample(records[:_SAMPLE_RECORDS], prefix)
 
 
 def _start(

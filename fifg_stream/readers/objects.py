@@ -12,10 +12,11 @@ from fifg_stream.model.baskets import NO_TIME, Baskets
 from fifg_stream.model.columns import BASKET_COLUMNS, RECEIPT
 from fifg_stream.parsing.settings import FieldPaths
 from fifg_stream.readers.lists import MATRIX_ADVICE, WRITTEN_AS_TEXT, ZEROS_AND_ONES, from_lists, is_missing
-from fifg_stream.readers.read_report import ReadReport
+from fifg_stream.readers.read_report import ReadReport, Unclear
 from fifg_stream.readers.records import KeylessReader
 from fifg_stream.readers.settings import ReadSettings
-from fifg_stream.readers.tables.rows import read_table
+from fifg_stream.readers.suggestions.trials import with_suggestions
+from fifg_stream.readers.tables.rows import Table, read_table
 from fifg_stream.readers.wrapping import UnclearWrapping, every_path, find_wrapping
 from fifg_stream.records.decoders import MSGPACK
 from fifg_stream.records.reader import Record
@@ -33,12 +34,19 @@ def read_objects(data: Any, settings: ReadSettings, report: ReadReport) -> Itera
     if hasattr(data, "columns") and hasattr(data, "shape"):
         from fifg_stream.readers.tables.arrow import open_frame
 
-        return report.numbered(read_table(open_frame(data, report), settings, report))
+        return _frame_baskets(open_frame(data, report), settings, report)
     if settings.is_of_table:
         raise report.refusal("the column options are for frames and tables")
     if cause := _why_not_baskets(data):
         raise report.refusal(cause)
     return report.numbered(_batches(data, settings, report))
+
+
+def _frame_baskets(frame: Table, settings: ReadSettings, report: ReadReport) -> Iterator[Baskets]:
+    try:
+        yield from report.numbered(read_table(frame, settings, report))
+    except Unclear as error:
+        raise with_suggestions(error, settings, lambda settings, report: frame.head, None) from None
 
 
 def are_plain_lists(data: Any) -> bool:

@@ -2,9 +2,10 @@
 
 import io
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC
 from enum import StrEnum
+from typing import Any
 
 from fifg_stream.errors import InputError
 from fifg_stream.model.columns import TIME
@@ -12,6 +13,9 @@ from fifg_stream.model.conflicts import OnConflict
 from fifg_stream.parsing.settings import FieldPaths, TimeFormat
 
 DAY_KEY = "@day"  # as a --basket-column, it stands for the day of the time column
+NO_SEPARATOR = "none"  # as --item-separator, it says that a cell is one item, however much it looks like a list
+# The words that --delimiter and --item-separator take for characters that are awkward to type.
+CHARACTER_NAMES = {"tab": "\t", "space": " ", "newline": "\n", r"\t": "\t", r"\n": "\n"}
 
 
 class InputFormat(StrEnum):
@@ -22,6 +26,7 @@ class InputFormat(StrEnum):
     CSV = "csv"
     TSV = "tsv"
     PARQUET = "parquet"
+    WORKBOOK = "workbook"
 
 
 class Layout(StrEnum):
@@ -42,6 +47,7 @@ class ColumnNames:
     quantity: str | None = None
     name: str | None = None  # the column of product names
     ignore: tuple[str, ...] = ()
+    second_time: str | None = None  # if there are two time columns, one has the date and the other the time of day
 
     def __post_init__(self) -> None:
         if self.item is None and (self.quantity or self.name):
@@ -57,8 +63,17 @@ class ColumnNames:
     @property
     def named(self) -> list[str]:
         """Every column name that was given."""
-        given = (*self.key_columns, self.item, *self.basket_columns.values(), self.quantity, self.name, *self.ignore)
-        return [name for name in given if name is not None]
+        given = (*self.key_columns, self.item, *self.basket_columns.values(), self.second_time, self.quantity)
+        return [name for name in (*given, self.name, *self.ignore) if name is not None]
+
+    @property
+    def by_role(self) -> list[tuple[str, str]]:
+        """The basket columns as pairs of a role and a name. Two time columns are in the order of their names."""
+        pairs = []
+        for role, name in self.basket_columns.items():
+            names = [name, self.second_time] if role == TIME and self.second_time is not None else [name]
+            pairs += [(role, each) for each in sorted(names)]
+        return pairs
 
 
 @dataclass(frozen=True)
@@ -70,6 +85,8 @@ class ReadSettings:
     delimiter: str | None = None
     header_line: int | None = None  # 0 if there is no header
     layout: Layout | None = None
+    item_separator: str | None = None
+    sheet: str | None = None
     columns: ColumnNames = field(default_factory=ColumnNames)
     fields: FieldPaths = field(default_factory=FieldPaths)
     clock: TimeFormat = field(default_factory=TimeFormat)
@@ -85,6 +102,10 @@ class ReadSettings:
             len(self.delimiter) == 1 and self.delimiter.isascii() and self.delimiter not in '"\r\n\0'
         ):
             raise InputError(f"--delimiter must be one character, such as ; or tab, not {self.delimiter!r}")
+        if self.item_separator == "":
+            raise InputError("--item-separator must be the text between two items, such as ; or space")
+        if self.item_separator not in (None, NO_SEPARATOR) and self.layout is Layout.ONEHOT:
+            raise InputError("--item-separator cannot go with --layout onehot, whose cells hold no items")
         if self.layout is not None and (self.layout is Layout.ITEM) != (self.columns.item is not None):
             raise InputError("--item-column and --layout item go together, with --basket-column")
         if self.is_of_table and self.fields:
@@ -93,7 +114,12 @@ class ReadSettings:
     @property
     def is_of_table(self) -> bool:
         """Whether any option was given that applies only to tables."""
-        return bool(self.columns.named or self.layout or self.delimiter or self.header_line is not None)
+        given = (self.layout, self.delimiter, self.header_line, self.item_separator, self.sheet)
+        return bool(self.columns.named) or any(value is not None for value in given)
+
+    def with_columns(self, **changes: Any) -> "ReadSettings":
+        """Return the settings with some fields of `columns` changed."""
+        return replace(self, columns=replace(self.columns, **changes))
 
     @property
     def meaning(self) -> str:
@@ -101,21 +127,28 @@ class ReadSettings:
 
         Stores keep this text, and compare it when a file is added again, so its wording and order must not change.
         """
+        return " ".join(f"--{option} {value}" for option, value in self.as_options)
+
+    @property
+    def as_options(self) -> list[tuple[str, object]]:
+        """The options in `meaning`, each as its flag without the dashes, and its value."""
         columns = self.columns
         zone_matters = self.clock.zone != UTC and (TIME in columns.basket_columns or self.fields)
         given = [
             *(("basket-column", name) for name in sorted(columns.basket)),
             ("item-column", columns.item),
-            *((f"{role}-column", name) for role, name in columns.basket_columns.items()),
+            ("item-separator", self.item_separator),
+            *((f"{role}-column", name) for role, name in columns.by_role),
             ("quantity-column", columns.quantity),
             *(("ignore-column", name) for name in sorted(columns.ignore)),
             *self.fields.as_options,
             ("input-format", self.format),
             ("encoding", self.encoding),
             ("delimiter", self.delimiter),
+            ("sheet", self.sheet),
             ("layout", None if columns.item else self.layout),
             ("header-line", self.header_line),
             ("time-format", self.clock.format),
             ("timezone", self.clock.zone if zone_matters else None),
         ]
-        return " ".join(f"--{option} {value}" for option, value in given if value is not None)
+        return [(option, value) for option, value in given if value is not None]

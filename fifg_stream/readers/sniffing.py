@@ -1,14 +1,16 @@
 """Works out an input's format from how it begins, and refuses what would otherwise be misread."""
 
 import re
+from dataclasses import replace
 
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import InputFormat, ReadSettings
 from fifg_stream.readers.tables.shapes import is_table_with_header
 
 FILLED_LINE = re.compile(rb"^[ \t]*[^\s#%@].*", re.MULTILINE)  # a line that is neither blank nor a comment
-_JSON_START = re.compile(rb'\s*(\{\s*("|\}|$)|\[\s*(["{\[\]]|$|(null|-?\d+)\s*[,\]]))')
+_JSON_START = re.compile(rb'\s*(\{\s*("|\}|$)|\[\s*(["{\[\]]|$|(null|-?[\d.]+)\s*[,\]]))')
 _SEQUENCE_OR_UTILITY = re.compile(rb"[-\d ]+ -1 -2\s*$|[\d ]+:[\d.]+:[\d. ]+$")  # `1 2 -1 3 -1 -2`, or `1 2:10:5 5`
+_ARFF = re.compile(rb"^@attribute\s", re.IGNORECASE | re.MULTILINE)  # SPMF has @ATTRIBUTE= with no space
 _SAMPLE_BYTES = 1 << 16
 
 
@@ -19,6 +21,8 @@ def sniff_text_format(
 
     `by_name` is the format that the file's suffix stands for. It decides, unless it is FIMI: `.dat` can be anything.
     """
+    if _ARFF.search(start, 0, _SAMPLE_BYTES):
+        raise report.refusal("it is ARFF, which is not read: save its data as CSV, with a header")
     if by_name not in (None, InputFormat.FIMI):
         return by_name
     first = FILLED_LINE.search(start)
@@ -34,8 +38,24 @@ def sniff_text_format(
     if any(is_table_with_header([text.split(delimiter) for text in texts]) for delimiter in "\t|"):
         return InputFormat.CSV
     if is_table_with_header([text.split() for text in texts]):
-        raise report.refusal("it seems to have a header: pass --delimiter ' ' if it is a table, or --input-format fimi")
+        raise report.unclear(
+            "it seems to have a header: pass --delimiter space if it is a table, or --input-format fimi",
+            replace(settings, delimiter=" "),
+        )
+    if _is_matrix([text.split() for text in texts]):
+        raise report.refusal(
+            "it has only 0 and 1, as a one-hot table with no header does: "
+            "pass --delimiter space (or tab) --layout onehot --header-line 0, or --input-format fimi if they are items"
+        )
     # In "whole milk<TAB>jam", the space may or may not separate two items.
     if not by_name and any("\t" in text.strip() and re.search(r"[^\W\d] \w|\w [^\W\d]", text) for text in texts):
-        raise report.refusal("it has both tabs and spaces: pass --input-format tsv if items have spaces, or else fimi")
+        raise report.unclear(
+            "it has both tabs and spaces: pass --input-format tsv if items have spaces, or else fimi",
+            replace(settings, format=InputFormat.TSV),
+        )
     return InputFormat.FIMI
+
+
+def _is_matrix(rows: list[list[str]]) -> bool:
+    """Return whether rows of one width hold only 0 and 1, and are too wide to list these as items once each."""
+    return len(rows) > 1 and len(rows[0]) > 2 and all(len(row) == len(rows[0]) and {*row} <= {"0", "1"} for row in rows)

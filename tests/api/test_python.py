@@ -68,7 +68,7 @@ def test_one_hot_columns_may_be_named_by_numbers(fimi):
     for data in (frame, frame > 0, fimi(frame.to_csv(index=False).splitlines(), "hot.csv")):
         found = mine(data, min_count=2)
         assert (found.baskets, found.to_list()) == (4, [(("1",), 3)])
-    with pytest.raises(InputError, match="--layout basket or onehot"):
+    with pytest.raises(InputError, match="layout='onehot'"):
         mine(frame[[0, 1]] > 0)
     assert mine(frame[[0, 1]], layout="onehot").baskets == 4
 

@@ -107,7 +107,7 @@ def test_with_no_telling_name_the_text_decides(read, text, baskets):
     [
         ("Bon\tArtikel\n1\tTee\n1\tBrot\n", "'Bon', 'Artikel'"),
         ("Sales\n\norder|item\na|tea\na|jam\n", "--basket-column order --item-column item"),
-        ("order item\n1 tea\n1 jam\n", "--delimiter ' '"),
+        ("order item\n1 tea\n1 jam\n", "--delimiter space"),
         ("1 2 -1 3 -1 -2\n", "sequences or utilities"),
         ("1 2:10:5 5\n", "sequences or utilities"),
         ("whole milk\tjam\njam\n", "both tabs and spaces"),

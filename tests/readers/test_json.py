@@ -6,10 +6,11 @@ import pytest
 
 from fifg_stream.errors import InputError
 from fifg_stream.options.loading import read_settings_of
-from fifg_stream.readers.jsonl import read_jsonl, sample_json
+from fifg_stream.readers.jsonl import read_jsonl
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import InputFormat, ReadSettings
 from fifg_stream.readers.streams import Content, whole_lines
+from fifg_stream.readers.wrapping import likely_records
 
 BASKETS = [["tea", "jam"], ["thé"], ["oil"]]
 RECORDS = [{"items": items} for items in BASKETS]
@@ -149,15 +150,13 @@ def test_a_value_from_a_pipe_is_read_before_the_next_comes(value, indent):
 @pytest.mark.parametrize(
     ("values", "records", "prefix"),
     [
-        ([], [], ""),
         (BASKETS, BASKETS, ""),
         (ORDERS[:1], ORDERS[:1], ""),
         ([LINES], LINES, ""),
         ([{"kvitton": ORDERS}], ORDERS, ""),
         ([{"shipments": ORDERS}] * 2, [{"shipments": ORDERS}] * 2, ""),
         ([{"orders": ORDERS, "refunds": ORDERS * 2}], ORDERS, "orders."),
-        ([{"orders": ORDERS * 5000}], ORDERS * 1000, ""),
     ],
 )
-def test_a_sample_has_the_first_records(values, records, prefix):
-    assert sample_json([f"{text_of(values, 1)}\n".encode()], "f.json") == (records, prefix)
+def test_the_likely_records_of_an_unknown_shape(values, records, prefix):
+    assert likely_records(values, is_whole=len(values) == 1) == (records, prefix)

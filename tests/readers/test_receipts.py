@@ -39,14 +39,16 @@ cells = st.sampled_from(["a", "b", "7", "07", 'x"y', "p,q", "two\nlines", " a ",
 
 
 @given(
-    st.lists(st.tuples(cells, cells, cells, st.integers(-2, 2), st.integers(1, 5))),
+    st.lists(st.tuples(cells.filter(bool), cells.filter(bool), cells, st.integers(-2, 2), st.integers(1, 5))).filter(
+        lambda rows: not rows or any(row[2] for row in rows)
+    ),
     st.integers(20, 300),
     st.sampled_from([OnConflict.REFUSE, OnConflict.ADD]),
 )
 def test_gathering_rows_equals_a_plain_grouping(read, rows, step, on_conflict):
     receipts = {}
     for line, (till, number, item, quantity, hour) in enumerate(rows):
-        if till and number and item:
+        if item:
             receipts.setdefault(f"{number.strip()}/{till.strip()}/2026-01-01", []).append(
                 (quantity <= 0, hour, line, item.strip(), quantity)
             )
@@ -66,7 +68,7 @@ def test_gathering_rows_equals_a_plain_grouping(read, rows, step, on_conflict):
     columns = ColumnNames(("till", "no"), "item", {"time": "at"}, "qty")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("fifg_stream.readers.tables.receipts._BATCH_ROWS", 3)
-        found = read(text, step=step, columns=columns, on_conflict=on_conflict)
+        found = read(text, step=step, columns=columns, on_conflict=on_conflict, item_separator="none")
     assert list(map(set, found.baskets)) == list(baskets.values())
     assert found.times == [ms(f"2026-01-01 0{place(receipts[text])[0]}:00") for text in baskets]
     n_items = sum(map(len, baskets.values()))

@@ -122,7 +122,7 @@ def test_a_return_on_another_day_cancels_nothing_unless_the_rows_are_merged(read
 
 
 def test_a_date_that_is_ignored_so_as_not_to_be_an_item_is_still_checked(read):
-    with pytest.raises(InputError, match=r"add --basket-column date\. .*merge$"):
+    with pytest.raises(InputError, match=r"add --basket-column date\. .*merge\. This works"):
         read(table(*REUSED["dates"]), columns=ColumnNames(("no",), ignore=("date",)), layout=Layout.BASKET)
 
 

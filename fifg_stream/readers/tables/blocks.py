@@ -1,7 +1,7 @@
 """The form in which every kind of table gives its rows, and the trimming of the text in them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ from fifg_stream.model.arrays import Bools, Ids, Longs, offsets_of
 from fifg_stream.model.labels import LabelEncoder, Labels
 
 _STRAY_CHARACTERS = "\ufeff\x1a\0"  # left by joining files, by DOS and by fixed-width exports
+_CELLS = -1  # stands for a block's cells among its column numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,21 @@ class Block:
         return int(self.lines[np.searchsorted(self.offsets, cell, "right") - 1])
 
 
+def joined(blocks: Iterable[Block], numbers: Iterable[int]) -> Block:
+    """Return the blocks as one, with only the given columns. Each block's own labels are let go as it is read."""
+    encoders = {number: LabelEncoder() for number in (*numbers, _CELLS)}
+    ids = {number: [np.zeros(0, np.int32)] for number in encoders}
+    lines, sizes = [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
+    for block in blocks:
+        for number, encoder in encoders.items():
+            ids[number].append(encoder.recode(block.cells if number == _CELLS else block.columns[number]))
+        lines.append(block.lines)
+        sizes.append(np.diff(block.offsets).astype(np.int32))
+    columns = {number: Labels(encoder.labels, np.concatenate(ids.pop(number))) for number, encoder in encoders.items()}
+    cells = columns.pop(_CELLS)
+    return Block(np.concatenate(lines), columns, offsets_of(np.concatenate(sizes)), cells)
+
+
 def trim(texts: list[str]) -> list[str]:
     """Return the texts without the spaces and the stray control characters around them."""
     if re.search(f"[{_STRAY_CHARACTERS}]", "".join(texts)):
@@ -56,8 +72,13 @@ def trimmed_column(names: list[str], ids: Ids) -> Labels:
     trimmed = trim(names)
     if trimmed == names and names.count("") < 2:
         return Labels(names, ids)
-    merged = column_of(trimmed)
-    return Labels(merged.names, merged.ids[ids])
+    return relabelled(Labels(names, ids), trimmed)
+
+
+def relabelled(column: Labels, names: list[str]) -> Labels:
+    """Return a column with a new text for each of its labels. Labels that get the same text become one."""
+    merged = column_of(names)
+    return Labels(merged.names, merged.ids[column.ids])
 
 
 def entries_that(test: Callable[[str], object], column: Labels) -> Bools:

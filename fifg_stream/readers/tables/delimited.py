@@ -11,20 +11,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
-import numpy as np
-
-from fifg_stream.model.arrays import offsets_of
 from fifg_stream.readers.read_report import BLANK, ReadReport
-from fifg_stream.readers.settings import Layout, ReadSettings
+from fifg_stream.readers.settings import InputFormat, Layout, ReadSettings
 from fifg_stream.readers.streams import MAX_LINE_BYTES, NOT_UTF8, Content, peek
 from fifg_stream.readers.tables import shapes
-from fifg_stream.readers.tables.blocks import Block, column_of, trim
-from fifg_stream.readers.tables.layout import Head, Plan
+from fifg_stream.readers.tables.blocks import Block, trim
+from fifg_stream.readers.tables.cell_lists import likely_separator
+from fifg_stream.readers.tables.plan import Head, Plan
+from fifg_stream.readers.tables.text_rows import block_of_rows
 from fifg_stream.runtime.parallel import prefetch_map
 
 _HEAD_BYTES = 1 << 18
 _HEAD_LINES = shapes.MAX_TITLE_ROWS + 10
 _DELIMITERS = "\t;,|"
+_QUOTED_CELL = re.compile(r'"[^"]*"')
+_BRACKETED_CELL = re.compile(r"(?:^|(?<=[\t;|]))[\[{(].*[\]})](?=$|[\t;|])", re.MULTILINE)
 _DECLARED_DELIMITER = re.compile(rb'"?sep=([\t,;|])"?[,;]*\n', re.IGNORECASE)  # a first line that Excel acts on
 _BAD_QUOTES = "a quote is never closed, or has text after it (a quote within quotes is written twice)"
 
@@ -35,6 +36,7 @@ class DelimitedText:
     def __init__(self, content: Content, settings: ReadSettings, report: ReadReport, usual_delimiter: str) -> None:
         self._report = report
         start, self._chunks = peek(content.chunks, _is_enough_for_head)
+        is_whole = not _is_enough_for_head(start)
         start = b"".join(start.splitlines(keepends=True)[: max(start.count(b"\n", 0, _HEAD_BYTES), _HEAD_LINES)])
         if declared := _DECLARED_DELIMITER.match(start):
             self._delimiter = settings.delimiter or declared[1].decode()
@@ -45,7 +47,7 @@ class DelimitedText:
         filled = {line: row for line, row in zip(self._head_lines, map(trim, rows), strict=True) if any(row)}
         if unfinished and not filled:
             raise report.refusal(_BAD_QUOTES, 1)
-        self.head = Head(list(filled.values()), list(filled))
+        self.head = Head(list(filled.values()), list(filled), is_whole=is_whole)
 
     def blocks(self, plan: Plan) -> Iterator[Block]:
         """Yield the rows from `plan.first_line` on, with the columns that the plan names."""
@@ -54,7 +56,7 @@ class DelimitedText:
         self._report.skip(BLANK, sorted({start for start in self._head_lines if start < line} - {*self.head.lines}))
         first_chunk = b"".join(next(self._chunks).split(b"\n", line - 1)[line - 1 :])
         widths = {len(row) for row, start in zip(self.head.rows, self.head.lines, strict=True) if start >= line}
-        may_be_grid = plan.layout is not Layout.BASKET and len(plan.header) in widths
+        may_be_grid = not plan.is_ragged and len(plan.header) in widths
         unfinished = b""  # the lines of a row that is still within quotes at the end of a chunk
         for chunk, grid in prefetch_map(
             lambda chunk: (chunk, self._read_grid(chunk, plan) if may_be_grid and chunk else None),
@@ -66,7 +68,7 @@ class DelimitedText:
             elif chunk:
                 text = unfinished + chunk
                 rows, lines, unfinished = self._parse(text, line)
-                yield self._as_block(rows, lines, plan)
+                yield block_of_rows(rows, lines, plan, self._report)
                 line += text.count(b"\n") - unfinished.count(b"\n")
                 if len(unfinished) > MAX_LINE_BYTES:
                     break
@@ -112,37 +114,6 @@ class DelimitedText:
             return f"a cell is over the limit of {csv.field_size_limit():,} characters, or {_BAD_QUOTES}"
         return _BAD_QUOTES
 
-    def _as_block(self, rows: list[list[str]], lines: list[int], plan: Plan) -> Block:
-        """Return parsed rows as a block. A row that is shorter than the header is padded with blank cells."""
-        width = len(plan.header)
-        is_ragged = plan.layout is Layout.BASKET  # a row may have any length, and cells past the header are items
-        if is_ragged and len(plan.item_columns) == width:
-            item_cells = [row or [""] for row in rows]
-        else:
-            for row, line in zip(rows, lines, strict=True):
-                if len(row) != width and not is_ragged:
-                    self._check_width(row, line, plan)
-                row += [""] * (width - len(row))
-            item_cells = [
-                [*map(row.__getitem__, plan.item_columns), *(row[width:] if is_ragged else ())] for row in rows
-            ]
-        columns = {number: column_of([row[number] for row in rows]) for number in plan.other_columns}
-        cells = column_of(list(chain.from_iterable(item_cells)))
-        return Block(np.array(lines, np.int64), columns, offsets_of(list(map(len, item_cells))), cells)
-
-    def _check_width(self, row: list[str], line: int, plan: Plan) -> None:
-        """Raise `InputError` if a row's length shows that its cells may have moved.
-
-        A row may add blank cells at its end, or leave out last cells that are not wanted.
-        """
-        filled = shapes.width(trim(row))
-        if filled and (filled > len(plan.header) or len(row) <= plan.last_needed_column):
-            raise self._report.refusal(
-                f"it has {len(row)} {'cells' if len(row) > 1 else 'cell'}, "
-                f"and the table has {len(plan.header)} columns (a cell that holds {self._delimiter!r} needs quotes)",
-                line,
-            )
-
 
 def _is_enough_for_head(start: bytes) -> bool:
     return len(start) > MAX_LINE_BYTES or (len(start) >= _HEAD_BYTES and start.count(b"\n") >= _HEAD_LINES)
@@ -154,15 +125,26 @@ def _guess_delimiter(start: bytes, usual: str, settings: ReadSettings, report: R
     If others come close, choose the one that is in the header, and then the one that splits every line evenly.
     """
     text = start.decode(errors="replace")
-    lines = [line for line in re.sub(r'"[^"]*"', "x", text).split("\n") if line.strip()]  # quoted cells do not count
+    unquoted = _QUOTED_CELL.sub("x", text)
+    lines = [line for line in unquoted.split("\n") if line.strip()]
+    if 2 * len(_BRACKETED_CELL.findall(unquoted)) >= len(lines) > 0:  # the commas in a list are not delimiters
+        usual, text = "\t", _BRACKETED_CELL.sub("x", unquoted)
+        lines = [line for line in text.split("\n") if line.strip()]
     n_split = {delimiter: sum(delimiter in line for line in lines) for delimiter in _DELIMITERS}
+    if settings.item_separator in n_split and settings.columns.item is not None:
+        header = lines[0] if lines else ""
+        if settings.item_separator not in header:
+            usual, n_split[settings.item_separator] = "\t" if usual == settings.item_separator else usual, 0
     most = max(n_split.values())
     if not most:
         if settings.is_of_table or not re.search(r"\S[ ,;]+\S", text):
             return usual
-        raise report.refusal(
-            f"no line has a {usual!r} between cells: pass --input-format fimi if items have spaces between them, "
-            "or --header-line 0 if each line really is one item"
+        words = [line.split() for line in lines]
+        is_fimi = likely_separator(trim(lines), are_whole_baskets=True) == " " and not shapes.first_row_is_odd(words)
+        raise report.unclear(
+            f"no line has a {usual!r} between cells: pass --item-separator if each cell is a list of items, "
+            "--input-format fimi if items have spaces between them, or --header-line 0 if each line is one item",
+            replace(settings, format=InputFormat.FIMI) if is_fimi else replace(settings, layout=Layout.BASKET),
         )
     close = [delimiter for delimiter in _DELIMITERS if 2 * n_split[delimiter] > most]
     if usual == close[0] == "\t":
@@ -173,4 +155,7 @@ def _guess_delimiter(start: bytes, usual: str, settings: ReadSettings, report: R
     even = [d for d in close if n_split[d] == most and len({line.count(d) for line in lines if d in line}) == 1]
     if len(close) == 1 or len(even) == 1:
         return (even or close)[0]
-    raise report.refusal(f"its cells may be split by {' or '.join(map(repr, close))}: pass --delimiter")
+    raise report.unclear(
+        f"its cells may be split by {' or '.join(map(repr, close))}: pass --delimiter",
+        *(replace(settings, delimiter=delimiter) for delimiter in sorted(close, key=lambda d: d not in lines[0])),
+    )

@@ -15,8 +15,8 @@ from fifg_stream.model.arrays import Longs
 from fifg_stream.model.columns import SEGMENT
 from fifg_stream.model.labels import LabelEncoder, LabelList, Labels
 from fifg_stream.model.limits import MAX_LABEL_BYTES
-from fifg_stream.readers.tables.blocks import Block, column_of
-from fifg_stream.readers.tables.layout import Plan
+from fifg_stream.readers.tables.blocks import Block, relabelled
+from fifg_stream.readers.tables.plan import Plan
 from fifg_stream.readers.tables.row_times import local_days
 
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0")
@@ -35,8 +35,7 @@ def with_plain_keys(table: Block, plan: Plan) -> Block:
         column = columns[number]
         all_text = "".join(column.names)
         if any(mark in all_text for mark in _NUMBER_MARKS + ":"):
-            plain = column_of(list(map(_plain_key, column.names)))
-            columns[number] = Labels(plain.names, plain.ids[column.ids])
+            columns[number] = relabelled(column, list(map(_plain_key, column.names)))
     return replace(table, columns=columns)
 
 

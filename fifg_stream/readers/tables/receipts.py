@@ -1,6 +1,6 @@
 """Gathers a whole table's rows into receipts, each of which becomes one entry, as `model/receipts.py` describes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import tzinfo
 
@@ -11,37 +11,35 @@ from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.columns import QUANTITY_LESS_ONE, RECEIPT, SEGMENT, TIME
 from fifg_stream.model.conflicts import OnConflict
 from fifg_stream.model.granule_set import RaggedIds
-from fifg_stream.model.labels import LabelEncoder, Labels
+from fifg_stream.model.labels import Labels
 from fifg_stream.model.limits import as_basket_sets, long_labels
 from fifg_stream.model.receipts import sold
 from fifg_stream.parsing.quantities import parse_quantity
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.readers.tables.blocks import Block
-from fifg_stream.readers.tables.layout import Plan
+from fifg_stream.readers.tables.first_rows import filled_within
 from fifg_stream.readers.tables.netting import with_net_quantities
-from fifg_stream.readers.tables.receipt_ids import ReceiptIds, with_plain_keys
+from fifg_stream.readers.tables.plan import Plan
+from fifg_stream.readers.tables.receipt_ids import ReceiptIds
 from fifg_stream.readers.tables.reused_keys import ReusedKeyCheck, receipt_days
 from fifg_stream.readers.tables.row_times import BLANK_TIME, earliest_times, read_row_times
 
 _BATCH_ROWS = 1 << 19
-_CELLS = -1  # stands for a block's cells among its column numbers
 
 
-def gather_receipts(
-    blocks: Iterable[Block], plan: Plan, settings: ReadSettings, report: ReadReport
-) -> Iterator[Baskets]:
-    """Read all the blocks, and then yield an entry for each receipt, in batches.
+def gather_receipts(table: Block, plan: Plan, settings: ReadSettings, report: ReadReport) -> Iterator[Baskets]:
+    """Yield an entry for each receipt of a whole table, in batches.
 
     The entries are in time order if the table has times, and otherwise in the order of their first rows. Returns do not
     decide the time, the place or the labels of a receipt that has a sale.
     """
-    table = with_plain_keys(_join(blocks, plan.receipt_columns), plan)
     if not table:
         return
     quantity_by_id, quantity_ids = _quantities(table, plan)
     is_return = (quantity_by_id <= 0)[quantity_ids]
-    row_times = read_row_times(table, plan, settings.clock, report)
+    row_times = read_row_times(table, plan, settings, report)
+    table = _with_segments_filled(table, plan, row_times, settings.clock.zone)
     receipts = _group_rows(_row_keys(table, plan, row_times, settings.clock.zone), is_return)
     first_rows = receipts.ids[receipts.offsets[:-1]].astype(np.int64)
     has_sale = ~is_return[first_rows]
@@ -88,26 +86,21 @@ def as_baskets(block: Block, plan: Plan, report: ReadReport) -> Baskets:
     return replace(Baskets.numbered(offsets, items), columns=columns)
 
 
-def _join(blocks: Iterable[Block], numbers: Iterable[int]) -> Block:
-    """Return the blocks as one, with only the given columns. Each block's own labels are let go as it is read."""
-    encoders = {number: LabelEncoder() for number in (*numbers, _CELLS)}
-    ids = {number: [np.zeros(0, np.int32)] for number in encoders}
-    lines, sizes = [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
-    for block in blocks:
-        for number, encoder in encoders.items():
-            ids[number].append(encoder.recode(block.cells if number == _CELLS else block.columns[number]))
-        lines.append(block.lines)
-        sizes.append(np.diff(block.offsets).astype(np.int32))
-    columns = {number: Labels(encoder.labels, np.concatenate(ids.pop(number))) for number, encoder in encoders.items()}
-    cells = columns.pop(_CELLS)
-    return Block(np.concatenate(lines), columns, offsets_of(np.concatenate(sizes)), cells)
-
-
 def _quantities(table: Block, plan: Plan) -> tuple[Longs, Ids]:
     """Return the distinct quantities in millionths, and which of them each row has. With no column, each row has 1."""
     column = Labels(["1"], np.zeros(len(table), np.int32)) if plan.quantity is None else table.columns[plan.quantity]
     # Text that is not a number can only be from a row that was skipped.
     return np.array([parse_quantity(text) or 0 for text in column.names], np.int64), column.ids
+
+
+def _with_segments_filled(table: Block, plan: Plan, row_times: Longs | None, zone: tzinfo) -> Block:
+    """Give a row that has no segment that of the other rows with its key, so that it stays in their receipt."""
+    number = plan.basket_columns.get(SEGMENT)
+    if number is None or number in plan.keys or "" not in table.columns[number].names:
+        return table
+    only_time = {role: column for role, column in plan.basket_columns.items() if role == TIME}
+    groups = _group_rows(_row_keys(table, replace(plan, basket_columns=only_time), row_times, zone))
+    return replace(table, columns=table.columns | {number: filled_within(groups, table.columns[number])})
 
 
 def _row_keys(table: Block, plan: Plan, row_times: Longs | None, zone: tzinfo) -> list[Ids | Longs]:

@@ -20,9 +20,10 @@ from fifg_stream.parsing.settings import TimeFormat
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import DAY_KEY, ReadSettings
 from fifg_stream.readers.tables.blocks import Block
-from fifg_stream.readers.tables.date_columns import names_date_of_sale, possible_times, times_of_day
-from fifg_stream.readers.tables.layout import Plan
-from fifg_stream.readers.tables.row_times import BLANK_TIME, local_days
+from fifg_stream.readers.tables.date_columns import names_date_of_sale, possible_times
+from fifg_stream.readers.tables.first_rows import last_true
+from fifg_stream.readers.tables.plan import Plan
+from fifg_stream.readers.tables.row_times import BLANK_TIME, local_days, times_of_day
 from fifg_stream.text import counted, first_few
 
 _HOUR_MS = DAY_MS // 24
@@ -39,20 +40,15 @@ def receipt_days(groups: RaggedIds, row_times: Longs, zone: tzinfo) -> Longs:
     times = row_times[groups.ids]
     has_own_time = times != BLANK_TIME
     has_own_time[groups.offsets[:-1]] = True
-    times = times[_last_true(has_own_time)]
+    times = times[last_true(has_own_time)]
     # Rows above a key's first time go with its earliest. If the key has no time at all, they stay blank.
     times = np.where(times == BLANK_TIME, np.minimum.reduceat(times, groups.offsets[:-1])[group_of], times)
     in_order = np.lexsort([times, group_of])
     times = times[in_order]
     begins_run = np.r_[True, (np.diff(times) >= _HOUR_MS) | (np.diff(group_of) != 0)]
     days = np.empty(len(times), np.int64)
-    days[groups.ids[in_order]] = local_days(times[_last_true(begins_run)], zone)[0]
+    days[groups.ids[in_order]] = local_days(times[last_true(begins_run)], zone)[0]
     return days
-
-
-def _last_true(flags: Bools) -> Longs:
-    """Return, for each place, the nearest place at or before it that is true."""
-    return np.maximum.accumulate(np.where(flags, np.arange(len(flags)), 0))
 
 
 class ReusedKeyCheck:
@@ -89,12 +85,15 @@ class ReusedKeyCheck:
         is_refused = is_date_of_sale and spans.max() >= _REFUSED_MS and self._settings.on_conflict != OnConflict.MERGE
         first_rows = receipts.ids[receipts.offsets[:-1]][spans >= (_REFUSED_MS if is_refused else _HOUR_MS)]
         finding = f"on different days, by the column {name!r}, share {self._keys(first_rows)}."
-        advice = f"If receipt numbers are used again, add {self._options_for_day(self._number, readings[0])}."
+        by_day = self._keyed_by_day(self._number, readings[0])
+        added = [option for option in reversed(by_day.as_options) if option not in self._settings.as_options]
+        options = " ".join(f"--{flag} {shlex.quote(str(value))}" for flag, value in added)
+        advice = f"If receipt numbers are used again, add {options}."
         if is_refused:
             advice += " To keep each key's rows as one receipt, pass --on-conflict merge"
             if row_times is None and self._settings.columns.item is not None:
                 advice += f". If that column is not the date of sale, pass --ignore-column {shlex.quote(name)}"
-            raise self._report.refusal(f"rows {finding} {advice}")
+            raise self._report.unclear(f"rows {finding} {advice}", by_day)
         self._report.note(f"Rows {finding} Each key's rows were kept as one receipt. {advice}")
 
     def _spans(self, receipts: RaggedIds, times: Longs) -> Longs:
@@ -122,16 +121,17 @@ class ReusedKeyCheck:
         )
         return f"{counted(len(rows), 'key')}: {first_few(shown)}"
 
-    def _options_for_day(self, number: int, some_times: Longs) -> str:
-        """Return the options that add the day to the key. The column itself does if each row has just a date."""
-        column = self._table.columns[number]
-        name = shlex.quote(self._plan.header[number])
+    def _keyed_by_day(self, number: int, some_times: Longs) -> ReadSettings:
+        """Return the settings with the day added to the key. The column itself adds it if each row has just a date."""
+        column, name = self._table.columns[number], self._plan.header[number]
+        given = self._settings.columns
         if TIME in self._plan.basket_columns:
-            return f"--basket-column {DAY_KEY}"
+            return self._settings.with_columns(basket=(*given.basket, DAY_KEY))
         is_date_only = (some_times == local_days(some_times, self._settings.clock.zone)[1]).all()
         if is_date_only and all(column.names[used] for used in np.unique(column.ids).tolist()):
-            return f"--basket-column {name}"
-        return f"--time-column {name} --basket-column {DAY_KEY}"
+            return self._settings.with_columns(basket=(*given.basket, name))
+        with_time = {TIME: name, **given.basket_columns}
+        return self._settings.with_columns(basket=(*given.basket, DAY_KEY), basket_columns=with_time)
 
 
 def _varies(values: Ids, receipts: RaggedIds) -> Bools:

@@ -1,10 +1,10 @@
 """Turns a table's rows into baskets: decides which rows are sales, and which items each of them holds."""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
@@ -12,17 +12,22 @@ import numpy as np
 from fifg_stream.model.arrays import Bools, offsets_of
 from fifg_stream.model.baskets import Baskets
 from fifg_stream.model.columns import TIME
-from fifg_stream.model.labels import LabelEncoder, Labels, ids_of
+from fifg_stream.model.granule_set import RaggedIds
+from fifg_stream.model.labels import Labels, ids_of
 from fifg_stream.parsing.quantities import is_sale, is_ticked
-from fifg_stream.readers.read_report import BLANK, ReadReport
+from fifg_stream.readers.read_report import BLANK, HEADER_AGAIN, ReadReport
 from fifg_stream.readers.settings import Layout, ReadSettings
-from fifg_stream.readers.tables.blocks import Block, column_of, entries_that
-from fifg_stream.readers.tables.date_columns import with_date_columns
-from fifg_stream.readers.tables.layout import Head, Plan, make_plan
+from fifg_stream.readers.tables.blocks import Block, column_of, entries_that, joined, relabelled
+from fifg_stream.readers.tables.cell_lists import CellLists
+from fifg_stream.readers.tables.first_rows import with_keys_filled
+from fifg_stream.readers.tables.layout import make_plan
+from fifg_stream.readers.tables.plan import Head, Plan
+from fifg_stream.readers.tables.receipt_ids import with_plain_keys
 from fifg_stream.readers.tables.receipts import as_baskets, gather_receipts
 from fifg_stream.readers.tables.shapes import are_flags
+from fifg_stream.readers.tables.totals import total_rows
+from fifg_stream.text import plain_labels
 
-_TOTALS = {"total", "totals", "grand total"}
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d$")
 
 
@@ -39,63 +44,45 @@ def read_table(table: Table, settings: ReadSettings, report: ReadReport) -> Iter
     """Yield a table's baskets. They are streamed, unless rows must first be gathered by key or put in time order."""
     if not table.head.rows:
         return
-    plan = with_date_columns(make_plan(table.head, settings, report), table.head, settings)
-    if not plan.item_columns:
-        raise report.refusal("no column is left to hold items")
-    blocks = _read_lines(table, plan, report)
+    plan = make_plan(table.head, settings, report)
+    blocks = (_with_items_as_cells(_data_rows(block, plan, report), plan, report) for block in table.blocks(plan))
     if plan.keys or TIME in plan.basket_columns:
-        yield from gather_receipts(blocks, plan, settings, report)
+        lines = _receipt_lines(joined(blocks, plan.other_columns), plan, report)
+        yield from gather_receipts(lines, plan, settings, report)
     else:
+        blocks = (_skip(block, total_rows(block, plan), "totals", report) for block in blocks)
         yield from (as_baskets(block, plan, report) for block in blocks if block)
     if report.baskets > 1 and report.items == report.baskets:
         report.note("Every basket has just one item. If that is wrong, check --basket-column and --delimiter.")
 
 
-def _read_lines(table: Table, plan: Plan, report: ReadReport) -> Iterator[Block]:
-    """Yield the sales and returns, with items as their cells. Report product names, and labels that look alike."""
-    name_counts = Counter[tuple[str, str]]()
-    encoders = [LabelEncoder() for _ in range(1 + len(plan.label_columns))]  # for the items, then each label column
-    try:
-        for block in table.blocks(plan):
-            block = _complete_rows(_data_rows(block, plan, report), plan, report)
-            is_sold = _find_sales(block, plan, report)
-            block = _with_items_as_cells(block, plan, report)
-            columns = [block.cells, *(block.columns[number] for number in plan.label_columns.values())]
-            for encoder, column in zip(encoders, columns, strict=True):
-                encoder.encode(column.names)
-            if plan.name is not None:
-                name_counts.update(_count_names(block.cells[is_sold], block.columns[plan.name][is_sold]))
-            yield block
-    finally:  # a pipe that is interrupted still gets its summary
-        for encoder in encoders:
-            _note_look_alikes(encoder.labels, report)
-    # A product's commonest name comes last, and so replaces its others.
-    report.names |= {label: name for (label, name), _ in reversed(name_counts.most_common())}
-
-
-def _note_look_alikes(labels: Iterable[str], report: ReadReport) -> None:
-    """Point out the first two labels that may be one label written in two ways, such as "tea" and "Tea"."""
-    first_by_form: dict[str, str] = {}
-    for label in labels:
-        first = first_by_form.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
-        if first != label:
-            report.note(f"Labels that look alike, such as {first!a} and {label!a}, are counted apart.")
-            return
+def _receipt_lines(table: Block, plan: Plan, report: ReadReport) -> Block:
+    """Return the rows of a whole table that are sales or returns. Report the returns, and the product names."""
+    table = with_plain_keys(table, plan)
+    table = _skip(table, total_rows(table, plan), "totals", report)
+    if plan.layout is Layout.ITEM:
+        table = with_keys_filled(table, plan, report)
+    table = _complete_rows(table, plan, report)
+    is_sold = _find_sales(table, plan, report)
+    if plan.name is not None:
+        name_counts = Counter(_count_names(table.cells[is_sold], table.columns[plan.name][is_sold]))
+        # A product's commonest name comes last, and so replaces its others.
+        report.names |= {label: name for (label, name), _ in reversed(name_counts.most_common())}
+    return table
 
 
 def _data_rows(block: Block, plan: Plan, report: ReadReport) -> Block:
-    """Return the block without the rows that are there only for people: blank rows, repeated headers and totals."""
+    """Return the block without blank rows and repeated headers, and without rows whose cell for a list is blank."""
     filled_before = offsets_of(entries_that(bool, block.cells))[block.offsets]
-    is_blank = (np.diff(block.offsets) > 0) & (np.diff(filled_before) == 0)  # an empty list is an empty basket
+    has_no_item = (np.diff(block.offsets) > 0) & (np.diff(filled_before) == 0)  # an empty list is an empty basket
+    is_blank = has_no_item.copy()
     if is_blank.any() and not plan.writes_false:  # where false is written out, a row with no flags is never a basket
-        for column in block.columns.values():
-            is_blank &= ~entries_that(bool, column)
+        for number in block.columns.keys() - {plan.margin}:
+            is_blank &= ~entries_that(bool, block.columns[number])
     block = _skip(block, is_blank, BLANK, report)
-    block = _skip(block, _repeats_header(block, plan), "the header again", report)
-    key = plan.keys[0] if plan.keys else plan.index
-    if plan.layout is Layout.ONEHOT and key is not None:
-        block = _skip(block, entries_that(lambda text: text.lower() in _TOTALS, block.columns[key]), "totals", report)
-    return block
+    if plan.lists:
+        block = _skip(block, has_no_item[~is_blank], "no item", report)
+    return _skip(block, _repeats_header(block, plan), HEADER_AGAIN, report)
 
 
 def _repeats_header(block: Block, plan: Plan) -> Bools:
@@ -114,7 +101,7 @@ def _repeats_header(block: Block, plan: Plan) -> Bools:
 def _complete_rows(block: Block, plan: Plan, report: ReadReport) -> Block:
     """Return the block without the rows that lack an item, a key or a quantity."""
     if plan.layout is Layout.ITEM:
-        block = _skip(block, ~entries_that(bool, block.cells), "no item", report)
+        block = _skip(block, np.diff(block.offsets) == 0, "no item", report)
     for key in plan.keys:
         block = _skip(block, ~entries_that(bool, block.columns[key]), f"no {plan.header[key]}", report)
         _refuse_rounded_ids(block.columns[key], block.lines.item, report)
@@ -139,10 +126,33 @@ def _with_items_as_cells(block: Block, plan: Plan, report: ReadReport) -> Block:
         products = column_of([plan.header[c] for c in plan.item_columns])
         items = products[np.flatnonzero(is_item) % len(plan.item_columns)]
     else:
+        block = _with_lists_split(block, plan.lists, report) if plan.lists else block
         _refuse_rounded_ids(block.cells, block.line_of_cell, report)
         is_item = entries_that(bool, block.cells)
         items = block.cells[is_item]
-    return replace(block, offsets=offsets_of(is_item)[block.offsets], cells=items)
+    segments = {number: _with_plain_labels(block.columns[number]) for number in plan.label_columns.values()}
+    return Block(block.lines, block.columns | segments, offsets_of(is_item)[block.offsets], _with_plain_labels(items))
+
+
+def _with_lists_split(block: Block, lists: CellLists, report: ReadReport) -> Block:
+    """Return the block with a cell for each item of each list. Each distinct text is split once."""
+    items: list[list[str]] = [[]] * len(block.cells.names)
+    for number in np.unique(block.cells.ids).tolist():
+        text = block.cells.names[number]
+        try:
+            items[number] = lists.split(text)
+        except ValueError as error:
+            line = block.line_of_cell(int(np.argmax(block.cells.ids == number)))
+            raise report.refusal(f"{text[:40]!r} {error}", line) from None
+    labels = column_of(list(chain.from_iterable(items)))
+    by_cell = RaggedIds(offsets_of(list(map(len, items))), labels.ids).taken(block.cells.ids.astype(np.int64))
+    return replace(block, offsets=by_cell.offsets[block.offsets], cells=Labels(labels.names, by_cell.ids))
+
+
+def _with_plain_labels(column: Labels) -> Labels:
+    names = list(column.names)
+    plain = plain_labels(names)
+    return column if plain == names else relabelled(column, plain)
 
 
 def _skip(block: Block, rows: Bools, reason: str, report: ReadReport) -> Block:

@@ -10,39 +10,23 @@ from itertools import chain
 from statistics import multimode
 
 from fifg_stream.parsing.quantities import NO, YES, is_ticked
+from fifg_stream.readers.tables.column_names import has_header_words, is_id_name
 
 Rows = Sequence[Sequence[str]]
 
 MAX_TITLE_ROWS = 50
-# Words that show what a column is for, when they are in its name.
-BASKET_WORDS = {"basket", "baskets", "bill", "invoice", "order", "receipt", "ticket", "tid", "transaction"}
-ITEM_WORDS = {"article", "barcode", "ean", "item", "items", "product", "products", "sku", "stock", "stockcode", "upc"}
-QUANTITY_WORDS = {"qty", "quantity"}
-NAME_WORDS = {"description", "name", "title"}
-ID_WORDS = {"code", "customer", "date", "id", "index", "unnamed"}
-_HEADER_WORDS = BASKET_WORDS | ITEM_WORDS | QUANTITY_WORDS | NAME_WORDS | ID_WORDS
 _ENOUGH_ROWS = 10  # this many quantities are unlikely to be all different
 _DIGIT = re.compile(r"\d")
-
-
-def words_in(name: str) -> set[str]:
-    """Return the words of a column's name in lower case: `InvoiceNo` has "invoice" and "no"."""
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
-
-
-def has_header_words(row: Sequence[str]) -> bool:
-    """Return whether any cell has a word that is usual in a header, as `Order No,Shop` does."""
-    return any(words_in(cell) & _HEADER_WORDS for cell in row)
-
-
-def is_id_name(name: str) -> bool:
-    """Return whether a column's name says that it holds ids and not items, as `Invoice` and `Customer ID` do."""
-    return bool(words_in(name) & (BASKET_WORDS | ID_WORDS))
 
 
 def width(row: Sequence[str]) -> int:
     """Return the number of cells up to the last that is not blank: `tea,,jam,,` has 3."""
     return next((place + 1 for place in reversed(range(len(row))) if row[place]), 0)
+
+
+def column(rows: Rows, number: int) -> list[str]:
+    """Return a column's cells, with a blank for each row that is too short to have it."""
+    return [row[number] if number < len(row) else "" for row in rows]
 
 
 def likely_header(rows: Rows) -> int:
@@ -66,7 +50,7 @@ def is_index(name: str, values: list[str], *, in_onehot: bool) -> bool:
     table it is also an index if its values cannot be quantities (A, B, C), or are too many to differ by chance.
     """
     are_not_quantities = in_onehot and (len(values) >= _ENOUGH_ROWS or None in map(is_ticked, values))
-    return len(set(values)) == len(values) and (is_id_name(name) or are_not_quantities or _counts_up(values))
+    return len(set(values)) == len(values) and (is_id_name(name) or are_not_quantities or counts_up(values))
 
 
 def is_table_with_header(rows: Rows) -> bool:
@@ -80,9 +64,9 @@ def is_table_with_header(rows: Rows) -> bool:
     if top > MAX_TITLE_ROWS or len(body) < 2 or len(rows[top]) < 2 or {len(row) for row in body} != {len(rows[top])}:
         return False
     names_numbers = any(
-        not _DIGIT.search(name) and _all_have_digits(column) for name, *column in zip(*rows[top:], strict=True)
+        not _DIGIT.search(name) and all_have_digits(cells) for name, *cells in zip(*rows[top:], strict=True)
     )
-    return _first_row_stands_alone(rows[top:]) and (names_numbers or has_header_words(rows[top]))
+    return first_row_stands_alone(rows[top:]) and (names_numbers or has_header_words(rows[top]))
 
 
 def are_flags(rows: Rows, columns: Sequence[int]) -> bool:
@@ -91,12 +75,25 @@ def are_flags(rows: Rows, columns: Sequence[int]) -> bool:
     return cells <= YES | NO and bool(cells - {""})
 
 
+def is_yes_and_no(cells: Iterable[str]) -> bool:
+    """Return whether a column writes out both true and false, and nothing else."""
+    words = {cell.lower() for cell in cells} - {""}
+    return words <= YES | NO and bool(words & YES) and bool(words & NO)
+
+
 def are_numbered(names: Sequence[str]) -> bool:
     """Return whether column names only count up from 0 or 1, as in `Item 1,Item 2` or pandas's `0,1,2`."""
     matches = [match for match in (re.fullmatch(r"(\D*)(\d{1,6})", name) for name in names) if match]
     if len(names) < 2 or len(matches) < len(names) or len({match[1] for match in matches}) > 1:
         return False
     return [int(match[2]) for match in matches] in (list(range(len(names))), list(range(1, len(names) + 1)))
+
+
+def are_row_ids(rows: Rows) -> bool:
+    """Return whether each row begins with an id, and goes on with other things: `1,tea,jam / 7,tea`."""
+    ids = [row[0] for row in rows]
+    others = {cell for row in rows for cell in row[1:] if cell}
+    return counts_up(ids) or (all_have_digits(ids) and others.isdisjoint(ids) and not all_have_digits(others))
 
 
 def is_onehot(header: Sequence[str], body: Rows, columns: Sequence[int]) -> bool:
@@ -115,7 +112,7 @@ def first_row_is_odd(rows: Rows) -> bool:
     It must share no cell with the other rows. It is then odd if most rows do share cells (`Monday / tea,jam / tea`), if
     it has header words (`order,item / 1,tea`), or if it spans the columns of a grid (`Bon,Artikel / 1,Tee / 2,Brot`).
     """
-    if len(rows) < 2 or not _first_row_stands_alone(rows):
+    if len(rows) < 2 or not first_row_stands_alone(rows):
         return len(rows) == 1 and has_header_words(rows[0])
     rows_with = Counter(chain.from_iterable(map(set, rows)))
     n_alone = sum(all(rows_with[cell] == 1 for cell in row if cell) for row in rows[1:])
@@ -129,34 +126,32 @@ def has_columns(rows: Rows) -> bool:
         return False
     placed_cells = {(cell, place) for row in rows for place, cell in enumerate(row) if cell}
     n_places = Counter(cell for cell, _ in placed_cells)
-    first_column = [row[0] for row in rows]
     is_rectangle = _is_rectangle(rows)
     is_grid = is_rectangle or any("" in row[: width(row)] for row in rows)
     return (
-        # Ids come before names: `1,tea,jam / 7,tea`.
-        (all(_DIGIT.search(cell) and n_places[cell] == 1 for cell in first_column) and not _all_have_digits(n_places))
-        # The rows are numbered: `1,39 / 2,1,48 / 3,2`.
-        or _counts_up(first_column)
+        # The rows are numbered, or have ids before names.
+        are_row_ids(rows)
         # In a grid, each value keeps to one column: `leeds,tea / york,tea`.
         or (is_grid and len(n_places) == len(placed_cells))
         # A grid holds only flags: `TRUE,FALSE / FALSE,TRUE`.
         or (is_grid and are_flags(rows, range(len(rows[0]))))
         # The rows are of one width, and a column holds only numbers: `1,39 / 1,2 / 2,1`.
-        or (is_rectangle and any(map(_all_have_digits, zip(*rows, strict=False))))
+        or (is_rectangle and any(map(all_have_digits, zip(*rows, strict=False))))
     )
 
 
-def _all_have_digits(cells: Iterable[str]) -> bool:
+def all_have_digits(cells: Iterable[str]) -> bool:
+    """Return whether every cell has a digit, as numbers, ids and dates do."""
     return all(map(_DIGIT.search, cells))
 
 
-def _counts_up(cells: list[str]) -> bool:
+def counts_up(cells: list[str]) -> bool:
     """Return whether the cells are three or more whole numbers that rise by one, as 4, 5, 6 do."""
     are_numbers = len(cells) >= 3 and all(cell.isdecimal() and len(cell) < 20 for cell in cells)
     return are_numbers and all(int(cell) == int(cells[0]) + place for place, cell in enumerate(cells))
 
 
-def _first_row_stands_alone(rows: Rows) -> bool:
+def first_row_stands_alone(rows: Rows) -> bool:
     """Return whether no cell of the first row is in another row. A header may come again where files were joined."""
     others = [row for row in rows[1:] if row != rows[0]] if has_header_words(rows[0]) else rows[1:]
     return (set(rows[0]) - {""}).isdisjoint(chain.from_iterable(others))

@@ -1,0 +1,72 @@
+"""Decides whether the cells that are to be mined hold one item each or a list, and refuses those that hold neither."""
+
+import re
+from dataclasses import replace
+
+from fifg_stream.readers.read_report import ReadReport
+from fifg_stream.readers.settings import NO_SEPARATOR, Layout, ReadSettings
+from fifg_stream.readers.tables import shapes
+from fifg_stream.readers.tables.cell_lists import CellLists, bracketed_lists, likely_separator
+from fifg_stream.readers.tables.plan import Head, Plan
+
+_START_OF_LIST = re.compile(r"""\(['"][^)]*|[\[{][^\]}]*""")
+_WITH_QUANTITY = re.compile(r"(.+?)\s*=\s*[\d.]+")
+_COLUMNS_CHECKED = 50
+
+
+def known_lists(cells: list[str], settings: ReadSettings) -> CellLists | None:
+    """Return how to split a column's cells, if their brackets or --item-separator say that they are lists."""
+    if settings.item_separator == NO_SEPARATOR:
+        return None
+    given = CellLists(settings.item_separator) if settings.item_separator else None
+    return bracketed_lists(cells, settings.item_separator) or given
+
+
+def with_item_cells(plan: Plan, head: Head, settings: ReadSettings, report: ReadReport) -> Plan:
+    """Return the plan with the way to split its cells. Raise `InputError` if they are not items or lists."""
+    if plan.layout is Layout.ONEHOT:
+        return plan
+    body = head.body(plan.first_line)
+    columns = [shapes.column(body, c) for c in plan.item_columns[:_COLUMNS_CHECKED]]
+    is_typed = not head.list_columns.isdisjoint(plan.item_columns)
+    lists = None if is_typed else next(filter(None, (known_lists(cells, settings) for cells in columns)), None)
+    if is_typed or lists:
+        if plan.quantity is not None or plan.name is not None:
+            raise report.unclear("its items are in lists, which take no --quantity-column or --name-column")
+        if lists and lists.item_key:
+            report.note(f"The items are the {lists.item_key!r} of each object in the lists.")
+        return replace(plan, layout=Layout.BASKET, lists=lists)
+    if settings.item_separator != NO_SEPARATOR:
+        if len(columns) == 1 and not any(any(row[len(plan.header) :]) for row in body):
+            _refuse_lists(columns[0], plan, body, settings, report)
+        _refuse_parts_of_lists([cell for cells in columns for cell in cells], report)
+    if plan.layout is Layout.BASKET and len(columns) > 1:
+        for number, cells in zip(plan.item_columns, columns, strict=False):
+            may_be_ids = shapes.are_numbered(plan.header) and shapes.all_have_digits(filter(None, cells))
+            if shapes.is_yes_and_no(cells) and not may_be_ids:
+                raise report.unclear(f"the column {plan.header[number]!r} holds true and false, which are not items")
+    return plan
+
+
+def _refuse_lists(cells: list[str], plan: Plan, body: shapes.Rows, settings: ReadSettings, report: ReadReport) -> None:
+    """Raise `InputError` if the one column of items seems to hold lists."""
+    keys = set(zip(*(shapes.column(body, c) for c in plan.keys), strict=True))
+    separator = likely_separator(cells, are_whole_baskets=not keys or 10 * len(keys) > 9 * len(body))
+    if separator:
+        example = next(cell for cell in cells if separator in cell)
+        raise report.unclear(
+            f"cells such as {example[:40]!r} seem to be lists: pass the --item-separator that is between their items, "
+            f"or --item-separator {NO_SEPARATOR} if each is one item",
+            replace(settings.with_columns(quantity=None, name=None), item_separator=separator),
+        )
+
+
+def _refuse_parts_of_lists(cells: list[str], report: ReadReport) -> None:
+    """Raise `InputError` at a list that the delimiter has cut up, and at Orange's way to write a quantity."""
+    labels = dict.fromkeys(cells)
+    advice = f"If it is really one item, pass --item-separator {NO_SEPARATOR}"
+    for label in labels:
+        if _START_OF_LIST.fullmatch(label):
+            raise report.refusal(f"{label[:40]!r} is only the start of a list, which needs quotes around it. {advice}")
+        if "=" in label and (match := _WITH_QUANTITY.fullmatch(label)) and match[1] in labels:
+            raise report.refusal(f"{label[:40]!r} is an item with its quantity, a form that is not read. {advice}")
