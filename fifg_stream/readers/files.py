@@ -1,10 +1,10 @@
-"""The files and pipes that baskets are read from: their bytes, and the ids that a store knows them by.
+"""The files, folders and pipes that baskets are read from: their bytes, and the ids that a store knows them by.
 
 A pipe is never waited on for long. A thread does the reading, since Windows cannot `select` a pipe.
 """
 
 import hashlib
-import os
+import json
 import stat
 import threading
 import time
@@ -18,6 +18,7 @@ from queue import Empty, Queue
 
 from fifg_stream.errors import InputError
 from fifg_stream.model.source import FILE_ID, Source
+from fifg_stream.readers.folders import PARQUET_MAGIC, Part, earlier_states, find_parts, name_of
 from fifg_stream.readers.streams import CHUNK_BYTES, DamagedData, decompressed
 from fifg_stream.runtime.progress import Progress, silent
 
@@ -108,8 +109,40 @@ class File:
                 progress(f"Reading {self.name}", file.tell(), self.size)
 
 
+class Folder(File):
+    """A folder of Parquet files, which is read as one table and which a store takes for one file."""
+
+    def source_ids(self, prefix_sizes: Collection[int]) -> dict[int, str]:
+        """Return the source ids of the folder and of its earlier states of the given sizes, keyed by size.
+
+        An id is a hash of the parts' bytes and partition values, whatever their names and order. Parts often have the
+        same length, so a part's size is here a number taken from its hash, which tells one state from another.
+        """
+        digests = {part: _digest_of(part) for part in find_parts(self.path)}
+        sizes = {part: 1 + int.from_bytes(digest[:4]) for part, digest in digests.items()}
+        ids = {}
+        for state in [*earlier_states(sizes, prefix_sizes), list(sizes)]:
+            digest = hashlib.sha256(b"".join(sorted(digests[part] for part in state)))
+            ids[sum(sizes[part] for part in state)] = f"{FILE_ID}{digest.hexdigest()}"
+        return ids
+
+    def content(self, progress: Progress) -> Iterator[bytes]:
+        """Yield only the bytes by which Parquet is recognised. Its reader opens the parts itself."""
+        yield PARQUET_MAGIC + b"\x15"
+
+    def modified_ns(self) -> int:
+        """Return the sum of the parts' times of change, which differs once a part is added, changed or removed."""
+        return sum(part.modified_ns for part in find_parts(self.path))
+
+
+def _digest_of(part: Part) -> bytes:
+    with _input_errors(name_of(part.path)), part.path.open("rb") as file:
+        content = hashlib.file_digest(file, "sha256").digest()
+    return hashlib.sha256(content + json.dumps(part.partitions, sort_keys=True).encode()).digest()
+
+
 def find_inputs(paths: list[Path]) -> list[File | Pipe]:
-    """Return the file or pipe at each path.
+    """Return the file, folder or pipe at each path.
 
     Every path is checked before any is read, so that a mistake in the last does not leave the first half used.
     """
@@ -119,12 +152,15 @@ def find_inputs(paths: list[Path]) -> list[File | Pipe]:
 def _find(path: Path) -> File | Pipe:
     if path == STANDARD_INPUT:
         return Pipe(path, "standard input")
-    name = os.fsencode(path).decode(errors="replace")
+    name = name_of(path)
     with _input_errors(name):
         status = path.stat()
-        if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+        if stat.S_ISDIR(status.st_mode):
+            find_parts(path)  # fails for a folder that is not a table
+            return Folder(path, name, status.st_size)
+        if not stat.S_ISREG(status.st_mode):
             return Pipe(path, name)
-        path.open("rb").close()  # fails for a folder, or for a file that may not be read
+        path.open("rb").close()  # fails for a file that may not be read
     return File(path, name, status.st_size)
 
 

@@ -5,24 +5,37 @@ pyarrow is slow to load, so this module is imported only when a table needs it.
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from fifg_stream.model.arrays import Longs, offsets_of
+from fifg_stream.errors import InputError
 from fifg_stream.model.labels import Labels
 from fifg_stream.readers.read_report import ReadReport
-from fifg_stream.readers.tables.blocks import Block, trimmed_column
-from fifg_stream.readers.tables.layout import MAX_COLUMNS, Head, Plan
-from fifg_stream.text import label_of
+from fifg_stream.readers.tables.arrow_text import Unreadable, as_cells, as_column, check_type, is_list, sample_cells
+from fifg_stream.readers.tables.blocks import Block
+from fifg_stream.readers.tables.frame_columns import frame_column
+from fifg_stream.readers.tables.plan import MAX_COLUMNS, Head, Plan
 
+MAX_CELL_CHARACTERS = 131_072  # as in CSV
 _HEAD_CELLS = 200_000
+_HEAD_ROWS = 5000
 _BLOCK_CELLS = 1 << 21
 
-# Takes column numbers and a number of rows. Gives an array for each of these columns, about that many rows at a time.
-ReadBatches = Callable[[list[int], int], Iterable[Sequence[Any]]]
+
+class Batch(NamedTuple):
+    """Some rows of some columns."""
+
+    n_rows: int
+    arrays: Sequence[Any]  # for each column, an array or else an `Unreadable`
+    origin: str  # the name of the file or frame, for messages
+
+
+# Takes column numbers and a number of rows. Gives these columns, about that many rows at a time.
+ReadBatches = Callable[[list[int], int], Iterable[Batch]]
 
 
 def read_csv_grid(chunk: bytes, delimiter: str, plan: Plan) -> Block | None:
@@ -57,134 +70,109 @@ def read_csv_grid(chunk: bytes, delimiter: str, plan: Plan) -> Block | None:
 class ArrowTable:
     """Batches of Arrow arrays as a `Table`. Its header counts as row 0, so its data begins at row 1."""
 
-    def __init__(self, schema: Any, read_batches: ReadBatches, report: ReadReport) -> None:
+    def __init__(self, names: Sequence[str], read_batches: ReadBatches, report: ReadReport) -> None:
         self._read_batches = read_batches
-        self._report = report
         report.unit = "row"
-        names = [name.strip() for name in schema.names]
-        rows = [names] if names else []
-        if len(names) <= MAX_COLUMNS:
-            with self._input_errors():
-                arrays = next(iter(read_batches(list(range(len(names))), _HEAD_CELLS // max(len(names), 100) + 2)), [])
-            rows += map(list, zip(*map(_sample_cells, arrays), strict=True))
-        list_columns = frozenset(c for c, kind in enumerate(schema.types) if _is_list(kind))
-        self.head = Head(rows, list(range(len(rows))), has_names=True, list_columns=list_columns)
+        rows = [[name.strip() for name in names]] if names else []
+        list_columns: set[int] = set()
+        if 0 < len(names) <= MAX_COLUMNS:
+            n_rows = min(_HEAD_CELLS // len(names) + 2, _HEAD_ROWS)
+            for batch in read_batches(list(range(len(names))), n_rows):
+                list_columns.update(c for c, array in enumerate(batch.arrays) if _has_lists(array))
+                count = min(batch.n_rows, n_rows + 1 - len(rows))
+                rows += map(list, zip(*(_sample(array, count) for array in batch.arrays), strict=True))
+                if len(rows) > n_rows:
+                    break
+        self.head = Head(rows, list(range(len(rows))), has_names=True, list_columns=frozenset(list_columns))
 
     def blocks(self, plan: Plan) -> Iterator[Block]:
         """Yield all the rows, with the columns that the plan names."""
         wanted = [*plan.other_columns, *plan.item_columns]
         first_row = 1
-        with self._input_errors():
-            for arrays in self._read_batches(wanted, _BLOCK_CELLS // max(len(wanted), 8)):
-                yield _as_block(arrays, plan, first_row)
-                first_row += len(arrays[0])
+        for batch in self._read_batches(wanted, _BLOCK_CELLS // max(len(wanted), 8)):
+            if batch.n_rows:
+                try:
+                    block = self._block(batch.arrays, plan, first_row)
+                except Unreadable:
+                    block = self._block(self._checked_apart(batch, plan), plan, first_row)
+                yield block
+                first_row += batch.n_rows
 
-    @contextmanager
-    def _input_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
-            raise self._report.refusal(f"a column that is wanted holds neither text nor numbers ({error})") from error
-        except (pa.ArrowException, OSError, UnicodeError) as error:
-            raise self._report.refusal(f"it cannot be read ({str(error).strip()})") from error
+    def _block(self, arrays: Sequence[Any], plan: Plan, first_row: int) -> Block:
+        """Return arrays as a block. Raise `Unreadable` if any of them cannot be used."""
+        for place, array in enumerate(arrays):
+            self._check_shape(array, place, plan)
+        block = _as_block(arrays, plan, first_row)
+        for column in (block.cells, *block.columns.values()):
+            _check_length(column)
+        return block
+
+    def _checked_apart(self, batch: Batch, plan: Plan) -> list[Any]:
+        """Raise `InputError` for the first column that is at fault. One that no option names is made blank instead."""
+        named = replace(plan, unused_date=None, time_of_day=None)
+        arrays = list(batch.arrays)
+        for place, column in enumerate([*plan.other_columns, *plan.item_columns]):
+            try:
+                self._check_shape(arrays[place], place, plan)
+                _check_length(as_column([arrays[place].flatten() if _has_lists(arrays[place]) else arrays[place]]))
+            except Unreadable as error:
+                if column in (*named.other_columns, *named.item_columns):
+                    raise InputError(f"{batch.origin}: the column {plan.header[column][:60]!r} {error}") from error
+                arrays[place] = pa.nulls(batch.n_rows)
+        return arrays
+
+    def _check_shape(self, array: Any, place: int, plan: Plan) -> None:
+        """Raise `Unreadable` unless a batch's array has lists where the plan expects them, and single values if not."""
+        if isinstance(array, Unreadable):
+            raise array
+        check_type(array.type)
+        if place < len(plan.other_columns) or len(plan.item_columns) > 1:
+            if _has_lists(array):
+                raise Unreadable("holds lists, which can only be the items: see --item-column")
+        elif _has_lists(array) != (plan.item_columns[0] in self.head.list_columns) and array.null_count < len(array):
+            raise Unreadable("holds both lists and single values")
 
 
 def open_frame(frame: Any, report: ReadReport) -> ArrowTable:
-    """Return a pandas or polars frame as a table. A pandas column is converted only if it is wanted."""
-    table = None if hasattr(frame, "iloc") else pa.table(frame)
-    names = map(str, frame.columns) if table is None else table.column_names
+    """Return a pandas or polars frame as a table. Past its first rows, a column is converted only if it is wanted."""
 
-    def array_of(column: int, rows: slice) -> Any:
-        array = _from_pandas(frame.iloc[rows, column]) if table is None else table.column(column)[rows]
-        return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    def read_batches(columns: list[int], n_rows: int) -> Iterator[Batch]:
+        for start in range(0, max(len(frame), 1), n_rows):
+            arrays = [frame_column(frame, column, slice(start, start + n_rows)) for column in columns]
+            yield Batch(min(n_rows, len(frame) - start), arrays, report.name)
 
-    def read_batches(columns: list[int], n_rows: int) -> Iterator[list[Any]]:
-        for start in range(0, len(frame), n_rows):
-            yield [array_of(column, slice(start, start + n_rows)) for column in columns]
-
-    schema = pa.schema((name, array_of(column, slice(0, 100)).type) for column, name in enumerate(names))
-    return ArrowTable(schema, read_batches, report)
-
-
-def _from_pandas(series: Any) -> Any:
-    """Return a pandas column in Arrow's form. A column of mixed types becomes text."""
-    series = series.sparse.to_dense() if hasattr(series, "sparse") else series
-    try:
-        return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        return pa.array(series.astype(object).map(_cell_as_text, na_action="ignore"), from_pandas=True)
-
-
-def _cell_as_text(value: Any) -> Any:
-    """Return a cell as text, or as a list of texts if the cell holds several values."""
-    if isinstance(value, list | tuple | set | frozenset | np.ndarray):
-        return list(map(_cell_as_text, value))
-    if isinstance(value, float):
-        return label_of(value)
-    return None if value is None else str(value)
+    names = frame.column_names if isinstance(frame, pa.Table | pa.RecordBatch) else frame.columns
+    return ArrowTable(list(map(str, names)), read_batches, report)
 
 
 def _as_block(arrays: Sequence[Any], plan: Plan, first_line: int) -> Block:
     """Return arrays as a block. There is one for each of `plan.other_columns`, and then for each item column."""
     n_rows = len(arrays[0])
     item_arrays = arrays[len(plan.other_columns) :]
-    if len(item_arrays) == 1 and _is_list(item_arrays[0].type):
-        offsets, cells = _flatten_lists(item_arrays[0])
+    if len(item_arrays) == 1 and is_list(item_arrays[0].type):
+        offsets, cells = as_cells(item_arrays[0])
     else:
         offsets = np.arange(n_rows + 1) * len(item_arrays)
-        by_column = _as_column(item_arrays)
+        by_column = as_column(item_arrays)
         cells = Labels(by_column.names, by_column.ids.reshape(len(item_arrays), n_rows).T.ravel())
-    columns = {number: _as_column([array]) for number, array in zip(plan.other_columns, arrays, strict=False)}
+    columns = {number: as_column([array]) for number, array in zip(plan.other_columns, arrays, strict=False)}
     return Block(np.arange(first_line, first_line + n_rows), columns, offsets, cells)
 
 
-def _flatten_lists(lists: Any) -> tuple[Longs, Labels]:
-    """Return an array of lists as offsets and cells.
-
-    A missing list becomes one blank cell, as a blank line does. An empty list stays empty.
-    """
-    cells = _as_column([lists.flatten()])
-    sizes = np.from_dlpack(lists.value_lengths().fill_null(-1))
-    missing_at = offsets_of(np.maximum(sizes, 0))[:-1][sizes < 0]
-    return offsets_of(np.abs(sizes)), trimmed_column(
-        [*cells.names, ""], np.insert(cells.ids, missing_at, len(cells.names))
-    )
+def _check_length(column: Labels) -> None:
+    longest = max(map(len, column.names), default=0)
+    if longest > MAX_CELL_CHARACTERS:
+        raise Unreadable(f"has a value of {longest:,} characters, and the limit is {MAX_CELL_CHARACTERS:,}")
 
 
-def _as_column(arrays: Sequence[Any]) -> Labels:
-    """Return the arrays, joined end to end, as one column of trimmed text."""
-    if len({array.type for array in arrays}) > 1:
-        arrays = list(map(_as_text, arrays))
-    joined = pa.concat_arrays(arrays) if len(arrays) > 1 else arrays[0]
-    if pa.types.is_dictionary(joined.type) or pa.types.is_null(joined.type):
-        joined = _as_text(joined)
-    encoded = joined.dictionary_encode(null_encoding="encode")
-    names = [name or "" for name in _as_text(encoded.dictionary).to_pylist()]
-    return trimmed_column(names, np.from_dlpack(encoded.indices).astype(np.int32))
+def _has_lists(array: Any) -> bool:
+    return array.has_lists if isinstance(array, Unreadable) else is_list(array.type)
 
 
-def _as_text(array: Any) -> Any:
-    """Return an array as strings. A whole float such as 17.0 becomes 17, and a time that has a zone is given in UTC."""
-    if pa.types.is_dictionary(array.type):
-        array = _as_text(array.dictionary).take(array.indices)
-    elif pa.types.is_floating(array.type):
-        encoded = array.cast(pa.float64()).dictionary_encode()
-        array = pa.array(list(map(label_of, encoded.dictionary.to_pylist())), pa.string()).take(encoded.indices)
-    elif pa.types.is_timestamp(array.type) and array.type.tz:
-        from pyarrow import compute
-
-        # To print any zone, pyarrow needs the system's zone data. The values are in UTC already, so drop the zone.
-        array = compute.binary_join_element_wise(array.cast(pa.timestamp(array.type.unit)).cast(pa.string()), "Z", "")
-    return array.cast(pa.string())
-
-
-def _sample_cells(array: Any) -> list[str]:
-    """Return an array's cells as text for the table's head, with a placeholder for values that have no text."""
-    try:
-        return list(_as_column([array]))
-    except pa.ArrowException:
-        return ["(nested)"] * len(array)
-
-
-def _is_list(kind: Any) -> bool:
-    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+def _sample(array: Any, n_rows: int) -> list[str]:
+    """Return the first cells of a column for the table's head, with a placeholder if they have no text."""
+    if not isinstance(array, Unreadable):
+        with suppress(Unreadable):
+            check_type(array.type)
+            return sample_cells(array[:n_rows])
+    return ["(unreadable)"] * n_rows

@@ -1,42 +1,55 @@
-"""Reads a Parquet file as a table."""
+"""Reads a Parquet file, or a folder of them, as a table."""
 
 import tempfile
+from bisect import bisect_left
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from itertools import accumulate
+from typing import TYPE_CHECKING
 
+from fifg_stream.errors import InputError
+from fifg_stream.readers.folders import find_parts, is_parquet, name_of
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.readers.streams import Content
 from fifg_stream.readers.tables.rows import Table
 
+if TYPE_CHECKING:
+    from fifg_stream.readers.tables.arrow import Batch
+    from fifg_stream.readers.tables.parquet_file import ParquetFile
+
 
 def open_parquet(content: Content, settings: ReadSettings, report: ReadReport) -> Table:
-    """Return Parquet data as a table.
+    """Return Parquet data as a table. The parts of a folder follow each other, and their columns are matched by name.
 
     Parquet is read from its end, so data that comes from a pipe, or was compressed whole, goes to a file first.
     """
-    import pyarrow.parquet  # slow to load, so only when it is needed
+    from fifg_stream.readers.tables.arrow import ArrowTable  # pyarrow is slow to load, so only when it is needed
+    from fifg_stream.readers.tables.parquet_file import ParquetFile
 
-    from fifg_stream.readers.tables.arrow import ArrowTable
+    if content.path and content.path.is_dir():
+        parts = find_parts(content.path)
+        files = [ParquetFile(part.path, name_of(part.path), part.partitions) for part in parts]
+        report.refusal = partial(_refusal_in_part, report, files)  # type: ignore[method-assign]
+    elif content.path and is_parquet(content.path):
+        files = [ParquetFile(content.path, report.name, {})]
+    else:
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        copy.writelines(content.chunks)
+        files = [ParquetFile(copy, report.name, {})]
+    names = list(dict.fromkeys(name for file in files for name in file.column_names))
 
-    source: Any = content.path.open("rb") if content.path else None
-    if not source or source.read(4) != b"PAR1":
-        source = tempfile.TemporaryFile()  # noqa: SIM115
-        source.writelines(content.chunks)
-    try:
-        file = pyarrow.parquet.ParquetFile(source, pre_buffer=False)
-    except (pyarrow.ArrowException, OSError) as error:
-        raise report.refusal(f"it cannot be read as Parquet ({str(error).strip()})") from error
-    # pandas writes its index last. An unnamed index is dropped, and a named one goes first, as in the CSV of a frame.
-    indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-    kept = (column for column in file.schema_arrow if not column.name.startswith("__index_level_"))
-    schema = pyarrow.schema(sorted(kept, key=lambda column: column.name not in indexes))
-    if len(set(schema.names)) < len(schema.names):
-        raise report.refusal("two of its columns have the same name")
+    def read_batches(columns: list[int], n_rows: int) -> Iterator["Batch"]:
+        for file in files:
+            yield from file.batches([names[c] for c in columns], n_rows)
 
-    def read_batches(columns: list[int], n_rows: int) -> Iterator[list[Any]]:
-        names = [schema.names[c] for c in columns]
-        for batch in file.iter_batches(n_rows, columns=list(dict.fromkeys(names)), use_threads=False):
-            yield [batch.column(name) for name in names]
+    return ArrowTable(names, read_batches, report)
 
-    return ArrowTable(schema, read_batches, report)
+
+def _refusal_in_part(report: ReadReport, files: list["ParquetFile"], cause: str, line: int | None = None) -> InputError:
+    """Return a folder's error. If it is about a row of the whole table, it names the part and the row in that part."""
+    if not line:
+        return ReadReport.refusal(report, cause)
+    rows_before = [0, *accumulate(file.n_rows for file in files[:-1])]
+    number = bisect_left(rows_before, line) - 1
+    return InputError(f"{files[number].name}, row {line - rows_before[number]}: {cause}")
