@@ -64,9 +64,10 @@ def _id_of_sheet(workbook_id: str, sheet: str) -> str:
 
 def begins_with_error(name: str, earlier: StoredFile) -> InputError:
     """Return the error for a file that begins with all the bytes of a stored one, and cannot be matched with it."""
+    rest = "its new files" if Path(name).is_dir() else f"the rest (from byte {earlier.size + 1} on, under any header)"
     return InputError(
         f"{name} begins with all of {earlier.source.name}, which is counted already: first take that out with "
-        f"`fifg remove`, or add only the rest (from byte {earlier.size + 1} on, under any header)"
+        f"`fifg remove`, or add only {rest}"
     )
 
 
@@ -105,7 +106,7 @@ def find_stored(rows: dict[Source, FileRow], given: str) -> Source:
     name with no folder stands for a stored file that has it in any folder.
     """
     found = [source for source, row in rows.items() if given == row.id or Path(given) == Path(row.name)]
-    if len(found) != 1 and Path(given).is_file():
+    if len(found) != 1 and Path(given).exists():
         (file,) = find_inputs([Path(given)])
         same_content = file.source_ids(()).values() if isinstance(file, File) else ()
         found = [source for source in found or rows if source.id in same_content] or found

@@ -180,9 +180,10 @@ class LoadAndMineOptions(LoadOptions, ItemsetOptions, total=False):
 def read_settings_of(given: Mapping[str, Any]) -> ReadSettings:
     """Return the settings that some `AddOptions` come to. Raise `InputError` if they are bad or do not go together."""
     values = parse_options(given, AddOptions)
-    if len(values["time_column"]) > 2:
+    times = list(values["time_column"])
+    if len(times) > 2:
         raise InputError("--time-column can be given once, or twice for a date and a time of day")
-    values["time_column"], second_time, *_ = *values["time_column"], None, None
+    values["time_column"], second_time = [*times, None, None][:2]
 
     def of_basket_columns(suffix: str) -> dict[str, str]:
         return {name: values[name + suffix] for name in BASKET_COLUMNS if values[name + suffix] is not None}

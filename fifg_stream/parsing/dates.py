@@ -34,7 +34,7 @@ _SERIAL_DATE = re.compile(r"[2-6]\d{4}([.,]\d+)?")  # up to the year 2091
 _DAY_FRACTION = re.compile(r"0([.,]\d+)?")
 _TIME_OF_DAY = re.compile(
     r"(?:(?:1899|1900|1970)-\d\d-\d\d[t ])?"  # if it was saved as a date and a time, its day is before any sale
-    r"(\d\d?)(?::(\d\d)(?::(\d\d(?:[.,]\d+)?))?|(?=\s*[ap]))"  # the hour, which is alone only as in 9 pm
+    r"(\d\d?)(?:[:h](\d\d)(?::(\d\d(?:[.,]\d+)?))?|(?=\s*[ap]))"  # the hour, which is alone only as in 9 pm
     r"\s*(?:([ap])\.?\s?m\.?)?"
 )
 _FIRST_YEAR_OF_1900S = 80  # a year of two digits is from 1980 to 2079

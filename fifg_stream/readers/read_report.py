@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from fifg_stream.errors import InputError
 from fifg_stream.model.arrays import Longs
@@ -56,6 +56,8 @@ class ReadReport:
     def __init__(self, name: str) -> None:
         self.name = name
         self.unit = "line"  # or "row", for workbooks, Parquet and frames
+        # Gives the file that has a line and the line's number there, which differ where the input is a folder.
+        self.locate: Callable[[int], tuple[str, int]] = lambda line: (name, line)
         self.entries = 0  # all that the reader gave, including receipts that sold nothing
         self.baskets = self.items = self._baskets_with_time = 0  # only what was sold
         self.returns = LineTally()  # a table's rows that have a quantity of zero or less
@@ -102,7 +104,10 @@ class ReadReport:
 
     def refusal(self, cause: str, line: int | None = None) -> InputError:
         """Return an error that names the input, the line if one is given, and the cause."""
-        return InputError(f"{self.name}, {self.unit} {line}: {cause}" if line else f"{self.name}: {cause}")
+        if not line:
+            return InputError(f"{self.name}: {cause}")
+        name, line = self.locate(line)
+        return InputError(f"{name}, {self.unit} {line}: {cause}")
 
     def unclear(self, cause: str, *fixes: ReadSettings, line: int | None = None) -> Unclear:
         """Return a refusal that other options may lift."""

@@ -11,6 +11,7 @@ FILLED_LINE = re.compile(rb"^[ \t]*[^\s#%@].*", re.MULTILINE)  # a line that is 
 _JSON_START = re.compile(rb'\s*(\{\s*("|\}|$)|\[\s*(["{\[\]]|$|(null|-?[\d.]+)\s*[,\]]))')
 _SEQUENCE_OR_UTILITY = re.compile(rb"[-\d ]+ -1 -2\s*$|[\d ]+:[\d.]+:[\d. ]+$")  # `1 2 -1 3 -1 -2`, or `1 2:10:5 5`
 _ARFF = re.compile(rb"^@attribute\s", re.IGNORECASE | re.MULTILINE)  # SPMF has @ATTRIBUTE= with no space
+_RULE = re.compile(rb"\s*[-=]{3}[-=+|\s]*")
 _SAMPLE_BYTES = 1 << 16
 
 
@@ -33,6 +34,8 @@ def sniff_text_format(
     n_delimited = sum(bool(re.search("[,;|]", text)) for text in texts)
     if settings.is_of_table or (not by_name and 2 * n_delimited > len(lines)):
         return InputFormat.CSV
+    if any(map(_RULE.fullmatch, lines)):
+        raise report.refusal("it seems to be a printed report, with a line of dashes: export it as CSV")
     if lines and _SEQUENCE_OR_UTILITY.match(lines[0]):
         raise report.refusal("it seems to be SPMF's sequences or utilities: pass --input-format fimi if it is baskets")
     if any(is_table_with_header([text.split(delimiter) for text in texts]) for delimiter in "\t|"):

@@ -9,7 +9,7 @@ import pytest
     [
         ("run missing.dat", "cannot read missing.dat: No such file"),
         ("run baskets.dat missing.dat", "missing.dat"),
-        ("run .", "Is a directory"),
+        ("run .", "one table of Parquet files"),
         ("run sales.csv --item-column sku", "no column is named 'sku'"),
         ("run sales.csv --quantity-column qty", "need --item-column"),
         ("run sales.csv --layout item", "--item-column"),

@@ -65,6 +65,22 @@ def test_what_is_not_sales_is_refused_with_no_command(fifg, name, options, cause
     assert fifg("run", EXPORTS / name, *options).failed(2, cause)
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.csv", "Product,1001,1002\ntea,1,0\njam,1,1\n", "it has a row for each product"),
+        ("a.csv", "tea,2,jam,1\ntea,1\njam,1,oil,2,tea,1\n", "every second cell is a number"),
+        ("a.txt", "Bill  Item\n----  ----\n1001  green tea\n", "a printed report"),
+        ("a.dat", "1 0 1\n0 1 1\n", "only 0 and 1"),
+        ("a.csv", "Order ID,Date,Customer,Items\n1,2026-03-01,A,3\n2,2026-03-01,A,2\n", "No options were found"),
+        ("a.csv", "order,item,qty\n1,tea,1\n1,jam,1\n2,te", "qty, it is refused: line 4: it has 2 cells"),
+    ],
+)
+def test_other_tables_are_refused_with_the_cause(fifg, name, text, cause):
+    Path(name).write_text(text)
+    assert fifg("run", name).failed(2, cause)
+
+
 def test_every_format_points_out_labels_that_look_alike(fifg):
     Path("a.dat").write_text("tea jam\nTea jam\n")
     for path in (EXPORTS / "lookalike.jsonl", "a.dat"):
@@ -153,6 +169,24 @@ SHAPES = {
         ),
         "--basket-column transaction_id --basket-column @day --item-column product_id --time-column transaction_date",
     ),
+    "numbers that each till gives": (
+        table("Till,Receipt No,Product", ([n % 2, n // 2, item] for n, *_, item, _, _ in lines())),
+        "--basket-column 'Receipt No' --basket-column Till --item-column Product",
+    ),
+    "a customer and a date under an odd name": (
+        table("t_dat,customer_id,article_id", ([d, f"c{n % 20}", item] for n, d, *_, item, _, _ in lines())),
+        "--basket-column customer_id --basket-column @day --item-column article_id --time-column t_dat",
+    ),
+    "a footer": (
+        table("order,item,qty", [*([n, item, 1] for n, *_, item, _, _ in lines()), ["Printed on Monday"], ["x", 1]]),
+        "--basket-column order --item-column item",
+    ),
+    "rows that R has padded": (table("V1,V2,V3,V4", ([*items, "NA", "NA", "NA"][:4] for *_, items in orders())), ""),
+    "quantities before the items": (
+        listed(lambda items: "; ".join(f"{n} x {item}" if n > 1 else item for n, item in enumerate(items, 1))),
+        "--basket-column order_id --item-column items",
+    ),
+    "quantities after the items": (listed(lambda items: "|".join(f"{item} (2)" for item in items)), "--item-separator"),
     "an id for each line, and none for the receipt": (
         table(
             "transaction_id,transaction_date,transaction_time,transaction_qty,store_id,unit_price,product_detail",

@@ -1,5 +1,6 @@
 """A table's first rows as named columns, with the facts about their values that the guesses rest on."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,8 @@ from fifg_stream.parsing.quantities import parse_quantity
 from fifg_stream.readers.tables import shapes
 from fifg_stream.readers.tables.column_names import has_header_words, rank
 from fifg_stream.readers.tables.plan import Head
+
+_CURRENCIES = "$£€¥ "
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +50,21 @@ class SampleColumn:
                 last = cell
         return [slice(start, stop) for start, stop in pairwise([*starts, len(self.cells)])]
 
-    @property
+    @cached_property
     def are_numbers(self) -> bool:
         """Whether every value is a number."""
         return all(parse_quantity(value) is not None for value in self.values)
 
     @property
     def are_amounts(self) -> bool:
-        """Whether the values are numbers and some have decimals, as prices do and ids do not."""
-        return self.are_numbers and any(not value.removesuffix(".0").isdecimal() for value in self.values)
+        """Whether the values are numbers and some have decimals or a currency, as prices do and ids do not."""
+        are_numbers = all(parse_quantity(value.strip(_CURRENCIES)) is not None for value in self.values)
+        return are_numbers and any(not value.removesuffix(".0").isdecimal() for value in self.values)
+
+    @property
+    def may_number_rows(self) -> bool:
+        """Whether each row has a number of its own."""
+        return len(self.values) == len(self.cells) and self.are_numbers
 
     @property
     def are_flags(self) -> bool:
@@ -92,8 +101,16 @@ def header_row(head: Head, header_line: int | None) -> int | None:
         top = max(range(len(first_rows)), key=lambda row: (n_words[row], n_filled[row]))
     else:
         top = n_filled.index(max(n_filled))
-    has_numbers = any(parse_quantity(cell) is not None for cell in first_rows[top])
+    has_numbers = any(
+        parse_quantity(cell) is not None or (len(below) > 0 and {_form(cell)} == set(map(_form, below)) != {cell})
+        for cell, *below in zip(*head.rows[top : top + 5], strict=False)
+    )
     return top if n_words[top] or (shapes.first_row_stands_alone(head.rows[top:]) and not has_numbers) else None
+
+
+def _form(cell: str) -> str:
+    """Return a cell without the values of its digits, so that T1001 and T1002 are the same."""
+    return re.sub(r"\d+", "0", cell)
 
 
 def columns_of(header: Sequence[str] | None, body: shapes.Rows) -> list[SampleColumn]:

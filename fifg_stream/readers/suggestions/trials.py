@@ -2,9 +2,8 @@
 
 import shlex
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,29 +19,34 @@ from fifg_stream.readers.suggestions.guesses import guesses
 from fifg_stream.readers.tables.blocks import Block
 from fifg_stream.readers.tables.plan import Head, Plan
 from fifg_stream.readers.tables.rows import read_table
-from fifg_stream.readers.tables.text_rows import block_of_rows
+from fifg_stream.readers.tables.text_rows import block_of_rows, count_before_footer
 
 # Gives the start of the input, as it is read with some settings: a table's head, or the first batches of baskets.
 OpenSample = Callable[[ReadSettings, ReadReport], Head | Iterator[Baskets]]
 
 _MOST_COMMANDS = 3
-_MOST_STEPS = 4  # as for a sheet, then its columns, then the order of its dates, then the day in its key
+_MOST_STEPS = 5  # as for a sheet, its columns, the till in its key, the order of its dates, and the day in its key
 _MOST_TRIALS = 40
 _NAMES_OF_CHARACTERS = {character: name for name, character in reversed(CHARACTER_NAMES.items())}
 
 
 def with_suggestions(error: Unclear, settings: ReadSettings, open_sample: OpenSample, path: str | None) -> InputError:
     """Return the error with the options that work: as commands for the file at a path, or else as Python's keywords."""
-    working = _Trials(open_sample).that_lift(error, settings, _MOST_STEPS)
+    trials = _Trials(open_sample)
+    working = trials.that_lift(error, settings, _MOST_STEPS)
     lines = [_as_keywords(found) if path is None else _as_command(path, found) for found in working]
     lines = [line for line in dict.fromkeys(lines) if line.isprintable()][:_MOST_COMMANDS]
+    if not lines and trials.first_failure and error.advice:
+        guess, failure = trials.first_failure
+        return OptionsNeeded(f"{error}. With {shlex.join(_arguments(guess))}, it is refused:{failure.lstrip(',:')}")
     if not lines:
         return OptionsNeeded(f"{error}. {error.advice}" if error.advice else str(error))
     ending = "This works on its first rows" if len(lines) == 1 else "These work on its first rows, the likeliest first"
     return OptionsNeeded(f"{error}. {ending}:", lines)
 
 
-class _HeadTable(NamedTuple):
+@dataclass
+class _HeadTable:
     """A head as a whole `Table`."""
 
     head: Head
@@ -51,7 +55,9 @@ class _HeadTable(NamedTuple):
     def blocks(self, plan: Plan) -> Iterator[Block]:
         """Yield the head's rows from `plan.first_line` on."""
         rows = list(map(list, self.head.body(plan.first_line)))
-        yield block_of_rows(rows, self.head.lines[len(self.head.lines) - len(rows) :], plan, self.report)
+        lines = self.head.lines[len(self.head.lines) - len(rows) :]
+        n_rows = count_before_footer(rows, lines, plan)
+        yield block_of_rows(rows[:n_rows], lines[:n_rows], plan, self.report)
 
 
 class _Trials:
@@ -60,6 +66,7 @@ class _Trials:
     def __init__(self, open_sample: OpenSample) -> None:
         self._open_sample = open_sample
         self._tried: list[ReadSettings] = []
+        self.first_failure: tuple[ReadSettings, str] | None = None  # the likeliest guess that met bad data, and why
 
     def that_lift(self, error: Unclear, settings: ReadSettings, steps: int) -> list[ReadSettings]:
         """Return those of a refusal's fixes that work, or else those of the first kind of guess that has any."""
@@ -96,7 +103,8 @@ class _Trials:
             if asks_for_order and isinstance(sample, Head) and not sample.is_whole:  # later rows may well settle it
                 return [replace(found, clock=settings.clock) for found in working]
             return working
-        except InputError:
+        except InputError as error:
+            self.first_failure = self.first_failure or (settings, str(error))
             return []
 
 
@@ -136,10 +144,14 @@ def _options(settings: ReadSettings) -> list[tuple[str, str]]:
     return [(flag, _NAMES_OF_CHARACTERS.get(str(value), str(value))) for flag, value in options if value is not None]
 
 
+def _arguments(settings: ReadSettings) -> list[str]:
+    words = [word for flag, value in _options(settings) for word in (f"--{flag}", value)]
+    return [*words, "--lines"] if settings.fields.lines else words
+
+
 def _as_command(path: str, settings: ReadSettings) -> str:
-    words = ["fifg", "run", f"./{path}" if path.startswith("-") and path != "-" else path]
-    words += [word for flag, value in _options(settings) for word in (f"--{flag}", value)]
-    return shlex.join([*words, "--lines"] if settings.fields.lines else words)
+    file = f"./{path}" if path.startswith("-") and path != "-" else path
+    return shlex.join(["fifg", "run", file, *_arguments(settings)])
 
 
 def _as_keywords(settings: ReadSettings) -> str:

@@ -16,14 +16,11 @@ from fifg_stream.errors import InputError
 from fifg_stream.model.labels import Labels
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.tables.arrow_text import Unreadable, as_cells, as_column, check_type, is_list, sample_cells
-from fifg_stream.readers.tables.blocks import Block
+from fifg_stream.readers.tables.blocks import BLOCK_CELLS, Block
 from fifg_stream.readers.tables.frame_columns import frame_column
-from fifg_stream.readers.tables.plan import MAX_COLUMNS, Head, Plan
+from fifg_stream.readers.tables.plan import MAX_COLUMNS, Head, Plan, head_rows
 
 MAX_CELL_CHARACTERS = 131_072  # as in CSV
-_HEAD_CELLS = 200_000
-_HEAD_ROWS = 5000
-_BLOCK_CELLS = 1 << 21
 
 
 class Batch(NamedTuple):
@@ -75,21 +72,21 @@ class ArrowTable:
         report.unit = "row"
         rows = [[name.strip() for name in names]] if names else []
         list_columns: set[int] = set()
+        n_rows = head_rows(len(names))
         if 0 < len(names) <= MAX_COLUMNS:
-            n_rows = min(_HEAD_CELLS // len(names) + 2, _HEAD_ROWS)
             for batch in read_batches(list(range(len(names))), n_rows):
                 list_columns.update(c for c, array in enumerate(batch.arrays) if _has_lists(array))
                 count = min(batch.n_rows, n_rows + 1 - len(rows))
                 rows += map(list, zip(*(_sample(array, count) for array in batch.arrays), strict=True))
                 if len(rows) > n_rows:
                     break
-        self.head = Head(rows, list(range(len(rows))), has_names=True, list_columns=frozenset(list_columns))
+        self.head = Head(rows, list(range(len(rows))), True, frozenset(list_columns), is_whole=len(rows) <= n_rows)
 
     def blocks(self, plan: Plan) -> Iterator[Block]:
         """Yield all the rows, with the columns that the plan names."""
         wanted = [*plan.other_columns, *plan.item_columns]
         first_row = 1
-        for batch in self._read_batches(wanted, _BLOCK_CELLS // max(len(wanted), 8)):
+        for batch in self._read_batches(wanted, BLOCK_CELLS // max(len(wanted), 8)):
             if batch.n_rows:
                 try:
                     block = self._block(batch.arrays, plan, first_row)

@@ -9,6 +9,7 @@ import numpy as np
 from fifg_stream.model.arrays import Bools, Ids, Longs, offsets_of
 from fifg_stream.model.labels import LabelEncoder, Labels
 
+BLOCK_CELLS = 1 << 21  # about how many a table gives at once, unless it is text
 _STRAY_CHARACTERS = "\ufeff\x1a\0"  # left by joining files, by DOS and by fixed-width exports
 _CELLS = -1  # stands for a block's cells among its column numbers
 

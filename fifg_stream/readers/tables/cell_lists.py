@@ -7,7 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fifg_stream.parsing.quantities import parse_quantity
@@ -15,12 +15,18 @@ from fifg_stream.readers.tables import shapes
 from fifg_stream.readers.tables.column_names import DETAIL_NAMES, ITEM_NAMES, QUANTITY_NAMES, is_named, rank
 from fifg_stream.text import label_of
 
-_SEPARATORS = ("\n", "\t", "|", ";", ",")
+_SEPARATORS = ("\n", "\t", "|", ";", ",", " + ")
 # A list as JSON, Python, numpy, PostgreSQL, Spark or R writes it.
 _BRACKETED = re.compile(r"(?:frozenset\((?=\{))?(?:\[(.*)\]|\{(.*)\}\)?|c?\((.*)\))", re.DOTALL)
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_QUOTED}|[^)]*)\)")
 _HAS_KEYS = re.compile(rf"\[?\s*\{{\s*(?:{_QUOTED}|\d+)\s*:")
+# The ways in which an item of a list may come with its quantity: `2 x tea`, `tea x2` and `tea (2)`.
+_WITH_QUANTITY = [
+    re.compile(r"(?P<count>-?\d+(?:\.\d+)?) ?[xX\u00d7] (?P<item>.+)"),
+    re.compile(r"(?P<item>.+?) [xX\u00d7] ?(?P<count>-?\d+(?:\.\d+)?)"),
+    re.compile(r"(?P<item>.+?) ?\((?P<count>-?\d{1,3})\)"),
+]
 _NULLS = {"None", "null", "NULL", "nan"}
 _OBJECT_ITEM_NAMES = [*ITEM_NAMES, "name|title", "id|code"]
 _SAMPLE_CELLS = 2000
@@ -34,9 +40,26 @@ class CellLists:
     in_brackets: bool = False
     item_key: str | None = None  # if a list holds objects, the key that has the item
     quantity_key: str | None = None
+    with_quantity: re.Pattern[str] | None = None  # how an item's text includes its quantity, if it may
 
     def split(self, cell: str) -> list[str]:
         """Return a cell's items, which are not yet trimmed. Raise `ValueError` with the cause if it is a bad list."""
+        parts = self._parts(cell)
+        if self.with_quantity is None:
+            return parts
+        matches = ((self.with_quantity.fullmatch(part.strip()), part) for part in parts)
+        return _with_net_above_zero((match["item"], match["count"]) if match else (part, 1) for match, part in matches)
+
+    def fitted_to(self, cells: list[str]) -> "CellLists":
+        """Return the same with the form of its quantities, if all items have one, or some come with different ones."""
+        parts = {part for row in split_rows(filter(None, cells[:_SAMPLE_CELLS]), self) for part in row}
+        for pattern in _WITH_QUANTITY:
+            items = [match["item"] if (match := pattern.fullmatch(part)) else part for part in parts]
+            if len(set(items)) < len(items) or (parts and all(map(pattern.fullmatch, parts))):
+                return replace(self, with_quantity=pattern)
+        return self
+
+    def _parts(self, cell: str) -> list[str]:
         if self.in_brackets and (inside := _inside_brackets(cell)) is not None:
             return self._bracketed_items(cell, inside)
         if self.in_brackets and cell.startswith(("[", "{")):
@@ -74,13 +97,18 @@ class CellLists:
             lines = list(value.items())
         else:
             raise ValueError(f"has an object with no {self.item_key or 'sku, product or name'}")
-        net = Counter[str]()
-        for item, quantity in lines:
-            amount = parse_quantity(str(quantity))
-            if amount is None or not isinstance(item, str | int | float | None) or isinstance(item, bool):
-                raise ValueError("does not have items with their quantities")
-            net[label_of(item)] += amount
-        return list(+net)
+        return _with_net_above_zero(lines)
+
+
+def _with_net_above_zero(lines: Iterable[tuple[Any, Any]]) -> list[str]:
+    """Return the items that were sold, given pairs of an item and a quantity. Raise `ValueError` at any other pair."""
+    net = Counter[str]()
+    for item, quantity in lines:
+        amount = parse_quantity(str(quantity))
+        if amount is None or not isinstance(item, str | int | float | None) or isinstance(item, bool):
+            raise ValueError("does not have items with their quantities")
+        net[label_of(item)] += amount
+    return list(+net)
 
 
 def _inside_brackets(cell: str) -> str | None:
@@ -142,7 +170,7 @@ def likely_separator(cells: Collection[str], *, are_whole_baskets: bool) -> str 
     distinct = list(dict.fromkeys(filter(None, cells)))[:_SAMPLE_CELLS]
     for separator in _SEPARATORS:
         if any(separator in cell for cell in distinct):
-            parts = _Parts([[part.strip() for part in cell.split(separator)] for cell in distinct])
+            parts = _Parts(split_rows(distinct, CellLists(separator).fitted_to(distinct)))
             is_sure = parts.share_split > 1 / 4 and parts.share_moving > 1 / 2
             # Names come again and again, and whole baskets seldom do.
             seldom_repeat = 4 * len(distinct) > len(cells) and parts.share_split > 1 / 3

@@ -1,6 +1,7 @@
 """What the name of a column says about its use."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 # Words that show what a column is for, when they are in its name.
@@ -15,12 +16,12 @@ _HEADER_WORDS = BASKET_WORDS | ITEM_WORDS | QUANTITY_WORDS | NAME_WORDS | ID_WOR
 _ID = "(id|no|nr|num|number|nummer|numero|ref|reference|code|cod|codigo|key)"
 _RECEIPT = (
     f"({'|'.join(sorted(BASKET_WORDS))}|transactions|txn|trx|trans|cart|check|sale|purchase"
-    "|bon|beleg|rechnungs?|bestell(ung)?|pedido|factura|facture|commande)"
+    "|bon|beleg|rechnungs?|bestell(ung)?|pedido|factura|facture|commande|scontrino)"
 )
-_PRODUCT = "(product|item|article|artikel|produkt|producto|produto|articulo|produit)"
-_NAME = "(name|description|desc|title|detail|bezeichnung|nombre|descripcion|libelle)"
-_SHOP = "(shop|store|branch|outlet|filiale|tienda|sucursal|magasin|loja)"
-_QUANTITY = "(quantity|qty|units|menge|anzahl|cantidad|quantidade|quantite|qte)"
+_PRODUCT = "(product|item|article|artikel|produkt|producto|produto|articulo|produit|articolo|prodotto)"
+_NAME = "(name|description|desc|title|detail|bezeichnung|nombre|descripcion|libelle|designation)"
+_SHOP = "(shop|store|branch|outlet|site|filiale|tienda|sucursal|magasin|loja|negozio|winkel)"
+_QUANTITY = "(quantity|qty|units|menge|anzahl|cantidad|unidades|quantidade|quantite|quantita|qte|aantal|itemssold)"
 
 RECEIPT_NAMES = [f"{_ID}?(pos|sales)?{_RECEIPT}{_ID}?", f".*{_RECEIPT}{_ID}"]
 ITEM_NAMES = [
@@ -30,16 +31,21 @@ ITEM_NAMES = [
     f".*{_PRODUCT}s?({_ID}|{_NAME})?",
 ]
 LIST_NAMES = [*ITEM_NAMES, "(basket|cart|purchase|(order)?line|content|position)s?"]
+NOT_LIST_NAMES = [".*(tag|address|note|comment|option|categor|itemset).*"]
 PRODUCT_NAME_NAMES = [f"(line)?{_PRODUCT}{_NAME}?|{_NAME}{_PRODUCT}", _NAME]
 SHOP_NAMES = [f"{_ID}?(sales)?{_SHOP}({_ID}|name)?", f"{_SHOP}location"]
-PLACE_NAMES = ["(sales|order)?(channel|source)(name)?", f"(location|site|region|country)({_ID}|name)?"]
+PLACE_NAMES = [f"(pos)?location({_ID}|name)?", f"(sales|order)?(channel|source)({_ID}|name)?", "region|country"]
+TILL_NAMES = [f"(pos|cash)?(till|register|terminal|lane|kasse|kassa|caisse|caja|cassa)({_ID}|name)?"]
 CUSTOMER_NAMES = [f"{_ID}?(customer|member|user|client|cliente|kunden?|household|card)({_ID}|name)?"]
-QUANTITY_NAMES = [f"((line)?({_PRODUCT}|line|order|transaction|sales?|net))?{_QUANTITY}(sold|ordered|purchased)?"]
+QUANTITY_NAMES = [
+    f"((line)?({_PRODUCT}|line|order|transaction|sales?|net))?{_QUANTITY}(sold|ordered|purchased)?",
+    f"(?!.*(refunded|returned|cancel|stock|hand|inventory|ship|fulfil|per)).*{_QUANTITY}.*",
+]
 # These say something about a line or its product, and so are neither the receipt nor the product.
 DETAIL_NAMES = [
     f".*(line|lineitem|row|position|seq|sequence){_ID}?",
-    f".*({_QUANTITY}|price|preis|precio|prix|amount|value|total|cost|tax|vat|discount|weight|count$).*",
-    ".*(category|type|group|department|brand|size|status|method|currency|year|month|week|day|hour).*",
+    f".*({_QUANTITY}|price|preis|precio|prix|amount|value|total|cost|tax|vat|discount|weight|count$|sold$).*",
+    ".*(category|warehouse|type|group|department|brand|size|status|method|currency|year|month|week|day|hour).*",
 ]
 
 
@@ -54,8 +60,8 @@ def is_named(name: str, patterns: Sequence[str]) -> bool:
 
 
 def letters_of(name: str) -> str:
-    """Return the letters at the start of a name in lower case, since `ORDERDATE` does not show where its words end."""
-    return "".join(filter(str.isalpha, name[:200].lower()))
+    """Return a name's letters, in lower case and with no accents. `ORDERDATE` does not show where its words end."""
+    return "".join(filter(str.isalpha, unicodedata.normalize("NFKD", name[:200].lower())))
 
 
 def words_in(name: str) -> set[str]:

@@ -31,7 +31,7 @@ _SALE_WORD = "|".join(
 )
 _NAME_OF_SALE_DATE = re.compile(f"({_SALE_WORD})*({_DATE_WORD})({_SALE_WORD}|{_DATE_WORD})*")
 _NAME_OF_ANY_DATE = re.compile("date|time|day|hour|datum|zeit|fecha|hora|heure")
-_NAME_OF_LINE_DATE = re.compile("ship|deliver|dispatch|fulfil|due|expir|updat|modif|cancel|refund|return|birth")
+_NAME_OF_LINE_DATE = re.compile("ship|deliver|dispatch|fulfil|due|expir|updat|modif|cancel|refund|return|birth|since")
 _MAX_NAME_LETTERS = 40
 _SAMPLE_VALUES = 20
 
@@ -92,10 +92,13 @@ def names_date_of_sale(name: str) -> bool:
 
 def may_name_date(name: str) -> bool:
     """Return whether a column may hold the date of sale. `Doc Date` may, but `Ship Date` can differ for each line."""
-    letters = letters_of(name)
-    return names_date_of_sale(name) or bool(
-        _NAME_OF_ANY_DATE.search(letters) and not _NAME_OF_LINE_DATE.search(letters)
-    )
+    is_date = bool(_NAME_OF_ANY_DATE.search(letters_of(name)))
+    return names_date_of_sale(name) or (is_date and not names_date_of_line(name))
+
+
+def names_date_of_line(name: str) -> bool:
+    """Return whether a column's name says that any date in it is not that of the sale, as `Ship Date` does."""
+    return bool(_NAME_OF_LINE_DATE.search(letters_of(name)))
 
 
 def _are_mostly_read(times: Longs) -> bool:

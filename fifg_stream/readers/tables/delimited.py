@@ -18,7 +18,7 @@ from fifg_stream.readers.tables import shapes
 from fifg_stream.readers.tables.blocks import Block, trim
 from fifg_stream.readers.tables.cell_lists import likely_separator
 from fifg_stream.readers.tables.plan import Head, Plan
-from fifg_stream.readers.tables.text_rows import block_of_rows
+from fifg_stream.readers.tables.text_rows import block_of_rows, count_before_footer
 from fifg_stream.runtime.parallel import prefetch_map
 
 _HEAD_BYTES = 1 << 18
@@ -58,22 +58,28 @@ class DelimitedText:
         widths = {len(row) for row, start in zip(self.head.rows, self.head.lines, strict=True) if start >= line}
         may_be_grid = not plan.is_ragged and len(plan.header) in widths
         unfinished = b""  # the lines of a row that is still within quotes at the end of a chunk
+        held_rows: list[list[str]] = []  # the last rows so far, if they may be a footer
+        held_lines: list[int] = []
         for chunk, grid in prefetch_map(
             lambda chunk: (chunk, self._read_grid(chunk, plan) if may_be_grid and chunk else None),
             chain([first_chunk], self._chunks),
         ):
-            if grid is not None and not unfinished:
+            if grid is not None and not (unfinished or held_rows):
                 yield replace(grid, lines=grid.lines + line)
                 line += len(grid)
             elif chunk:
                 text = unfinished + chunk
                 rows, lines, unfinished = self._parse(text, line)
-                yield block_of_rows(rows, lines, plan, self._report)
+                rows, lines = held_rows + rows, held_lines + lines
+                n_rows = count_before_footer(rows, lines, plan)
+                held_rows, held_lines = rows[n_rows:], lines[n_rows:]
+                yield block_of_rows(rows[:n_rows], lines[:n_rows], plan, self._report)
                 line += text.count(b"\n") - unfinished.count(b"\n")
                 if len(unfinished) > MAX_LINE_BYTES:
                     break
         if unfinished:
             raise self._report.refusal(_BAD_QUOTES, line)
+        self._report.skip("a footer", [line for line, row in zip(held_lines, held_rows, strict=True) if any(row)])
 
     def _read_grid(self, chunk: bytes, plan: Plan) -> Block | None:
         """Read a chunk with pyarrow, numbering its lines from 0. Return None if the csv module must read it."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fifg_stream.model.arrays import Bools, Ids, Longs
+from fifg_stream.model.arrays import Bools, Longs
 from fifg_stream.model.granule_set import RaggedIds
 from fifg_stream.model.labels import Labels
 from fifg_stream.readers.read_report import ReadReport
@@ -22,26 +22,20 @@ def with_keys_filled(table: Block, plan: Plan, report: ReadReport) -> Block:
 
     A table that repeats its keys is returned as it is, because there a blank is a missing value.
     """
-    fields = {*plan.keys, *plan.basket_columns.values(), plan.clock, plan.unused_date} & table.columns.keys()
-    has_value = {number: entries_that(bool, table.columns[number]) for number in plan.keys}
-    gappy = [number for number in plan.keys if not has_value[number].all()]
+    gappy = [number for number in plan.keys if not entries_that(bool, table.columns[number]).all()]
     if not gappy:
         return table
-    has_value = {number: entries_that(bool, table.columns[number]) for number in fields}
-    is_first = np.any([has_value[number] for number in gappy], axis=0)
-    columns = dict(table.columns)
-    for number in fields:
-        if _is_written_only_on_change(columns[number].ids[is_first & has_value[number]]):
-            columns[number] = columns[number][last_true(has_value[number])]
-    first_values = np.column_stack([columns[number].ids[is_first] for number in fields])
+    of_receipt = (*plan.keys, *plan.basket_columns.values(), plan.clock, plan.unused_date)
+    is_first = np.any([entries_that(bool, table.columns[number]) for number in gappy], axis=0)
+    fields = {n: _filled_if_heading(column, is_first) for n, column in table.columns.items() if n in of_receipt}
+    first_values = np.column_stack([column.ids[is_first] for column in fields.values()])
     if not is_first.any() or 10 * len(np.unique(first_values, axis=0)) < 9 * len(first_values):
         return table
 
     first_rows = last_true(is_first)
     is_later = ~is_first & is_first[first_rows]
-    differs = is_later & np.any(
-        [has_value[number] & (columns[number].ids != columns[number].ids[first_rows]) for number in fields], axis=0
-    )
+    has_other = (entries_that(bool, column) & (column.ids != column.ids[first_rows]) for column in fields.values())
+    differs = is_later & np.any(list(has_other), axis=0)
     name = plan.header[gappy[0]]
     if 4 * np.count_nonzero(differs) > len(table):
         raise report.unclear(
@@ -52,16 +46,18 @@ def with_keys_filled(table: Block, plan: Plan, report: ReadReport) -> Block:
         return table
     if is_later.any():
         report.note(f"Rows with no {name} were taken to continue the receipt above them.")
-    sources = np.where(is_later & ~differs, first_rows, np.arange(len(table)))
-    filled = {number: columns[number][sources] for number in fields}
-    for number in gappy:  # a row that differs keeps its blank key, and is skipped
-        filled[number].ids[differs] = table.columns[number].ids[differs]
+    # A row that differs keeps its own values, and so is skipped for its blank key.
+    filled = {
+        number: Labels(column.names, np.where(differs, table.columns[number].ids, column.ids[first_rows]))
+        for number, column in fields.items()
+    }
     return replace(table, columns=table.columns | filled)
 
 
-def _is_written_only_on_change(ids: Ids) -> bool:
-    """Return whether no value follows itself, as where a report names a shop once above all its receipts."""
-    return bool((np.diff(ids) != 0).all())
+def _filled_if_heading(column: Labels, is_first: Bools) -> Labels:
+    """Fill a column's blanks from above if no value follows itself, as where a shop is named once over its receipts."""
+    has_value = entries_that(bool, column)
+    return column[last_true(has_value)] if (np.diff(column.ids[is_first & has_value]) != 0).all() else column
 
 
 def filled_within(groups: RaggedIds, column: Labels) -> Labels:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import NO_SEPARATOR, Layout, ReadSettings
@@ -11,7 +12,8 @@ from fifg_stream.readers.tables.plan import Head, Plan
 
 _START_OF_LIST = re.compile(r"""\(['"][^)]*|[\[{][^\]}]*""")
 _WITH_QUANTITY = re.compile(r"(.+?)\s*=\s*[\d.]+")
-_COLUMNS_CHECKED = 50
+_MISSING = {"NA", "N/A", "#N/A", "NULL", "null", "NaN", "nan", "None", "<NA>", "\\N"}
+_COLUMNS_CHECKED = 200
 
 
 def known_lists(cells: list[str], settings: ReadSettings) -> CellLists | None:
@@ -19,7 +21,8 @@ def known_lists(cells: list[str], settings: ReadSettings) -> CellLists | None:
     if settings.item_separator == NO_SEPARATOR:
         return None
     given = CellLists(settings.item_separator) if settings.item_separator else None
-    return bracketed_lists(cells, settings.item_separator) or given
+    lists = bracketed_lists(cells, settings.item_separator) or given
+    return lists.fitted_to(cells) if lists else None
 
 
 def with_item_cells(plan: Plan, head: Head, settings: ReadSettings, report: ReadReport) -> Plan:
@@ -35,17 +38,42 @@ def with_item_cells(plan: Plan, head: Head, settings: ReadSettings, report: Read
             raise report.unclear("its items are in lists, which take no --quantity-column or --name-column")
         if lists and lists.item_key:
             report.note(f"The items are the {lists.item_key!r} of each object in the lists.")
+        if lists and lists.with_quantity:
+            report.note("The numbers beside the items in the lists were taken for their quantities.")
         return replace(plan, layout=Layout.BASKET, lists=lists)
     if settings.item_separator != NO_SEPARATOR:
         if len(columns) == 1 and not any(any(row[len(plan.header) :]) for row in body):
             _refuse_lists(columns[0], plan, body, settings, report)
         _refuse_parts_of_lists([cell for cells in columns for cell in cells], report)
-    if plan.layout is Layout.BASKET and len(columns) > 1:
-        for number, cells in zip(plan.item_columns, columns, strict=False):
-            may_be_ids = shapes.are_numbered(plan.header) and shapes.all_have_digits(filter(None, cells))
-            if shapes.is_yes_and_no(cells) and not may_be_ids:
-                raise report.unclear(f"the column {plan.header[number]!r} holds true and false, which are not items")
-    return plan
+    if plan.layout is Layout.ITEM or len(columns) == 1:
+        return plan
+    _refuse_other_values(columns, plan, report)
+    padding = _padding(columns)
+    if padding:
+        report.note(f"{padding!r} at the end of a row was taken for padding, and not for an item.")
+    return replace(plan, padding=padding)
+
+
+def _refuse_other_values(columns: list[list[str]], plan: Plan, report: ReadReport) -> None:
+    """Raise `InputError` if the rows of baskets have flags or quantities among their items."""
+    are_numbers = [all(map(str.isdecimal, filter(None, cells))) for cells in columns]
+    for number, cells, is_numbers in zip(plan.item_columns, columns, are_numbers, strict=False):
+        if shapes.is_yes_and_no(cells) and not (is_numbers and shapes.are_numbered(plan.header)):
+            raise report.unclear(f"the column {plan.header[number]!r} holds true and false, which are not items")
+    if len(columns) > 3 and all(are_numbers[1::2]) and not any(are_numbers[::2]) and any(columns[3]):
+        raise report.refusal("every second cell is a number, as in tea,2,jam,1: pass --ignore-column for each of them")
+
+
+def _padding(columns: list[list[str]]) -> str | None:
+    """Return the word for a missing value, if one fills up the rows to the same length and is nowhere else."""
+    word = next((cell for cell in columns[-1] if cell in _MISSING), None)
+    is_only_at_ends = word not in columns[0] and all(
+        second == word
+        for left, right in pairwise(columns)
+        for first, second in zip(left, right, strict=True)
+        if first == word
+    )
+    return word if is_only_at_ends and all(columns[-1]) else None
 
 
 def _refuse_lists(cells: list[str], plan: Plan, body: shapes.Rows, settings: ReadSettings, report: ReadReport) -> None:

@@ -15,15 +15,18 @@ from fifg_stream.readers.settings import DAY_KEY, ColumnNames, Layout, ReadSetti
 from fifg_stream.readers.tables import shapes
 from fifg_stream.readers.tables.cell_lists import split_rows
 from fifg_stream.readers.tables.column_names import (
+    ITEM_NAMES,
     QUANTITY_WORDS,
     has_header_words,
     is_header_row,
     is_id_name,
+    is_named,
     words_in,
 )
 from fifg_stream.readers.tables.date_columns import with_date_columns
 from fifg_stream.readers.tables.item_cells import known_lists, with_item_cells
 from fifg_stream.readers.tables.plan import MAX_COLUMNS, Head, Plan, find_column
+from fifg_stream.readers.tables.reused_keys import refuse_keys_of_several_tills
 from fifg_stream.readers.tables.totals import total_columns, with_margin, without_totals
 
 _COLUMNS_SHOWN = 30
@@ -40,7 +43,9 @@ def make_plan(head: Head, settings: ReadSettings, report: ReadReport) -> Plan:
     plan = with_item_cells(plan, head, settings, report)
     if plan.layout is Layout.ITEM:
         _check_item_rows(plan, report)
-    return with_margin(with_date_columns(plan, head, settings, report), head)
+    plan = with_date_columns(plan, head, settings, report)
+    refuse_keys_of_several_tills(plan, head, settings, report)
+    return with_margin(plan, head)
 
 
 def _plan_columns(head: Head, settings: ReadSettings, report: ReadReport) -> Plan:
@@ -75,6 +80,8 @@ def _plan_columns(head: Head, settings: ReadSettings, report: ReadReport) -> Pla
         raise report.unclear(f"{first} does not seem to hold items: pass it as --basket-column or --ignore-column")
     if by_row is None:
         raise _unclear(plan.header, report, _NAME_COLUMNS)
+    if by_row.index is not None and is_named(plan.header[by_row.index], ITEM_NAMES[:-1]):
+        raise report.refusal("it has a row for each product: swap its rows and columns, so that a row is a basket")
     if by_row.index is not None and plan.header[by_row.index]:
         report.note(f"The column {plan.header[by_row.index]!r} was taken to number the rows, and not for items.")
     if by_row.layout is Layout.BASKET and top is not None and not (head.has_names or settings.header_line):
@@ -143,7 +150,8 @@ def _check_rows_are_baskets(head: Head, settings: ReadSettings, report: ReadRepo
         # The message names the last of the odd rows, since titles come before a header.
         while top < shapes.likely_header(rows) and rows[top][0] and shapes.first_row_is_odd(rows[top + 1 :]):
             top += 1
-        if sum(has_header_words([cell]) for cell in rows[top]) > 1:
+        is_over_columns = len(rows) > top + 3 and shapes.has_columns(rows[top + 1 :])
+        if is_over_columns or sum(has_header_words([cell]) for cell in rows[top]) > 1:
             raise _unclear(rows[top], report, _NAME_COLUMNS)
         raise _unclear(rows[top], report, f"{report.unit} {head.lines[top]} may be a header or a title")
     if not (settings.layout or lists) and shapes.has_columns(rows):

@@ -7,7 +7,6 @@ from functools import partial
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
-from fifg_stream.errors import InputError
 from fifg_stream.readers.folders import find_parts, is_parquet, name_of
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import ReadSettings
@@ -30,7 +29,7 @@ def open_parquet(content: Content, settings: ReadSettings, report: ReadReport) -
     if content.path and content.path.is_dir():
         parts = find_parts(content.path)
         files = [ParquetFile(part.path, name_of(part.path), part.partitions) for part in parts]
-        report.refusal = partial(_refusal_in_part, report, files)  # type: ignore[method-assign]
+        report.locate = partial(_locate, files)
     elif content.path and is_parquet(content.path):
         files = [ParquetFile(content.path, report.name, {})]
     else:
@@ -46,10 +45,8 @@ def open_parquet(content: Content, settings: ReadSettings, report: ReadReport) -
     return ArrowTable(names, read_batches, report)
 
 
-def _refusal_in_part(report: ReadReport, files: list["ParquetFile"], cause: str, line: int | None = None) -> InputError:
-    """Return a folder's error. If it is about a row of the whole table, it names the part and the row in that part."""
-    if not line:
-        return ReadReport.refusal(report, cause)
+def _locate(files: list["ParquetFile"], row: int) -> tuple[str, int]:
+    """Return the part that has a row of the whole table, and the row's number in that part."""
     rows_before = [0, *accumulate(file.n_rows for file in files[:-1])]
-    number = bisect_left(rows_before, line) - 1
-    return InputError(f"{files[number].name}, row {line - rows_before[number]}: {cause}")
+    number = bisect_left(rows_before, row) - 1
+    return files[number].name, row - rows_before[number]

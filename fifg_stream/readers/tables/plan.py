@@ -10,6 +10,8 @@ from fifg_stream.readers.settings import Layout
 from fifg_stream.readers.tables.cell_lists import CellLists
 
 MAX_COLUMNS = 100_000
+_HEAD_CELLS = 200_000
+_HEAD_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class Head:
         return [row for row, line in zip(self.rows, self.lines, strict=True) if line >= first_line]
 
 
+def head_rows(n_columns: int) -> int:
+    """Return how many rows make the head of a table that is not text."""
+    return min(_HEAD_CELLS // max(n_columns, 1) + 2, _HEAD_ROWS)
+
+
 @dataclass(frozen=True)
 class Plan:
     """Where a table's data begins, and what each column is for. Columns are numbered from 0."""
@@ -37,6 +44,7 @@ class Plan:
     item_columns: list[int] = field(default_factory=list)
     is_ragged: bool = False  # whether a row may have any length, and cells past the header are items too
     lists: CellLists | None = None  # how the text of a cell holds several items, if it does
+    padding: str | None = None  # a word such as NA that fills up short rows, and is no item
     keys: tuple[int, ...] = ()  # rows that agree in these columns are one basket
     is_keyed_by_day: bool = False  # whether they must also be of one day
     basket_columns: Mapping[str, int] = field(default_factory=dict)  # keyed by the names in `model/columns.py`

@@ -1,10 +1,11 @@
-"""Deals with receipt numbers that are used again on another day, as where a till starts from 1 each morning.
+"""Deals with receipt numbers that are used again, as where each till starts from 1 each morning.
 
 Gathering such rows by their key alone would make one basket of several sales, in which a return could cancel another
-customer's purchase. So the table is refused, unless the key includes the day or the user wants them merged.
+customer's purchase. So the table is refused, unless the key tells them apart or the user wants them merged.
 """
 
 import shlex
+from collections import Counter
 from datetime import tzinfo
 
 import numpy as np
@@ -18,16 +19,45 @@ from fifg_stream.model.times import DAY_MS
 from fifg_stream.parsing.dates import with_date_order
 from fifg_stream.parsing.settings import TimeFormat
 from fifg_stream.readers.read_report import ReadReport
-from fifg_stream.readers.settings import DAY_KEY, ReadSettings
+from fifg_stream.readers.settings import DAY_KEY, Layout, ReadSettings
+from fifg_stream.readers.tables import shapes
 from fifg_stream.readers.tables.blocks import Block
+from fifg_stream.readers.tables.column_names import SHOP_NAMES, TILL_NAMES, is_named
 from fifg_stream.readers.tables.date_columns import names_date_of_sale, possible_times
 from fifg_stream.readers.tables.first_rows import last_true
-from fifg_stream.readers.tables.plan import Plan
+from fifg_stream.readers.tables.plan import Head, Plan, find_column
 from fifg_stream.readers.tables.row_times import BLANK_TIME, local_days, times_of_day
 from fifg_stream.text import counted, first_few
 
 _HOUR_MS = DAY_MS // 24
 _REFUSED_MS = 12 * _HOUR_MS  # rows on different days that are less far apart may be one receipt of a night shift
+
+
+def refuse_keys_of_several_tills(plan: Plan, head: Head, settings: ReadSettings, report: ReadReport) -> None:
+    """Raise `InputError` if many of the first keys are each at several shops or tills, by a column that is not used."""
+    if plan.layout is not Layout.ITEM or settings.on_conflict == OnConflict.MERGE:
+        return
+    body = head.body(plan.first_line)
+    given = settings.columns
+    used = {number for name in given.named for number in find_column(plan.header, name)}
+    parts = [shapes.column(body, number) for number in (*plan.keys, *plan.label_columns.values())]
+    if (date := plan.basket_columns.get(TIME, plan.unused_date)) is not None:
+        parts.append([cell[: len("2026-03-01")] for cell in shapes.column(body, date)])
+    keys = [key if key[0] else None for key in zip(*parts, strict=True)]
+    for number, name in enumerate(plan.header):
+        if number in used or not is_named(name, [*SHOP_NAMES, *TILL_NAMES]):
+            continue
+        pairs = {(key, place) for key, place in zip(keys, shapes.column(body, number), strict=True) if key and place}
+        n_places = Counter(key for key, _ in pairs)
+        if 5 * sum(count > 1 for count in n_places.values()) > len(n_places):
+            is_segment = SEGMENT not in given.basket_columns and is_named(name, SHOP_NAMES)
+            raise report.unclear(
+                f"rows that differ in the column {name!r} share a key. If each numbers its own receipts, add it as "
+                f"--{'segment' if is_segment else 'basket'}-column. If they are one receipt, add it as --ignore-column",
+                settings.with_columns(basket_columns={**given.basket_columns, SEGMENT: name})
+                if is_segment
+                else settings.with_columns(basket=(*given.basket, name)),
+            )
 
 
 def receipt_days(groups: RaggedIds, row_times: Longs, zone: tzinfo) -> Longs:

@@ -129,6 +129,8 @@ def _with_items_as_cells(block: Block, plan: Plan, report: ReadReport) -> Block:
         block = _with_lists_split(block, plan.lists, report) if plan.lists else block
         _refuse_rounded_ids(block.cells, block.line_of_cell, report)
         is_item = entries_that(bool, block.cells)
+        if plan.padding:
+            is_item &= ~block.cells.equals(plan.padding)
         items = block.cells[is_item]
     segments = {number: _with_plain_labels(block.columns[number]) for number in plan.label_columns.values()}
     return Block(block.lines, block.columns | segments, offsets_of(is_item)[block.offsets], _with_plain_labels(items))

@@ -11,6 +11,8 @@ from fifg_stream.readers.tables.blocks import Block, column_of, trim
 from fifg_stream.readers.tables.plan import Plan
 from fifg_stream.readers.tables.totals import is_total
 
+_MOST_FOOTER_ROWS = 6
+
 
 def block_of_rows(rows: list[list[str]], lines: list[int], plan: Plan, report: ReadReport) -> Block:
     """Return rows as a block. A row that is shorter than the header is padded with blank cells, in place."""
@@ -28,6 +30,21 @@ def block_of_rows(rows: list[list[str]], lines: list[int], plan: Plan, report: R
     columns = {number: column_of([row[number] for row in rows]) for number in plan.other_columns}
     cells = column_of(list(chain.from_iterable(item_cells)))
     return Block(np.array(lines, np.int64), columns, offsets_of(list(map(len, item_cells))), cells)
+
+
+def count_before_footer(rows: list[list[str]], lines: list[int], plan: Plan) -> int:
+    """Return how many rows come before some last ones that are too short to be sales, such as `Printed on Monday`.
+
+    A footer begins with a line of words, or else after a blank line. So a row that was only cut short is not one.
+    """
+    start = len(rows)
+    while start > max(len(rows) - _MOST_FOOTER_ROWS, 0) and len(rows[start - 1]) <= plan.last_needed_column:
+        start -= 1
+    if plan.is_ragged or not any(rows[start:]):
+        return len(rows)
+    follows_blank = not rows[start] or (start > 0 and lines[start] > lines[start - 1] + 1)
+    is_words = len(rows[start]) == 1 and " " in rows[start][0].strip()
+    return start if follows_blank or is_words else len(rows)
 
 
 def _check_width(row: list[str], line: int, plan: Plan, report: ReadReport) -> None:

@@ -33,7 +33,11 @@ def without_totals(head: Head) -> Head:
 
 
 def _is_row_of_totals(cells: list[str]) -> bool:
-    return len(cells) > 1 and is_total(cells[0]) and shapes.all_have_digits(cells[1:])
+    return (
+        len(cells) > 1
+        and bool(is_total(cells[0]) or _TOTAL_OF_KEY.fullmatch(cells[0]))
+        and shapes.all_have_digits(cells[1:])
+    )
 
 
 def with_margin(plan: Plan, head: Head) -> Plan:
@@ -64,9 +68,8 @@ def total_columns(header: list[str], body: shapes.Rows, columns: list[int]) -> l
 def total_rows(block: Block, plan: Plan) -> Bools:
     """Return which rows are totals, in a block whose cells are items. If the plan has keys, it is the whole table."""
     found = np.zeros(len(block), np.bool_)
-    for number in {*plan.keys, *plan.time_columns, plan.index, plan.margin} & block.columns.keys():
-        column = block.columns[number]
-        if _may_have_totals(column):
+    for number, column in block.columns.items():
+        if number in (*plan.keys, *plan.time_columns, plan.index, plan.margin) and _may_have_totals(column):
             found |= _totals_in_key(column) if number in plan.keys else entries_that(is_total, column)
     if not _may_have_totals(block.cells) or plan.layout is Layout.ONEHOT:
         return found
@@ -80,7 +83,8 @@ def total_rows(block: Block, plan: Plan) -> Bools:
     has_key = entries_that(bool, key)
     is_on_most = 2 * np.count_nonzero(has_word) > np.count_nonzero(has_key & np.r_[True, np.diff(key.ids) != 0])
     is_last = np.arange(len(block)) == len(block) - 1
-    return found | (has_word & (is_on_most | (is_last & ~has_key)))
+    found |= has_word & (is_on_most | (is_last & ~has_key))
+    return found
 
 
 def _totals_in_key(key: Labels) -> Bools:

@@ -14,14 +14,12 @@ from fifg_stream.model.labels import LabelEncoder, Labels
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import ReadSettings
 from fifg_stream.readers.streams import Content
-from fifg_stream.readers.tables.blocks import Block, entries_that, trimmed_column
-from fifg_stream.readers.tables.plan import Head, Plan
+from fifg_stream.readers.tables.blocks import BLOCK_CELLS, Block, entries_that, trimmed_column
+from fifg_stream.readers.tables.plan import Head, Plan, head_rows
+from fifg_stream.readers.tables.shapes import MAX_TITLE_ROWS
 
 _BASE_MEMORY = 512 << 20
 _MEMORY_PER_BYTE = 200  # of the file; an ordinary export needs under 40
-_HEAD_ROWS = 5000
-_HEAD_CELLS = 200_000
-_BLOCK_CELLS = 1 << 21
 _SHEETS_SHOWN = 10
 
 
@@ -45,7 +43,7 @@ class Sheet:
         for column in self._columns:
             is_filled |= entries_that(bool, column)
         filled = np.flatnonzero(is_filled)
-        shown = filled[: min(_HEAD_ROWS, _HEAD_CELLS // max(len(self._columns), 1) + 60)]
+        shown = filled[: MAX_TITLE_ROWS + head_rows(len(self._columns))]
         rows = list(map(list, zip(*(column[shown] for column in self._columns), strict=True)))
         self.head = Head(rows, (shown + 1).tolist(), is_whole=len(shown) == len(filled))
 
@@ -53,7 +51,7 @@ class Sheet:
         """Yield the rows from `plan.first_line` on, with the columns that the plan names."""
         encoder = LabelEncoder()
         item_ids = [encoder.recode(self._columns[number]) for number in plan.item_columns]
-        step = _BLOCK_CELLS // len(item_ids)
+        step = BLOCK_CELLS // len(item_ids)
         for start in range(plan.first_line - 1, self._n_rows, step):
             rows = slice(start, min(start + step, self._n_rows))
             lines = np.arange(rows.start, rows.stop) + 1
