@@ -28,8 +28,8 @@ _WORKBOOK_ROWS = 500_000
 _COLUMNS = ("--basket-column", "InvoiceNo", "--item-column", "StockCode", "--quantity-column", "Quantity")
 
 
-def _ours(path: Path) -> Ran:
-    return run(FIFG, "run", path, *_COLUMNS, "--min-support", "1%", "--format", "fimi")
+def _ours(path: Path, threshold: str = "--min-support=1%") -> Ran:
+    return run(FIFG, "run", path, *_COLUMNS, threshold, "--format", "fimi")
 
 
 def online_retail(folder: Path) -> None:
@@ -62,12 +62,13 @@ def workbook(folder: Path) -> None:
     lines.to_csv(as_csv := folder / "whole.csv", index=False)
     lines.to_excel(whole := folder / "whole.xlsx", index=False, engine="xlsxwriter")
     lines.head(_WORKBOOK_ROWS // 10).to_excel(tenth := folder / "tenth.xlsx", index=False, engine="xlsxwriter")
-    expected = itemset_lines(_ours(as_csv))
+    top = partial(_ours, threshold="--top=100")
+    expected = itemset_lines(top(as_csv))
     engines = (partial(run, sys.executable, "-c", _READ_EXCEL, whole, engine) for engine in ("openpyxl", "calamine"))
-    ours, usual, fastest, small = in_turn(3, partial(_ours, whole), *engines, partial(_ours, tenth))
+    ours, usual, fastest, small = in_turn(3, partial(top, whole), *engines, partial(top, tenth))
     require_equal("the workbook and its CSV", itemset_lines(ours), expected)
     require_equal("the rows that pandas read", int(usual.output), int(fastest.output), _WORKBOOK_ROWS)
-    work, ratio = f"`fifg run`, a workbook of {_WORKBOOK_ROWS:,} rows, 1%", usual.seconds / ours.seconds
+    work, ratio = f"`fifg run`, a workbook of {_WORKBOOK_ROWS:,} rows", usual.seconds / ours.seconds
     print_row(
         [
             work,
