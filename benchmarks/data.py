@@ -91,7 +91,7 @@ class Numbered:
     items: Ids
 
     @staticmethod
-    def of(batches: Iterable[Baskets]) -> "Numbered":
+    def of(batches: Iterable[Baskets]) -> Numbered:
         """Return all the baskets of some batches, whose labels must be whole numbers."""
         sizes, items = [], []
         for batch in batches:
@@ -102,7 +102,7 @@ class Numbered:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def last(self, n: int) -> "Numbered":
+    def last(self, n: int) -> Numbered:
         """Return the last `n` baskets."""
         offsets = self.offsets[-n - 1 :]
         return Numbered(offsets - offsets[0], self.items[offsets[0] :])
@@ -111,4 +111,4 @@ class Numbered:
         """Return each basket as a list of Python integers."""
         flat = np.arange(self.items.max() + 1).astype(object)[self.items].tolist()  # one object for each item
         bounds = self.offsets.tolist()
-        return list(map(flat.__getitem__, map(slice, bounds, bounds[1:])))
+        return list(map(flat.__getitem__, map(slice, bounds, bounds[1:], strict=False)))

@@ -27,7 +27,7 @@ class LoadSummary:
         """Say what became of the input's receipts, and warn if some may be stored already and could not be matched."""
         if not admission.has_ids:
             return
-        tallied = Tallied(*map(operator.sub, total_tallies(self._db), self._tallied_before))
+        tallied = Tallied(*map(operator.sub, total_tallies(self._db), self._tallied_before, strict=True))
         outcomes = [
             (count, noun, sentence)
             for count, noun, sentence in (

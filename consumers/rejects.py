@@ -54,7 +54,7 @@ def group_by_reason(values: Iterable[bytes | None]) -> list[RejectGroup]:
     for value in values:
         try:
             reject = decoder.decode(value or b"")
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             foreign += 1
             continue
         identity = hash((reject.topic, reject.partition, reject.offset, reject.index, reject.original))

@@ -4,13 +4,10 @@ import gc
 import logging
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from fifg_stream.errors import FifgError, TransientError, UnexplainedError
 from fifg_stream.runtime.metrics import ServiceMetrics
 from fifg_stream.runtime.progress import StopFlag
-
-Value = TypeVar("Value")
 
 _FIRST_BACKOFF_S = 0.25
 _LONGEST_BACKOFF_S = 2
@@ -35,7 +32,7 @@ class IntervalTimer:
         return True
 
 
-def run_with_retries(attempt: Callable[[], Value], stop: StopFlag, metrics: ServiceMetrics) -> Value | None:
+def run_with_retries[Value](attempt: Callable[[], Value], stop: StopFlag, metrics: ServiceMetrics) -> Value | None:
     """Return what `attempt` returns, calling it again after each transient error. Return None if stopped first.
 
     This is a service's only way to recover: each attempt starts afresh from what was committed.

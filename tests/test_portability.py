@@ -16,7 +16,7 @@ from fifg_stream.store.sqlite.database import open_store
 from fifg_stream.store.sqlite.snapshot import SqliteSnapshot, SqliteStore
 from fifg_stream.store.sqlite.writer import set_names
 
-# Windows has none of these, and its `select` takes only sockets.
+# Windows has none of these. Its `select` takes only sockets, and its folders cannot be opened.
 WITHOUT_UNIX = """
 import os, select, signal, sys, time
 
@@ -32,6 +32,7 @@ for module, names in (
     for name in names.split():
         vars(module).pop(name, None)
 select.select = None
+os.supports_dir_fd.clear()
 """
 EVERY_FILE_COMMAND = """
 import fifg_stream

@@ -53,7 +53,7 @@ def choose_decoding(kafka: KafkaSettings, url: str | None, *, reads_keys: bool) 
     return Decoding(Decoders(decoder), partial(_fetch_schemas, decoder, reads_keys))
 
 
-def _fetch_schemas(decoder: "RegistryDecoder", reads_keys: bool, polled: PolledRecords) -> None:
+def _fetch_schemas(decoder: RegistryDecoder, reads_keys: bool, polled: PolledRecords) -> None:
     records = [record for part in polled.values() for record in part if isinstance(record, Record)]
     keys = [record.key for record in records] if reads_keys else []
     decoder.start_batch([record.value for record in records] + keys)

@@ -30,7 +30,7 @@ class RoundResult:
     baskets: int
 
     @staticmethod
-    def of(rounds: dict[str | None, Round]) -> "RoundResult":
+    def of(rounds: dict[str | None, Round]) -> RoundResult:
         """Encode what `Rounds.mine` returned."""
         mined_ms = now_ms()
         records = {segment: result_record(mined.itemsets, mined.rules, mined_ms) for segment, mined in rounds.items()}
@@ -72,7 +72,7 @@ class MiningProcess:
         self._started_s = None
         try:
             outcome: RoundResult | FifgError = self._pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self._process.join()
             raise FifgError(f"the mining process {_describe_exit(self._process.exitcode or 0)}") from None
         if isinstance(outcome, FifgError):

@@ -61,7 +61,7 @@ class Rules:
             "consequent_count": rule_counts[2],
         }
 
-    def best(self, sort: Sort, k: int | None) -> "Rules":
+    def best(self, sort: Sort, k: int | None) -> Rules:
         """Return the k best rules by one measure, or all of them in that order if k is None.
 
         Rules are made in order of falling support, which therefore settles ties under any other measure.

@@ -6,7 +6,7 @@ from dataclasses import fields
 from datetime import UTC, tzinfo
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from fifg_stream.errors import FifgError, InputError
 from fifg_stream.mining.query import Measure
@@ -18,11 +18,10 @@ from fifg_stream.readers.lists import to_lists
 if TYPE_CHECKING:
     import pandas as pd
 
-Row = TypeVar("Row")
 _ROWS_SHOWN = 5
 
 
-class Answer(Generic[Row]):
+class Answer[Row]:
     """The answer to a question. Iterate over it to get its rows."""
 
     def __init__(self, row_class: Callable[..., Row], table: ResultTable | FoundItemsets, zone: tzinfo) -> None:
@@ -70,7 +69,7 @@ class Answer(Generic[Row]):
 
         write_workbook(Path(path), {None: self._table}, self._zone)
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """Return the rows as a pandas frame, in which a list of items is a tuple."""
         try:
             import pandas as pd
@@ -99,7 +98,7 @@ class Itemsets(Answer[Itemset]):
             return to_lists(result.itemsets, result.labels)
         return to_lists(result.found, result.all_labels)
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """Return the rows as a frame that begins with `support` and `itemsets`, as mlxtend's functions take it."""
         frame = super().to_pandas()
         frame.insert(0, "itemsets", frame["items"].astype(object).map(frozenset))

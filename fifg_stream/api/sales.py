@@ -81,13 +81,13 @@ class Sales:
         with self._writing():
             return remove_files(self._db, [os.fspath(file)])
 
-    def select(self, **options: Unpack[SelectionOptions]) -> "Sales":
+    def select(self, **options: Unpack[SelectionOptions]) -> Sales:
         """Return just some of the store's baskets. The new selection replaces any earlier one."""
         request = selection_request_of(checked_keywords(options, SelectionOptions))
         view = self._scope().view
         return Sales(self._db, lambda: Scope(view, request.at(now_ms()), request.zone))
 
-    def by_segment(self) -> Iterator[tuple[str, "Sales"]]:
+    def by_segment(self) -> Iterator[tuple[str, Sales]]:
         """Yield each segment's name and its baskets, in text order.
 
         Ask about each segment before you take the next, and they will all share one pass over the store.

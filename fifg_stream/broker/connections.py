@@ -56,7 +56,7 @@ class NetworkClient(KafkaNetClient):  # type: ignore[misc]
         """
         try:
             return bool(super().await_ready(node_id, timeout_ms))
-        except (errors.KafkaConnectionError, errors.UnknownBrokerIdError):
+        except errors.KafkaConnectionError, errors.UnknownBrokerIdError:
             self.cluster.request_update()
             time.sleep(RETRY_MS / 1000)  # the producer asks again at once
             return False

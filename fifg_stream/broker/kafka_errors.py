@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from kafka import errors
 
 from fifg_stream.errors import FifgError, NotAllowed, TransientError, UnexplainedError
-
-Value = TypeVar("Value")
 
 # A retry with new clients can get past these errors. Any error that is in neither this list nor the next would only
 # happen again, so it stops the command.
@@ -94,7 +92,7 @@ def raise_for_code(code: int, *details: Any, unless: Any = None) -> None:
         raise kind(*details)
 
 
-def start_in_background(call: Callable[[], Value]) -> Future[Value]:
+def start_in_background[Value](call: Callable[[], Value]) -> Future[Value]:
     """Start a call in a thread that the process does not wait for when it exits, and return the call's future."""
     outcome: Future[Value] = Future()
 
@@ -108,7 +106,7 @@ def start_in_background(call: Callable[[], Value]) -> Future[Value]:
     return outcome
 
 
-def call_with_timeout(seconds: float, action: KafkaAction, call: Callable[[], Value]) -> Value:
+def call_with_timeout[Value](seconds: float, action: KafkaAction, call: Callable[[], Value]) -> Value:
     """Return what `call` returns, with Kafka's errors translated. Raise `TransientError` if it takes over `seconds`.
 
     Several of kafka-python's calls block for as long as the broker is down. Such a call is left running in its thread.

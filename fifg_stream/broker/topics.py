@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from kafka import OffsetAndMetadata, OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
@@ -14,8 +14,6 @@ from fifg_stream.broker.kafka_errors import KafkaAction, call_with_timeout, rais
 from fifg_stream.broker.settings import KafkaSettings
 from fifg_stream.errors import FifgError, NotAllowed, TransientError
 from fifg_stream.model.source import MAX_RECORD_BASKETS, Source, offset_and_index, position
-
-Value = TypeVar("Value")
 
 _METADATA_DELAY_S = 1  # how long one broker may take to learn what another knows
 _NO_TOPIC_IDS = (
@@ -64,7 +62,7 @@ class TopicAdmin:
         self._group = settings.group
         self._group_action = KafkaAction(f"asking about group {settings.group}", group=settings.group)
 
-    def ask(self, action: KafkaAction, call: Callable[[Any], Value]) -> Value:
+    def ask[Value](self, action: KafkaAction, call: Callable[[Any], Value]) -> Value:
         """Return `call(client)`, where `client` is kafka-python's admin client. `call` may run more than once."""
         deadline_s = time.monotonic() + self._timeouts.failover_s
         while True:

@@ -113,7 +113,7 @@ def repair(
 
 
 @contextmanager
-def _open_existing_topics(kafka: KafkaSettings) -> Iterator["TopicAdmin"]:
+def _open_existing_topics(kafka: KafkaSettings) -> Iterator[TopicAdmin]:
     """Connect for the length of a block. Raise `InputError` if there is no transaction topic and no granule topic."""
     from fifg_stream.broker.topics import open_topic_admin
 
@@ -124,7 +124,7 @@ def _open_existing_topics(kafka: KafkaSettings) -> Iterator["TopicAdmin"]:
         yield cluster
 
 
-def _skip_in_store(kafka: KafkaSettings, cluster: "TopicAdmin", store: Path, dry_run: bool) -> list[Gap]:
+def _skip_in_store(kafka: KafkaSettings, cluster: TopicAdmin, store: Path, dry_run: bool) -> list[Gap]:
     """Accept the gaps that a worker of this store would meet, and return them. A dry run uses a temporary copy."""
     from fifg_stream.consumers.recovery import is_fed_by, skip_in_store
 
@@ -139,7 +139,7 @@ def _skip_in_store(kafka: KafkaSettings, cluster: "TopicAdmin", store: Path, dry
         return skip_in_store(kafka, target, cluster, stack.enter_context(progress_bar()))
 
 
-def _describe_topic(cluster: "TopicAdmin", name: str) -> dict[str, Any]:
+def _describe_topic(cluster: TopicAdmin, name: str) -> dict[str, Any]:
     """Return what `fifg topics` shows of a topic. For one that is missing or hidden, that is only "exists".
 
     A value is None if the access rules hide it, or a partition has no leader. "records" counts offsets, so it includes

@@ -45,7 +45,7 @@ class OptionGroup:
         }
         return self.build(**arguments)
 
-    def _members(self) -> "dict[str, Parameter | OptionGroup | Declared]":
+    def _members(self) -> dict[str, Parameter | OptionGroup | Declared]:
         """Return each parameter of `build` by name, or the group that it stands for."""
         return {name: _group_of(parameter) or parameter for name, parameter in signature(self.build).parameters.items()}
 

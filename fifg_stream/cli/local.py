@@ -113,7 +113,7 @@ def run(
 @contextmanager
 def _opened_to_fill(
     store: Path | None, settings: GranuleSettings, options: Given
-) -> Iterator[tuple[Database, "EmbeddedPipeline", "StoreView"]]:
+) -> Iterator[tuple[Database, EmbeddedPipeline, StoreView]]:
     """Open or create a store for the length of a block. Yield it with a pipeline to fill it and a view to ask it."""
     from fifg_stream.consumers.embedded import EmbeddedPipeline
     from fifg_stream.questions.scope import StoreView
@@ -127,7 +127,7 @@ def _opened_to_fill(
         yield db, EmbeddedPipeline(db, settings, progress), StoreView(SqliteStore(db), progress)
 
 
-def _planted_findings(scope: "Scope") -> dict[str, "ResultTable"]:
+def _planted_findings(scope: Scope) -> dict[str, ResultTable]:
     """Return the answers that show what the synthetic feed has planted, by their headings."""
     from fifg_stream.questions.compare import ask_compare
     from fifg_stream.questions.recommend import ask_recommend

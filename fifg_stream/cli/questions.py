@@ -45,7 +45,7 @@ class _Asking:
     catalogue: CatalogueOption = None
 
     @contextmanager
-    def opened(self) -> Iterator["StoreView"]:
+    def opened(self) -> Iterator[StoreView]:
         """Open the store for the length of a block, with a progress bar."""
         from fifg_stream.questions.scope import StoreView
         from fifg_stream.store.sqlite.snapshot import SqliteStore
@@ -56,7 +56,7 @@ class _Asking:
 
     def show(
         self,
-        ask: Callable[["Scope"], "ResultTable"],
+        ask: Callable[[Scope], ResultTable],
         destination: Destination,
         top: int | None = None,
         skip: Collection[str] = (),
@@ -158,7 +158,7 @@ def report(
 
     numbers = count(1)
 
-    def write(scope: "Scope") -> None:
+    def write(scope: Scope) -> None:
         path = output
         if scope.group is not None:
             word = "-".join(re.findall(r"\w+", scope.group, re.ASCII))[:40]

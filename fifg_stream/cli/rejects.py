@@ -39,14 +39,14 @@ def rejects(kafka: KafkaGroup, output: ListFormatOption = "table") -> None:
         print(f"There are no rejects on {kafka.rejected_topic}.")
 
 
-def _fields(group: "RejectGroup") -> dict[str, Any]:
+def _fields(group: RejectGroup) -> dict[str, Any]:
     example = group.example
     place = example.topic, example.partition, example.offset, example.index
     original = _start_of(example.original, _ORIGINAL_CHARS)
     return dict(zip(_COLUMNS, (group.count, example.reason, *place, original), strict=True))
 
 
-def _table_row(group: "RejectGroup") -> list[str]:
+def _table_row(group: RejectGroup) -> list[str]:
     example = group.example
     place = f"{PartitionName(example.topic, example.partition)} offset {example.offset}"
     if example.index is not None:

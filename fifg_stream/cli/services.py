@@ -69,7 +69,7 @@ class _Monitoring:
     def __post_init__(self) -> None:
         start_logging(self.log_format)
 
-    def endpoint(self, metrics: "ServiceMetrics") -> AbstractContextManager[None]:
+    def endpoint(self, metrics: ServiceMetrics) -> AbstractContextManager[None]:
         """Return a context that serves /metrics and /health, if a port was given."""
         if self.metrics_port is None:
             return nullcontext()

@@ -16,7 +16,7 @@ from fifg_stream.output.fimi_text import tables_fimi
 from fifg_stream.output.json_text import groups_json, table_json
 from fifg_stream.output.result_table import ResultTable
 from fifg_stream.output.wording import cell_text, selection_lines
-from fifg_stream.questions.scope import Scope, StoreView, Value, ask_each_group
+from fifg_stream.questions.scope import Scope, StoreView, ask_each_group
 from fifg_stream.runtime.clock import now_ms
 from fifg_stream.text import counted, printable
 
@@ -26,7 +26,7 @@ _MOST_NOTES = 40
 log = logging.getLogger(__name__)
 
 
-def ask_selected(
+def ask_selected[Value](
     view: StoreView, selecting: Selecting, ask: Callable[[Scope], Value], skip: Collection[str] = ()
 ) -> tuple[dict[str | None, Value], list[str]]:
     """Return the answers by group, and why any group was refused. With no groups, the one answer is under None."""

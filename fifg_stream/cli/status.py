@@ -35,7 +35,7 @@ class _Findings:
 
     store: Path
     summary: Summary | None
-    lag: "LagReport | None" = None
+    lag: LagReport | None = None
     lag_unknown: str | None = None  # why there is no lag to show
 
     @property
@@ -161,7 +161,7 @@ def _pruned_text(pruned: Pruned) -> str:
     return f"{dropped}, from before {iso_time(pruned.before_ms)}"
 
 
-def _print_partitions(lag: "LagReport") -> None:
+def _print_partitions(lag: LagReport) -> None:
     names = [PartitionName(p.topic, p.partition) if len(lag.topics) > 1 else p.partition for p in lag.partitions]
     rows = [
         (name, p.first_offset, p.end_offset, p.granulated, p.granulator_lag, p.stored, p.worker_lag)

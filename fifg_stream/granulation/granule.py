@@ -58,7 +58,7 @@ class Granule:
         closed_by: ClosedBy,
         rejects: Sequence[int] = (),
         id_window_ms: int = DEFAULT_ID_WINDOW_MS,
-    ) -> "Granule":
+    ) -> Granule:
         """Return the granule of the given baskets."""
         baskets, counts = compacted(baskets)
         span = baskets.time_span_ms
@@ -74,17 +74,17 @@ class Granule:
         """The number of entries that sell something: all but voids, returns and records that were passed over."""
         return self.n if self.baskets is None or are_all_baskets(self.baskets) else int(is_sold(self.baskets).sum())
 
-    def with_baskets(self, baskets: Baskets) -> "Granule":
+    def with_baskets(self, baskets: Baskets) -> Granule:
         """Return a granule that covers the same positions, and has other baskets."""
         return Granule.of(baskets, self.source, self.start, self.end, self.closed_by, self.rejects, self.id_window_ms)
 
-    def fuzzy_only(self) -> "Granule":
+    def fuzzy_only(self) -> Granule:
         """Return the fuzzy set of what was sold, without the baskets. It has no times unless all of them have one."""
         kept = self if self.baskets is None or are_all_baskets(self.baskets) else self.with_baskets(sold(self.baskets))
         span = None if kept.baskets and kept.baskets.has_mixed_times else kept.time_span_ms
         return replace(kept, baskets=None, time_span_ms=span, passed_over=self.passed_over + self.n - kept.n)
 
-    def between(self, start: int, end: int) -> "Granule":
+    def between(self, start: int, end: int) -> Granule:
         """Return the part of the granule from position `start` up to `end`."""
         if (start, end) == (self.start, self.end):
             return self

@@ -38,7 +38,7 @@ class ColRule:
             raise InputError(f"--lag must be from {shortest} to {MAX_SIZE:,}, not {self.lag}")
 
     @staticmethod
-    def for_size(size: int = DEFAULT_SIZE) -> "ColRule":
+    def for_size(size: int = DEFAULT_SIZE) -> ColRule:
         """Return the self-calibrating rule, under which Col peaks near `size` baskets."""
         if not MIN_SIZE <= size <= MAX_SIZE:
             raise InputError(f"--granule-size must be from {MIN_SIZE} to {MAX_SIZE:,}, not {size}")

@@ -12,7 +12,7 @@ from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from itertools import repeat
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,6 @@ from fifg_stream.model.chunks import Chunk, ChunkSource
 from fifg_stream.model.granule_set import GranuleSet
 from fifg_stream.runtime.progress import Progress, silent
 
-Value = TypeVar("Value")
 Executor = Callable[..., Iterable[Any]]  # anything that works as `map` does, such as `ProcessPoolExecutor.map`
 
 _LEAST_SHARE = 40  # below this count, chance alone gives a chunk far more itemsets than are frequent in the whole
@@ -133,7 +132,7 @@ class ChunkedMiner:
             self._whole = self.source.split(1)[0]()
         return self._whole
 
-    def map_chunks(self, work: Callable[[GranuleSet], Value]) -> Iterator[Value]:
+    def map_chunks[Value](self, work: Callable[[GranuleSet], Value]) -> Iterator[Value]:
         """Yield the result of `work` on each chunk. The executor may need to pickle `work`."""
         if self._whole is None and self.source.n_chunks > 1:
             yield from self._full_pass(repeat(work), self.source.split(self.source.n_chunks))
@@ -230,7 +229,9 @@ class ChunkedMiner:
             self.progress("Counting in chunks", k + 1, len(chunks))
         return itemsets[itemsets.values >= min_count]
 
-    def _full_pass(self, tasks: Iterable[Callable[[GranuleSet], Value]], chunks: Sequence[Chunk]) -> Iterator[Value]:
+    def _full_pass[Value](
+        self, tasks: Iterable[Callable[[GranuleSet], Value]], chunks: Sequence[Chunk]
+    ) -> Iterator[Value]:
         """Yield the result of each task on its chunk, and add up `gsup` on the way if it is not known yet."""
         gsup = self._gsup or Gsup(self._strictness)
         run = _read_and_work if self._gsup else partial(_read_and_work, strictness=self._strictness)
@@ -242,7 +243,7 @@ class ChunkedMiner:
         self._gsup = gsup
 
 
-def _read_and_work(
+def _read_and_work[Value](
     work: Callable[[GranuleSet], Value], chunk: Chunk, strictness: Fraction | None = None
 ) -> tuple[Value, Gsup | None]:
     """Read a chunk and return the result of `work` on it. With a strictness, return the chunk's Gsup too."""

@@ -32,18 +32,18 @@ class Gsup:
     item_counts: Longs = field(default_factory=lambda: np.zeros(0, np.int64))  # by item id: the baskets that hold it
 
     @staticmethod
-    def of(granules: GranuleSet, strictness: Fraction) -> "Gsup":
+    def of(granules: GranuleSet, strictness: Fraction) -> Gsup:
         """Return the sums over some granules."""
         counts = granules.item_counts
         masses = counts if strictness == 1 else granules.capped_counts(*strictness.as_integer_ratio())
         return Gsup(strictness, masses, counts)
 
-    def plus(self, other: "Gsup", sign: int = 1) -> "Gsup":
+    def plus(self, other: Gsup, sign: int = 1) -> Gsup:
         """Return the sums with the granules of `other` added, or with a `sign` of -1 taken away."""
         masses = _added(self.masses, sign * other.masses)
         return Gsup(self.strictness, masses, _added(self.item_counts, sign * other.item_counts))
 
-    def restricted(self, items: Ids) -> "Gsup":
+    def restricted(self, items: Ids) -> Gsup:
         """Return the sums for only these items, which are renumbered from 0 in the order given."""
         return Gsup(self.strictness, self.masses[items], self.item_counts[items])
 

@@ -32,7 +32,7 @@ class ItemsetArray:
     values: Floats
 
     @staticmethod
-    def joined(parts: Sequence["ItemsetArray"]) -> "ItemsetArray":
+    def joined(parts: Sequence[ItemsetArray]) -> ItemsetArray:
         """Return the itemsets of all the parts, one part after another."""
         if len(parts) == 1:
             return parts[0]
@@ -45,7 +45,7 @@ class ItemsetArray:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: slice | Longs | Bools) -> "ItemsetArray":
+    def __getitem__(self, rows: slice | Longs | Bools) -> ItemsetArray:
         return ItemsetArray(self.items[rows], self.values[rows])
 
     @property
@@ -53,18 +53,18 @@ class ItemsetArray:
         """The number of items in each itemset."""
         return np.asarray(np.count_nonzero(self.items != NO_ITEM, axis=1))
 
-    def renumbered(self, new_ids: Ids) -> "ItemsetArray":
+    def renumbered(self, new_ids: Ids) -> ItemsetArray:
         """Return the same itemsets with each id i replaced by `new_ids[i]`."""
         return ItemsetArray(np.append(new_ids, NO_ITEM).astype(narrowest_id_type(new_ids))[self.items], self.values)
 
-    def best_first(self) -> "ItemsetArray":
+    def best_first(self) -> ItemsetArray:
         """Return the itemsets in result order: by falling value, then shorter first, then by their ids.
 
         The ids within each row are sorted too. To have ties in text order, first number the items in text order.
         """
         return self.sorted(self.lengths.astype(np.uint16), -self.values)
 
-    def places_in(self, others: "ItemsetArray") -> Longs:
+    def places_in(self, others: ItemsetArray) -> Longs:
         """Return the row that each of these itemsets has in `others`, or -1 if it is not there.
 
         Neither array may hold an itemset twice. The two are sorted together, so that equal rows become neighbours.
@@ -83,7 +83,7 @@ class ItemsetArray:
         """Return the itemsets of one length as sorted rows without padding."""
         return np.ascontiguousarray(self[self.lengths == length].sorted().items[:, :length])
 
-    def sorted(self, *keys: Any) -> "ItemsetArray":
+    def sorted(self, *keys: Any) -> ItemsetArray:
         """Return the itemsets sorted by any `keys`, of which the last counts most, and then by their ids.
 
         With no keys, rows that begin alike become neighbours.
@@ -92,7 +92,7 @@ class ItemsetArray:
         order = np.lexsort([*tidy._sort_keys(), *keys])
         return ItemsetArray(tidy.items.take(order, axis=0), tidy.values.take(order))  # quicker than `tidy[order]`
 
-    def _with_rising_ids(self) -> "ItemsetArray":
+    def _with_rising_ids(self) -> ItemsetArray:
         """Return the same itemsets with the ids sorted within each row."""
         unsigned = self.items.view(f"u{self.items.itemsize}")  # so that NO_ITEM stays last
         return ItemsetArray(np.sort(unsigned, axis=1).view(self.items.dtype), self.values)

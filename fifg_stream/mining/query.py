@@ -54,7 +54,7 @@ class Query:
         """How many of the best itemsets to return, or None for all that are frequent."""
         return self.top or (None if self.has_threshold else min(DEFAULT_TOP, self.max_results))
 
-    def listing(self, most: int) -> "Query":
+    def listing(self, most: int) -> Query:
         """Return a query that lists all the itemsets of the same lengths and items, within a budget of `most`.
 
         It has no threshold of its own, so the caller gives the search a minimum count.

@@ -32,17 +32,17 @@ class Baskets:
     line_columns: Mapping[str, Longs] = field(default_factory=dict)
 
     @staticmethod
-    def numbered(offsets: Longs, items: Labels, first: int = 0) -> "Baskets":
+    def numbered(offsets: Longs, items: Labels, first: int = 0) -> Baskets:
         """Return baskets that have no columns. Each counts as one record, and the first has the offset `first`."""
         return Baskets(offsets, items, _ends(first, len(offsets) - 1))
 
     @staticmethod
-    def empty() -> "Baskets":
+    def empty() -> Baskets:
         """Return a batch that has no baskets."""
         return Baskets.numbered(np.zeros(1, np.int64), Labels([], np.zeros(0, np.int32)))
 
     @staticmethod
-    def joined(parts: Sequence["Baskets"]) -> "Baskets":
+    def joined(parts: Sequence[Baskets]) -> Baskets:
         """Return one batch that has the baskets of all the parts, in order, with the columns of them all."""
         filled = [part for part in parts if part]
         if len(filled) < 2:
@@ -97,33 +97,33 @@ class Baskets:
         """Return a line column. An item that has no value in it has 0."""
         return self.line_columns[name] if name in self.line_columns else np.zeros(len(self.items.ids), np.int64)
 
-    def with_columns(self, columns: Mapping[str, BasketColumn]) -> "Baskets":
+    def with_columns(self, columns: Mapping[str, BasketColumn]) -> Baskets:
         """Return the same baskets with more basket columns, which replace any that have their names."""
         return replace(self, columns={**self.columns, **columns})
 
-    def without(self, *names: str) -> "Baskets":
+    def without(self, *names: str) -> Baskets:
         """Return the same baskets without the named columns, of either kind."""
         columns = {name: column for name, column in self.columns.items() if name not in names}
         line_columns = {name: column for name, column in self.line_columns.items() if name not in names}
         return Baskets(self.offsets, self.items, self.ends, columns, line_columns)
 
-    def numbered_from(self, first: int) -> "Baskets":
+    def numbered_from(self, first: int) -> Baskets:
         """Return the same baskets, each counted as one record, with the first at the offset `first`."""
         return replace(self, ends=_ends(first, len(self)))
 
-    def between(self, start: int, stop: int) -> "Baskets":
+    def between(self, start: int, stop: int) -> Baskets:
         """Return the baskets from number `start` up to but not including number `stop`."""
         offsets = self.offsets[start : stop + 1]
         return self._taken(offsets - offsets[0], slice(start, stop), slice(offsets[0], offsets[-1]))
 
-    def where(self, chosen: Bools) -> "Baskets":
+    def where(self, chosen: Bools) -> Baskets:
         """Return the baskets for which `chosen` is true."""
         if chosen.all():
             return self
         sizes = np.diff(self.offsets)
         return self._taken(offsets_of(sizes[chosen]), chosen, np.repeat(chosen, sizes))
 
-    def taken(self, rows: Longs) -> "Baskets":
+    def taken(self, rows: Longs) -> Baskets:
         """Return the baskets that have these numbers, in this order."""
         if np.array_equal(rows, np.arange(len(self))):
             return self
@@ -131,7 +131,7 @@ class Baskets:
         offsets = offsets_of(sizes)
         return self._taken(offsets, rows, np.repeat(self.offsets[rows] - offsets[:-1], sizes) + np.arange(offsets[-1]))
 
-    def with_only_lines(self, chosen: Bools) -> "Baskets":
+    def with_only_lines(self, chosen: Bools) -> Baskets:
         """Return all the baskets, with only the entries of `items` for which `chosen` is true."""
         return self._taken(offsets_of(chosen)[self.offsets], slice(None), chosen)
 
@@ -144,7 +144,7 @@ class Baskets:
         flat = list(self.items)
         return [flat[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
-    def _taken(self, offsets: Longs, baskets: slice | Bools | Longs, lines: slice | Bools | Longs) -> "Baskets":
+    def _taken(self, offsets: Longs, baskets: slice | Bools | Longs, lines: slice | Bools | Longs) -> Baskets:
         columns = {name: column[baskets] for name, column in self.columns.items()}
         line_columns = {name: column[lines] for name, column in self.line_columns.items()}
         return Baskets(offsets, self.items[lines], self.ends[baskets], columns, line_columns)

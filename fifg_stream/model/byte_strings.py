@@ -20,7 +20,7 @@ class ByteStrings:
     starts: Longs
 
     @staticmethod
-    def of(pieces: Sequence[bytes]) -> "ByteStrings":
+    def of(pieces: Sequence[bytes]) -> ByteStrings:
         """Return the given pieces in one buffer."""
         data = np.frombuffer(b"".join([*pieces, bytes(_COPY_BYTES)]), np.uint8)
         return ByteStrings(data, offsets_of(np.fromiter(map(len, pieces), np.int64, len(pieces))))
@@ -28,7 +28,7 @@ class ByteStrings:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    def then(self, more: "ByteStrings") -> "ByteStrings":
+    def then(self, more: ByteStrings) -> ByteStrings:
         """Return these pieces followed by the pieces of `more`."""
         size = self.starts[-1]
         return ByteStrings(

@@ -21,6 +21,6 @@ class ChunkSource:
     split: Callable[[int], Sequence[Chunk]]  # gives that many chunks, each taken evenly from the whole time range
 
     @staticmethod
-    def of(whole: GranuleSet) -> "ChunkSource":
+    def of(whole: GranuleSet) -> ChunkSource:
         """Return a source of one chunk, for granules that are in memory already."""
         return ChunkSource(whole.labels, whole.n_baskets, len(whole.sizes), 1, lambda n: [lambda: whole])

@@ -20,12 +20,12 @@ class RaggedIds:
     ids: Ids
 
     @staticmethod
-    def of(sizes: Longs, ids: Ids) -> "RaggedIds":
+    def of(sizes: Longs, ids: Ids) -> RaggedIds:
         """Return the ids cut into rows of these sizes."""
         return RaggedIds(offsets_of(sizes), ids)
 
     @staticmethod
-    def joined(parts: Sequence["RaggedIds"]) -> "RaggedIds":
+    def joined(parts: Sequence[RaggedIds]) -> RaggedIds:
         """Return the rows of all the parts, one part after another."""
         sizes = np.concatenate([np.zeros(0, np.int64), *(np.diff(part.offsets) for part in parts)])
         return RaggedIds.of(sizes, np.concatenate([np.zeros(0, np.int32), *(part.ids for part in parts)]))
@@ -38,7 +38,7 @@ class RaggedIds:
         """The number of ids in all the rows together."""
         return int(self.offsets[-1] - self.offsets[0])
 
-    def taken(self, rows: Longs) -> "RaggedIds":
+    def taken(self, rows: Longs) -> RaggedIds:
         """Return a copy of the rows with these numbers."""
         offsets = offsets_of(self.offsets[rows + 1] - self.offsets[rows])
         return RaggedIds(offsets, _copy_rows(self.offsets, self.ids, rows, offsets[-1]))
@@ -58,18 +58,18 @@ class GranuleSet:
     baskets: RaggedIds | None  # a row for each basket, granule after granule
 
     @staticmethod
-    def of(labels: Sequence[str], sizes: Longs, baskets: RaggedIds) -> "GranuleSet":
+    def of(labels: Sequence[str], sizes: Longs, baskets: RaggedIds) -> GranuleSet:
         """Return the baskets cut into granules of these sizes."""
         offsets, members, counts = _fuzzy_sets(baskets.offsets[offsets_of(sizes)], baskets.ids, len(labels))
         return GranuleSet(labels, sizes, RaggedIds(offsets, members), counts, baskets)
 
     @staticmethod
-    def uncut(labels: Sequence[str], baskets: RaggedIds) -> "GranuleSet":
+    def uncut(labels: Sequence[str], baskets: RaggedIds) -> GranuleSet:
         """Return the baskets in as few granules as can hold them, for figures that do not depend on the cuts."""
         return GranuleSet.of(labels, np.diff([*range(0, len(baskets), MAX_BASKETS), len(baskets)]), baskets)
 
     @staticmethod
-    def joined(parts: Sequence["GranuleSet"]) -> "GranuleSet":
+    def joined(parts: Sequence[GranuleSet]) -> GranuleSet:
         """Return the granules of all the parts. Each part's labels must begin with those of the part before."""
         filled = [part for part in parts if len(part.sizes)]
         if len(filled) == 1:
@@ -103,12 +103,12 @@ class GranuleSet:
             raise BasketsLeftOut("exact counts need the baskets")
         return self.baskets
 
-    def taken(self, baskets: Longs) -> "GranuleSet":
+    def taken(self, baskets: Longs) -> GranuleSet:
         """Return the granules with only the baskets that have these rising numbers, and fuzzy sets made from those."""
         sizes = np.diff(np.searchsorted(baskets, offsets_of(self.sizes)))
         return GranuleSet.of(self.labels, sizes[sizes > 0], self.require_baskets().taken(baskets))
 
-    def restricted(self, items: Ids) -> "GranuleSet":
+    def restricted(self, items: Ids) -> GranuleSet:
         """Return the fuzzy sets of only these items, which are renumbered from 0 in the order given."""
         new_ids = places_of(items, len(self.labels))
         kept = np.flatnonzero((new_ids >= 0)[self.members.ids])

@@ -21,7 +21,7 @@ class LabelList(list[str]):
     _array: NDArray[np.object_] = np.zeros(0, object)
 
     @staticmethod
-    def of(labels: Sequence[str]) -> "LabelList":
+    def of(labels: Sequence[str]) -> LabelList:
         """Return the labels as a `LabelList`, without a copy if they are one already."""
         return labels if isinstance(labels, LabelList) else LabelList(labels)
 
@@ -48,7 +48,7 @@ class LabelSubset(Sequence[str]):
         self.places: Ids = names.places[places] if isinstance(names, LabelSubset) else places
 
     @staticmethod
-    def of(names: Sequence[str]) -> "LabelSubset":
+    def of(names: Sequence[str]) -> LabelSubset:
         """Return any sequence of labels as a `LabelSubset`."""
         return names if isinstance(names, LabelSubset) else LabelSubset(names, np.arange(len(names), dtype=np.int32))
 
@@ -78,7 +78,7 @@ class Labels:
         """The size of each of `names` in UTF-8 bytes."""
         return LabelList.of(self.names).sizes
 
-    def __getitem__(self, entries: slice | Bools | Longs) -> "Labels":
+    def __getitem__(self, entries: slice | Bools | Longs) -> Labels:
         return Labels(self.names, self.ids[entries])
 
     def __iter__(self) -> Iterator[str]:
@@ -89,7 +89,7 @@ class Labels:
         return np.array([name == label for name in self.names], np.bool_)[self.ids]
 
     @staticmethod
-    def joined(parts: Sequence["Labels"]) -> "Labels":
+    def joined(parts: Sequence[Labels]) -> Labels:
         """Return one column that has the entries of all the parts, in order. The last part's entries keep their ids."""
         shared = parts[-1].names
 

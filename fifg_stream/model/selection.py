@@ -39,10 +39,10 @@ class Selection:
         """Return the selection's filter on a column, if it has one."""
         return next((test for test in self.filters if test.column == column), None)
 
-    def with_filter(self, test: LabelFilter) -> "Selection":
+    def with_filter(self, test: LabelFilter) -> Selection:
         """Return the selection with one more filter, which replaces any filter on the same column."""
         return replace(self, filters=(*(other for other in self.filters if other.column != test.column), test))
 
-    def only(self, column: str, *values: str) -> "Selection":
+    def only(self, column: str, *values: str) -> Selection:
         """Return the selection with a column limited to the given values, whatever it was limited to before."""
         return self.with_filter(LabelFilter(column, frozenset(values)))

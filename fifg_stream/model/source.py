@@ -55,12 +55,12 @@ class Source:
     name: str  # for people
 
     @staticmethod
-    def of_partition(topic_id: str, topic: str, number: int) -> "Source":
+    def of_partition(topic_id: str, topic: str, number: int) -> Source:
         """Return the source for a partition of a transaction topic."""
         return Source(f"{PARTITION_ID}{topic_id}:{number}", f"{topic}[{number}]")
 
     @staticmethod
-    def of_granule_topic(topic_id: str, topic: str) -> "Source":
+    def of_granule_topic(topic_id: str, topic: str) -> Source:
         """Return the source for a granule topic, which holds no baskets of its own but can have gaps."""
         return Source(GRANULE_TOPIC_ID + topic_id, topic)
 

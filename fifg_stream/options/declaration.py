@@ -118,7 +118,7 @@ def parse_zone(given: str | tzinfo, flag: str) -> tzinfo:
         return given
     try:
         return UTC if given in ("UTC", "") else ZoneInfo(given)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise InputError(f"{flag} must be an IANA name such as Europe/London, not {given!r}") from None
 
 
@@ -127,7 +127,7 @@ def parse_time_ms(given: Time, flag: str, zone: tzinfo) -> int:
     try:
         time_ms = iso_to_ms(str(given), zone)
         iso_time(time_ms)  # raises for a time that could not be printed later
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InputError(f"{flag} must be a time such as 2026-03-01 or 2026-03-01T09:30:00Z, not {given!r}") from None
     return time_ms
 

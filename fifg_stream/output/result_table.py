@@ -24,7 +24,7 @@ class ResultContext:
     names: Mapping[str, str] = field(default_factory=dict)  # by label, for the products that have one
     against: Selection | None = None  # the other side of a comparison
 
-    def with_notes(self, notes: Sequence[str]) -> "ResultContext":
+    def with_notes(self, notes: Sequence[str]) -> ResultContext:
         """Return the context with more notes in front of those that it has."""
         return replace(self, notes=[*notes, *self.notes])
 
@@ -39,7 +39,7 @@ class ItemLists:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, rows: slice) -> "ItemLists":
+    def __getitem__(self, rows: slice) -> ItemLists:
         return ItemLists(self.ids[rows], self.labels)
 
     def tolist(self) -> list[tuple[str | None, ...]]:
@@ -90,7 +90,7 @@ class ResultTable:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
-    def head(self, n: int) -> "ResultTable":
+    def head(self, n: int) -> ResultTable:
         """Return the table with only its first `n` rows."""
         return replace(self, columns={name: column[:n] for name, column in self.columns.items()})
 

@@ -108,7 +108,7 @@ def _standard_time_ms(value: Any, time_format: TimeFormat) -> int:
     if may_be_iso or type(value) in (int, float):
         try:
             return min(max(iso_to_ms(value, time_format.zone) if may_be_iso else int(value), 0), 1 << 62)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             pass
     raise ValueError("its time is neither ISO 8601 nor epoch milliseconds: see --time-format")
 
@@ -147,7 +147,7 @@ def _interpretations(text: str, time_format: TimeFormat) -> dict[str, int]:
     else:
         try:
             times[_NO_CHOICE] = iso_to_ms(text, time_format.zone)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             times = _written_times(text, time_format)
     return {order: time for order, time in times.items() if EARLIEST_TIME_MS <= time <= LATEST_TIME_MS}
 

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from fractions import Fraction
-from typing import TypeVar
 
 from fifg_stream.errors import BudgetError, InputError
 from fifg_stream.mining.chunks import ChunkedMiner, Executor
@@ -15,8 +14,6 @@ from fifg_stream.output.result_table import ResultContext
 from fifg_stream.questions.notes import store_notes, with_advice
 from fifg_stream.runtime.progress import Progress, silent
 from fifg_stream.store.interface import Snapshot, Store
-
-Value = TypeVar("Value")
 
 _MINERS_KEPT = 3
 
@@ -49,7 +46,7 @@ class Scope:
         with with_advice(), self.view.store.snapshot() as snapshot:
             yield snapshot
 
-    def reselected(self, selection: Selection) -> "Scope":
+    def reselected(self, selection: Selection) -> Scope:
         """Return the scope of another selection from the same store."""
         return self if selection == self.selection else Scope(self.view, selection, self.zone)
 
@@ -72,7 +69,7 @@ class Scope:
             names |= {label: self.view.names[label] for label in labels if label in self.view.names}
             return ResultContext(self.selection, store_notes(snapshot, self.selection, n_baskets, asked), names)
 
-    def groups(self, column: str, sizes: Mapping[str, int] | None = None) -> Iterator[tuple[str, "Scope"]]:
+    def groups(self, column: str, sizes: Mapping[str, int] | None = None) -> Iterator[tuple[str, Scope]]:
         """Yield each label of a basket column with its scope, in text order. Asked in turn, they share one reading.
 
         A caller that knows the number of baskets in each group gives `sizes`, which spares counting them.
@@ -97,7 +94,7 @@ class Scope:
         return snapshot.chunk_source(self.selection, with_baskets=with_baskets)
 
 
-def ask_each_group(
+def ask_each_group[Value](
     scope: Scope,
     column: str,
     ask: Callable[[Scope], Value],

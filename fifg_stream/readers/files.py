@@ -175,7 +175,7 @@ def _input_errors(name: str) -> Iterator[None]:
         raise InputError(f"cannot read {name}: {error.strerror}") from error
 
 
-def pipe_chunks(path: Path) -> Generator[bytes, None, None]:
+def pipe_chunks(path: Path) -> Generator[bytes]:
     """Yield a pipe's decompressed bytes as they arrive, with an empty chunk whenever it has no more for the moment."""
     pieces = Queue[bytes | Exception](_PIECES_AHEAD)
     is_closed = threading.Event()

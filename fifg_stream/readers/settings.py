@@ -117,7 +117,7 @@ class ReadSettings:
         given = (self.layout, self.delimiter, self.header_line, self.item_separator, self.sheet)
         return bool(self.columns.named) or any(value is not None for value in given)
 
-    def with_columns(self, **changes: Any) -> "ReadSettings":
+    def with_columns(self, **changes: Any) -> ReadSettings:
         """Return the settings with some fields of `columns` changed."""
         return replace(self, columns=replace(self.columns, **changes))
 

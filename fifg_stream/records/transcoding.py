@@ -60,7 +60,7 @@ class TranscodedBatch:
             if number in self._original_entries:
                 transcoded = self._pack(self._original_entries[number][index])
             return self._decoders.for_value(self._records[number].value).from_msgpack(transcoded)
-        except (NotABasket, ValueError, RecursionError):
+        except NotABasket, ValueError, RecursionError:
             return b""  # it is nested too deeply to write, and the whole record for each such entry would be a flood
 
     def _pack(self, record: Any) -> Any:

@@ -52,7 +52,7 @@ class AvroReader:
             raise NotABasket(f"{_MISFIT}: it is cut short, or a length in it is wrong") from None
         except IndexError:
             raise NotABasket(f"{_MISFIT}: it chooses a branch or symbol that a union or enum does not have") from None
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise NotABasket(f"{_MISFIT}: a count or length in it is too large") from None
         except RecursionError:
             raise NotABasket(TOO_DEEP) from None

@@ -158,5 +158,5 @@ def _error_code(body: bytes) -> Any:
     """Return the registry's own code in an error's body, or None if it has none."""
     try:
         return json.loads(body)["error_code"]
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except ValueError, LookupError, TypeError, RecursionError:
         return None

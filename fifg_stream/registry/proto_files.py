@@ -103,7 +103,7 @@ class ProtoFiles:
         """Return a file's descriptor. A registry gives it in either form."""
         try:
             return FileDescriptorProto.FromString(base64.b64decode(text, validate=True))
-        except (ValueError, DecodeError):
+        except ValueError, DecodeError:
             return self._compile(text)
 
     def _compile(self, text: str) -> Any:

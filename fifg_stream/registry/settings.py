@@ -22,9 +22,9 @@ class RegistrySettings:
 
     url: str | None = field(default=None, repr=False)
     user_info: str | None = field(default=None, repr=False)  # USER:PASSWORD, for HTTP basic authentication
-    tls: "SSLContext | None" = None
+    tls: SSLContext | None = None
 
-    def at(self, url: str) -> "RegistrySettings":
+    def at(self, url: str) -> RegistrySettings:
         """Return the settings for the registry at a URL. Credentials in the URL are moved to `user_info`."""
         match = _URL.fullmatch(url)
         if not match or int(match["port"] or 0) > 65_535:

@@ -16,15 +16,13 @@ Set NUMBA_BOUNDSCHECK=1 to have the indexes checked.
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core import event
 
 from fifg_stream.runtime.kernel_cache import KernelCache
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A cast for indexes, as in `array[unsigned(i)]`. A negative index counts from the end, so numba tests the sign of every
 # index that could have one. Sparing it that test can halve the time of a tight loop.
@@ -37,7 +35,7 @@ signed: Any = np.int64
 log = logging.getLogger(__name__)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python can call. It releases the GIL, so several threads can run it at once.
 
     The machine code is cached on disk until any source that can go into it changes.
@@ -45,7 +43,7 @@ def kernel(function: Function) -> Function:
     return _cached(function, nogil=True)
 
 
-def reordering_kernel(function: Function) -> Function:
+def reordering_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a kernel that may add floats in any order, so that the processor can add several at once.
 
     The last digits of a sum may then differ from those of a plain loop.
@@ -53,12 +51,12 @@ def reordering_kernel(function: Function) -> Function:
     return _cached(function, nogil=True, fastmath={"reassoc"})
 
 
-def gil_kernel(function: Function) -> Function:
+def gil_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a kernel that holds the GIL while it runs, as it must if it touches Python objects."""
     return _cached(function)
 
 
-def inner_kernel(function: Function) -> Function:
+def inner_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper that only kernels can call. Its machine code is cached as part of theirs.
 
     It compiles faster than a `kernel`, because numba does not build the wrapper through which Python would call it.
@@ -66,7 +64,7 @@ def inner_kernel(function: Function) -> Function:
     return _compiled(function, no_cpython_wrapper=True)
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper that only kernels can call and that makes no arrays. Its code is inlined where it is called.
 
     numba normally counts the references to each array that a function is given, which can triple the time of a small
@@ -75,7 +73,7 @@ def step(function: Function) -> Function:
     return _compiled(function, no_cpython_wrapper=True, _nrt=False, forceinline=True)
 
 
-def _cached(function: Function, **options: Any) -> Function:
+def _cached[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Return `_compiled(function)` with a cache on disk."""
     dispatcher: Any = _compiled(function, **options)
     with suppress(RuntimeError):  # neither the install nor the user's home can be written, so each run compiles
@@ -83,7 +81,7 @@ def _cached(function: Function, **options: Any) -> Function:
     return cast(Function, dispatcher)
 
 
-def _compiled(function: Function, **options: Any) -> Function:
+def _compiled[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Return numba's dispatcher: an object that stands in for the function, and compiles it when first called."""
     return cast(Function, numba.njit(no_cfunc_wrapper=True, **options)(function))
 

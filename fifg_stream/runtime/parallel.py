@@ -8,10 +8,6 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import pairwise
-from typing import TypeVar
-
-Part = TypeVar("Part")
-Value = TypeVar("Value")
 
 _MOST_CORES = 8  # with more, memory is the bottleneck
 _USABLE_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -27,7 +23,7 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(2 * CORES)
 
 
-def parallel_map(work: Callable[[Part], Value], parts: Sequence[Part]) -> list[Value]:
+def parallel_map[Part, Value](work: Callable[[Part], Value], parts: Sequence[Part]) -> list[Value]:
     """Return `work(part)` for each part, in order, using every core.
 
     The calling thread does its share of the work, so it still notices Ctrl-C.
@@ -57,7 +53,7 @@ def parallel_map(work: Callable[[Part], Value], parts: Sequence[Part]) -> list[V
     return [results[place] for place in range(len(parts))]
 
 
-def prefetch_map(work: Callable[[Part], Value], parts: Iterable[Part], depth: int = 2) -> Iterator[Value]:
+def prefetch_map[Part, Value](work: Callable[[Part], Value], parts: Iterable[Part], depth: int = 2) -> Iterator[Value]:
     """Yield `work(part)` for each part, in order, while other threads work up to `depth` parts ahead."""
     pending: deque[Future[Value]] = deque()
     for part in parts:

@@ -114,7 +114,7 @@ def test_damage_never_changes_the_baskets_unnoticed():
         at = rng.randrange(len(data))
         try:
             decoded = decode(data[:at] + rng.randbytes(1) + data[at + rng.choice([1, 1, len(data)]) :])
-        except (GranuleError, NewerGranule):
+        except GranuleError, NewerGranule:
             refused += 1
         else:
             assert decoded.baskets is None or np.array_equal(decoded.baskets.items.ids, original.baskets.items.ids)

@@ -155,4 +155,6 @@ def test_the_curves_are_those_of_the_formulas(rule):
         [math.exp(-beta * sum(steps[:n])) for n in range(50)],
     )
     curves = ColScan(rule, batch(baskets)).curves(50)
-    assert [*curves["cov"], *curves["sp"], *curves["Col"]] == pytest.approx([*cov, *sp, *map(mul, cov, sp)])
+    assert [*curves["cov"], *curves["sp"], *curves["Col"]] == pytest.approx(
+        [*cov, *sp, *map(mul, cov, sp, strict=True)]
+    )

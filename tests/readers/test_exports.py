@@ -71,6 +71,7 @@ def test_what_is_not_sales_is_refused_with_no_command(fifg, name, options, cause
         ("a.csv", "Product,1001,1002\ntea,1,0\njam,1,1\n", "it has a row for each product"),
         ("a.csv", "tea,2,jam,1\ntea,1\njam,1,oil,2,tea,1\n", "every second cell is a number"),
         ("a.txt", "Bill  Item\n----  ----\n1001  green tea\n", "a printed report"),
+        ("a.csv", "Name,Email,Paid at,Tags,Source,Lineitem sku,Vendor\n", "No options were found"),
         ("a.dat", "1 0 1\n0 1 1\n", "only 0 and 1"),
         ("a.csv", "Order ID,Date,Customer,Items\n1,2026-03-01,A,3\n2,2026-03-01,A,2\n", "No options were found"),
         ("a.csv", "order,item,qty\n1,tea,1\n1,jam,1\n2,te", "qty, it is refused: line 4: it has 2 cells"),

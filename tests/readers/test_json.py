@@ -102,7 +102,7 @@ def test_naming_the_format_makes_a_lone_value_one_basket(read):
         ('{\n"items": []\n}\n{\n"items": 1\n}', "line 4: a basket is a list"),
         ('[["tea"], ["ja', "line 1: not valid JSON: it is cut short"),
         ('[["tea"]]\n[["tea"] x]', "line 2: not valid JSON: 'x]' is not expected at character 10"),
-        ("[\n" * 5000, "line 1: it is nested more than"),
+        ("[\n" * 500_000, "line 1: it is nested more than"),
         ('{"a":' * 900 + "1" + "}" * 900, "line 1: it is nested more than"),
     ],
     ids=range(7),

@@ -193,7 +193,7 @@ def docker_answers():
         return False
     try:
         return DockerClient(timeout=5).client.ping()
-    except (docker.errors.DockerException, OSError):
+    except docker.errors.DockerException, OSError:
         return False
 
 

@@ -32,11 +32,11 @@ class ItemsetList(NamedTuple):
     counts: Ids
 
     @staticmethod
-    def empty(size: int) -> "ItemsetList":
+    def empty(size: int) -> ItemsetList:
         """Return a list with space for `size` itemsets of 8 items each."""
         return ItemsetList(np.zeros(size + 1, np.int64), np.empty(8 * size, np.int32), np.empty(size, np.int32))
 
-    def first(self, n: int) -> "ItemsetList":
+    def first(self, n: int) -> ItemsetList:
         """Return a view of the first `n` itemsets."""
         return ItemsetList(self.offsets[: n + 1], self.ranks[: self.offsets[n]], self.counts[:n])
 

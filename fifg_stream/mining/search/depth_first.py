@@ -39,11 +39,11 @@ class PrefixTree(NamedTuple):
     counts: Ids
 
     @staticmethod
-    def empty(size: int) -> "PrefixTree":
+    def empty(size: int) -> PrefixTree:
         """Return a tree with space for `size` nodes."""
         return PrefixTree(np.empty(size, np.uint8), *np.empty((2, size), np.int32))
 
-    def first(self, n: int) -> "PrefixTree":
+    def first(self, n: int) -> PrefixTree:
         """Return a view of the first `n` nodes."""
         return PrefixTree(self.lengths[:n], self.items[:n], self.counts[:n])
 

@@ -7,7 +7,6 @@ caller enlarges the array, and the kernel is run again from the first unfinished
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -25,10 +24,8 @@ BATCHES_PER_THREAD = 24
 _FIRST_SIZE = 1 << 18  # arrays start small, because clearing large pages can cost more than a search
 _GROWTH = 4
 
-Output = TypeVar("Output", PrefixTree, ItemsetList)
 
-
-class SearchMemory(Generic[Output]):
+class SearchMemory[Output: (PrefixTree, ItemsetList)]:
     """One thread's arrays: the `workspace` of its kernel, and the `output` that has its `n_stored` itemsets."""
 
     def __init__(self, output_type: type[Output], n_items: int) -> None:
@@ -55,7 +52,7 @@ class SearchMemory(Generic[Output]):
         self.output = larger
 
 
-def search_all_roots(
+def search_all_roots[Output: (PrefixTree, ItemsetList)](
     search: Callable[[SearchMemory[Output], Ids], int], output_type: type[Output], n_roots: int, progress: Progress
 ) -> list[SearchMemory[Output]]:
     """Share the roots out between threads, and return each thread's memory with the itemsets that it found.

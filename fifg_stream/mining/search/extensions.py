@@ -28,7 +28,7 @@ class Workspace(NamedTuple):
     bits: Words  # a stack of the bitsets of those extensions
 
     @staticmethod
-    def empty(size: int, n_items: int) -> "Workspace":
+    def empty(size: int, n_items: int) -> Workspace:
         """Return a workspace for `n_items` ranks, whose larger arrays have `size` entries."""
         extensions = np.empty((n_items + size // 8, 3), np.int64)
         return Workspace(np.empty(size, np.int32), np.zeros(n_items, np.int32), extensions, aligned_words(size))

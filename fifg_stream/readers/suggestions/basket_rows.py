@@ -55,7 +55,7 @@ def _is_title(rows: shapes.Rows, lines: list[int]) -> bool:
     """Return whether the first row is more likely a header or a title than a basket that is unlike the others."""
     cells = list(filter(None, rows[0]))
     if len(rows) < 2 or not shapes.first_row_stands_alone(rows):
-        return False
+        return len(rows) == 1 and names.has_header_words(cells)
     share_a_word = len(cells) > 1 and bool(set.intersection(*map(names.words_in, cells)))
     is_set_apart = lines[1] > lines[0] + 1 and (len(lines) < 3 or lines[2] == lines[1] + 1)
     has_only_capital = cells[0][0].isupper() and not any(cell[:1].isupper() for row in rows[1:] for cell in row)

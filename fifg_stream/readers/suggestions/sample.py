@@ -71,11 +71,11 @@ class SampleColumn:
         """Whether the values are only true and false."""
         return shapes.are_flags([self.values], range(len(self.values)))
 
-    def is_constant_in(self, key: "SampleColumn") -> bool:
+    def is_constant_in(self, key: SampleColumn) -> bool:
         """Return whether the column has at most one value in each run of a key."""
         return all(len({*self.cells[run]} - {""}) <= 1 for run in key.runs)
 
-    def numbers_lines_of(self, key: "SampleColumn") -> bool:
+    def numbers_lines_of(self, key: SampleColumn) -> bool:
         """Return whether the column counts the rows of most runs of a key, as 1, 2, 3 or 10, 20, 30 do."""
         if not all(value.removesuffix(".0").isdecimal() and len(value) < 20 for value in self.values):
             return False

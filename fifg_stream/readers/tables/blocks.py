@@ -26,7 +26,7 @@ class Block:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def where(self, rows: Bools) -> "Block":
+    def where(self, rows: Bools) -> Block:
         """Return the rows for which `rows` is true."""
         if rows.all():
             return self

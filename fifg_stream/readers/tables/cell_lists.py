@@ -50,7 +50,7 @@ class CellLists:
         matches = ((self.with_quantity.fullmatch(part.strip()), part) for part in parts)
         return _with_net_above_zero((match["item"], match["count"]) if match else (part, 1) for match, part in matches)
 
-    def fitted_to(self, cells: list[str]) -> "CellLists":
+    def fitted_to(self, cells: list[str]) -> CellLists:
         """Return the same with the form of its quantities, if all items have one, or some come with different ones."""
         parts = {part for row in split_rows(filter(None, cells[:_SAMPLE_CELLS]), self) for part in row}
         for pattern in _WITH_QUANTITY:

@@ -44,7 +44,7 @@ def _from_pandas(series: Any) -> Any:
         return pa.DictionaryArray.from_arrays(codes, values, mask=codes < 0)
     try:
         return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):
+    except pa.ArrowException, OverflowError, TypeError:
         return _from_objects(series.astype(object).where(series.notna(), None))
 
 

@@ -38,14 +38,14 @@ def open_parquet(content: Content, settings: ReadSettings, report: ReadReport) -
         files = [ParquetFile(copy, report.name, {})]
     names = list(dict.fromkeys(name for file in files for name in file.column_names))
 
-    def read_batches(columns: list[int], n_rows: int) -> Iterator["Batch"]:
+    def read_batches(columns: list[int], n_rows: int) -> Iterator[Batch]:
         for file in files:
             yield from file.batches([names[c] for c in columns], n_rows)
 
     return ArrowTable(names, read_batches, report)
 
 
-def _locate(files: list["ParquetFile"], row: int) -> tuple[str, int]:
+def _locate(files: list[ParquetFile], row: int) -> tuple[str, int]:
     """Return the part that has a row of the whole table, and the row's number in that part."""
     rows_before = [0, *accumulate(file.n_rows for file in files[:-1])]
     number = bisect_left(rows_before, row) - 1

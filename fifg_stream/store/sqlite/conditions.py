@@ -41,7 +41,7 @@ class SqlSelection:
         """SQL for the granules whose baskets must be tested one by one."""
         return "0" if self.selection.is_everything else f"{self.overlapping} AND n AND NOT ({self.whole})"
 
-    def among(self, condition: str) -> "SqlSelection":
+    def among(self, condition: str) -> SqlSelection:
         """Return the part of this selection in the granules that also meet another condition."""
         return replace(self, condition=f"{self.condition} AND ({condition})")
 

@@ -74,7 +74,7 @@ class Database:
         for held in list(self._all_threads):
             held.close()
 
-    def __reduce__(self) -> tuple[type["Database"], tuple[Path]]:
+    def __reduce__(self) -> tuple[type[Database], tuple[Path]]:
         return Database, (self._shared_path(),)
 
     def _shared_path(self) -> Path:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import lru_cache, partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from fifg_stream.store.sqlite.checksums import LabelTable
 from fifg_stream.store.sqlite.conditions import SqlSelection
 from fifg_stream.store.sqlite.database import Database
 from fifg_stream.store.sqlite.unpacking import read_columns, read_granules
-
-Key = TypeVar("Key")
 
 CHUNK_ENTRIES = 20_000_000  # items in baskets, with each basket as one more; mining takes about 30 bytes for each
 SCATTERED_ID = "(id * 2654435761 >> 16)"  # a hash of the id, or a chunk could hold every granule of one partition
@@ -128,7 +126,7 @@ class BasketReader:
                 yield _Slice(part.table, in_slice, chosen, labels, times_ms)
 
 
-def batches_within(sizes: Mapping[Key, int], limit: int) -> Iterator[tuple[Key, ...]]:
+def batches_within[Key](sizes: Mapping[Key, int], limit: int) -> Iterator[tuple[Key, ...]]:
     """Yield the keys in order, in batches whose sizes add up to at most `limit`. A larger key is a batch by itself."""
     batch: list[Key] = []
     total = 0

@@ -152,7 +152,7 @@ def _n_pages(run: _Run) -> int:
 
 def _checksums(blobs: Sequence[bytes | memoryview], ids: list[int]) -> list[int]:
     """Return the checksum of each page. It is seeded with the page's id, so that no page can pass for another."""
-    return [digest & 0x7FFFFFFF for digest in map(xxh3_64_intdigest, blobs, ids)]
+    return [digest & 0x7FFFFFFF for digest in map(xxh3_64_intdigest, blobs, ids, strict=True)]
 
 
 @kernel

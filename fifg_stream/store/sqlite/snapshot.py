@@ -33,7 +33,7 @@ class SqliteStore:
         self._this_thread = threading.local()
 
     @contextmanager
-    def snapshot(self) -> Iterator["SqliteSnapshot"]:
+    def snapshot(self) -> Iterator[SqliteSnapshot]:
         """Open a read transaction, unless this thread is in one already, and yield the view that it gives."""
         with store_errors(self._db.path), ExitStack() as stack:
             if not hasattr(self._this_thread, "snapshot"):
@@ -47,7 +47,7 @@ class SqliteStore:
         """Close the store's connections."""
         self._db.close()
 
-    def __reduce__(self) -> tuple[type["SqliteStore"], tuple[Database]]:
+    def __reduce__(self) -> tuple[type[SqliteStore], tuple[Database]]:
         return SqliteStore, (self._db,)
 
 

@@ -45,7 +45,7 @@ def read_granules(db: Database, labels: Sequence[str], table: str, condition: st
     del rows
     for frame, checksum in zip(frames, recorded, strict=True):
         _check_owner(frame, checksum)
-    if tuple(map(crc32, counts, map(crc32, ids))) != checksums:
+    if tuple(map(crc32, counts, map(crc32, ids), strict=True)) != checksums:
         raise damaged("a fuzzy set fails its checksum")
     lengths = np.fromiter(map(len, counts), np.int64, len(counts)) // UINT16.itemsize
     members = RaggedIds.of(lengths, np.frombuffer(bytearray().join(ids), ITEM_ID))
