@@ -142,7 +142,7 @@ def _interpretations(text: str, time_format: TimeFormat) -> dict[str, int]:
         is_seconds = time_format.format == EPOCH_SECONDS
         if is_seconds or len(text.split(".")[0]) <= 13:  # 14 digits are a date with its time
             times[_NO_CHOICE] = round(min(float(text) * (1000 if is_seconds else 1), 1e18))
-    elif _SERIAL_DATE.fullmatch(text) and time_format.format != EPOCH_SECONDS:
+    elif _SERIAL_DATE.fullmatch(text) and not time_format.format:
         times[_NO_CHOICE] = epoch_ms(_SERIAL_EPOCH + timedelta(seconds=_seconds_in(text)), time_format.zone)
     else:
         try:

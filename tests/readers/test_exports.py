@@ -288,6 +288,11 @@ def test_the_first_lines_of_a_file_of_baskets_get_the_command_for_no_header(foll
     assert (found.options, found.baskets) == ("--header-line 0", 5)
 
 
+def test_a_row_may_have_an_id_and_no_items(follow):
+    Path("a.csv").write_text("1,milk,7up\n2\n3,tea,milk\n")
+    assert follow("a.csv").counts["milk"] == 2
+
+
 def test_a_run_that_skips_every_row_fails_and_offers_a_key_that_is_not_empty(fifg):
     outcome = fifg(
         "run", EXPORTS / "first_row_only.csv", "--basket-column=Receipt Number", "--item-column=Lineitem sku"

@@ -79,6 +79,39 @@ def test_a_product_or_a_shop_may_be_called_total(read):
     assert read("tea,jam\nTotal,tea\nTotal\nTotal,4\n").baskets == [["tea", "jam"], ["Total", "tea"], ["Total"]]
 
 
+@pytest.mark.parametrize(
+    ("text", "options", "baskets"),
+    [
+        ("size,no,item\nAll,1,a\nTotal,1,b\nM,,c\nM,2,a\nM,2,b\n", {"columns": KEY}, ["ab", "ab"]),
+        ("no,item\nAnn,a\nSum,b\nTotal Wine,c\n", {"columns": KEY}, ["a", "b", "c"]),
+        ("no,item\n1,a\n,b\n,Total\n2,a\n3,b\n4,c\nSum,4\n", {"columns": KEY}, ["ab", "a", "b", "c"]),
+        ("shop,a,b\nTotal,1,1\nBP,1,0\nTotal,0,1\n", {"columns": ColumnNames(ignore=("shop",))}, ["ab", "a", "b"]),
+        ("id,a,b,All\n7,1,1,2\n9,1,0,1\nAll,2,1,3\n", {}, ["ab", "a"]),
+        ("All,a\n2,1\n0,1\n1,0\n", {"layout": Layout.ONEHOT}, [["All", "a"], "a", ["All"]]),
+        ("customer,item\nc1,a\n,b\n,c\nc2,a\n", {"columns": ColumnNames(("customer",), "item")}, ["a", "a"]),
+        ("a,b,x\nb,a\na,x,n\n", {"header_line": 0}, ["abx", "ba", "axn"]),
+        ("a,NA,NA\nb,a,NA\n" * 40 + "NA,a,NA\n", {"step": 20}, ["a", "ba"] * 40 + [["NA", "a"]]),
+    ],
+)
+def test_only_what_is_plainly_no_sale_is_left_out(read, text, options, baskets):
+    assert read(text, **options).baskets == list(map(list, baskets))
+
+
+def test_a_few_names_whose_words_change_places_are_not_lists(read):
+    names = ["Milk Chocolate", "Chocolate Milk", "Chocolate", "Burger + Fries", "Fries + Burger", "Milk"]
+    text = "no,item\n" + "".join(f"{n // 3},{name}\n" for n, name in enumerate(names))
+    assert read(text, columns=KEY).baskets == [names[:3], names[3:]]
+
+
+def test_five_digits_are_no_serial_date_under_an_order_of_dates(read):
+    with pytest.raises(InputError, match="does not fit --time-format dmy"):
+        read(
+            "no,item,at\n1,a,50326\n",
+            columns=ColumnNames(("no",), "item", {"time": "at"}),
+            clock=TimeFormat(format="dmy"),
+        )
+
+
 def cell(read, text, **options):
     quoted = text.replace('"', '""')
     return read(f'no,item\n1,"{quoted}"\n2,"{quoted}"\n', columns=KEY, **options).baskets[0]
@@ -98,6 +131,13 @@ def cell(read, text, **options):
         ("[]", []),
         ('[{"sku": "a", "qty": 1}, {"sku": "b", "qty": 1}, {"sku": "a", "qty": -1}]', ["b"]),
         ("{6F9619FF-8B86}", ["{6F9619FF-8B86}"]),
+        ("[A1] Desk, oak [large]", ["[A1] Desk, oak [large]"]),
+        ("('Tis) Mug (red)", ["('Tis) Mug (red)"]),
+        (
+            '["Tea (20)", "Tea (80)", "Frame 5 x 7", "Frame 5 x 5"]',
+            ["Tea (20)", "Tea (80)", "Frame 5 x 7", "Frame 5 x 5"],
+        ),
+        ('[{"name": "Tea (20)", "qty": 1}]', ["Tea (20)"]),
         ("[A1] tea, green", ["[A1] tea, green"]),
     ],
 )

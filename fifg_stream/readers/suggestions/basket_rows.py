@@ -10,7 +10,8 @@ from fifg_stream.readers.settings import NO_SEPARATOR, Layout, ReadSettings
 from fifg_stream.readers.suggestions.sample import SampleColumn, columns_of
 from fifg_stream.readers.tables import column_names as names
 from fifg_stream.readers.tables import shapes
-from fifg_stream.readers.tables.cell_lists import CellLists, bracketed_lists, likely_separator, split_rows
+from fifg_stream.readers.tables.cell_lists import CellLists, split_rows
+from fifg_stream.readers.tables.list_signs import bracketed_lists, likely_separator
 from fifg_stream.readers.tables.plan import Head
 
 Guess = tuple[list[SampleColumn], ReadSettings]  # the columns before the items, and the settings but for these
@@ -74,11 +75,11 @@ def _with_basket_columns(header: list[str] | None, body: shapes.Rows, base: Read
     while len(before) < len(columns) - 1 and (is_named or header is None):
         column = columns[len(before)]
         is_field = column.is_named([*names.RECEIPT_NAMES, *names.CUSTOMER_NAMES, *names.SHOP_NAMES])
-        is_id = column.share_filled == 1 and shapes.are_row_ids([row[len(before) :] for row in body])
+        is_id = column.share_filled == 1 and shapes.are_row_ids([row[len(before) :] for row in body if row != header])
         if not (is_field or is_id or not column.name):
             break
         before.append(column)
-    rows = [row[len(before) :] for row in body]
+    rows = [row[len(before) :] for row in body if any(row[len(before) :])]
     n_places = Counter(cell for cell, _ in {(cell, place) for row in rows for place, cell in enumerate(row) if cell})
     cells = list(filter(None, chain.from_iterable(rows)))
     # Small numbers turn up in several columns of any table, so they count only if there is nothing else.

@@ -15,9 +15,9 @@ from fifg_stream.readers.suggestions.roles import Roles
 from fifg_stream.readers.suggestions.sample import SampleColumn, columns_of, header_row
 from fifg_stream.readers.tables import column_names as names
 from fifg_stream.readers.tables import shapes
-from fifg_stream.readers.tables.cell_lists import bracketed_lists, likely_separator
+from fifg_stream.readers.tables.list_signs import bracketed_lists, likely_separator
 from fifg_stream.readers.tables.plan import Head
-from fifg_stream.readers.tables.totals import is_total, without_totals
+from fifg_stream.readers.tables.totals import may_be_total, without_totals
 
 
 def guesses(head: Head, given: ReadSettings) -> Iterator[list[ReadSettings]]:
@@ -68,7 +68,8 @@ def _lists(
         is_named = column.is_named(names.LIST_NAMES)
         if not (is_named or (has_any_name and column in texts)):
             continue
-        is_lenient = are_whole_baskets and (is_named or texts == [column])
+        is_plural = is_named and column.name.lower().rstrip(")").endswith(("s", "list"))
+        is_lenient = is_plural or (are_whole_baskets and (is_named or texts == [column]))
         separator = base.item_separator or likely_separator(column.cells, are_whole_baskets=is_lenient)
         columns = ColumnNames((key.name,) if key and key is not column else (), column.name, **_time_and_shop(roles))
         if bracketed_lists(column.cells):
@@ -81,7 +82,8 @@ def _lists(
 def _onehot(columns: list[SampleColumn], roles: Roles, base: ReadSettings) -> list[ReadSettings]:
     """Return the guess with a column for each item, if most columns are such and many of their cells are false."""
     first = columns[0]
-    named = [column for column in columns if column.name and not is_total(column.name)]
+    totals = {column.name for column in columns if may_be_total(column.name)}
+    named = [column for column in columns if column.name and column.name not in totals]
     used = [column for column in (*roles.times, roles.shop()) if column and not column.are_flags]
     fields = {c for c in named if c in used or not _holds_ticks(c) or (c is first and _holds_row_ids(c))}
     items = [column for column in named if column not in fields]

@@ -9,8 +9,9 @@ from itertools import groupby, pairwise
 from fifg_stream.parsing.quantities import parse_quantity
 from fifg_stream.readers.tables import shapes
 from fifg_stream.readers.tables.column_names import has_header_words, rank
-from fifg_stream.readers.tables.plan import Head
+from fifg_stream.readers.tables.plan import Head, head_rows
 
+_FEW_COLUMNS = 40  # with more, short rows could stand for far more cells than the head has
 _CURRENCIES = "$£€¥ "
 
 
@@ -117,4 +118,5 @@ def columns_of(header: Sequence[str] | None, body: shapes.Rows) -> list[SampleCo
     """Return a table's columns, without the rows that repeat its header. With no header, they are named 1, 2, 3."""
     rows = [row for row in body if row != header]
     names = header or [str(number + 1) for number in range(max(map(len, rows), default=0))]
+    rows = rows[: head_rows(len(names)) if len(names) > _FEW_COLUMNS else None]
     return [SampleColumn(" ".join(name.split()), shapes.column(rows, number)) for number, name in enumerate(names)]

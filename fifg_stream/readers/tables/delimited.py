@@ -16,7 +16,7 @@ from fifg_stream.readers.settings import InputFormat, Layout, ReadSettings
 from fifg_stream.readers.streams import MAX_LINE_BYTES, NOT_UTF8, Content, peek
 from fifg_stream.readers.tables import shapes
 from fifg_stream.readers.tables.blocks import Block, trim
-from fifg_stream.readers.tables.cell_lists import likely_separator
+from fifg_stream.readers.tables.list_signs import likely_separator
 from fifg_stream.readers.tables.plan import Head, Plan
 from fifg_stream.readers.tables.text_rows import block_of_rows, count_before_footer
 from fifg_stream.runtime.parallel import prefetch_map

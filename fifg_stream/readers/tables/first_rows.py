@@ -9,6 +9,7 @@ from fifg_stream.model.granule_set import RaggedIds
 from fifg_stream.model.labels import Labels
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.tables.blocks import Block, entries_that
+from fifg_stream.readers.tables.column_names import CUSTOMER_NAMES, is_named
 from fifg_stream.readers.tables.plan import Plan
 
 
@@ -20,10 +21,10 @@ def last_true(flags: Bools) -> Longs:
 def with_keys_filled(table: Block, plan: Plan, report: ReadReport) -> Block:
     """Give each row that has no key the key above it, if the table writes each receipt's key only once.
 
-    A table that repeats its keys is returned as it is, because there a blank is a missing value.
+    A blank is a missing value where the table repeats its keys, and where the key is a customer, who may be a guest.
     """
     gappy = [number for number in plan.keys if not entries_that(bool, table.columns[number]).all()]
-    if not gappy:
+    if not gappy or is_named(plan.header[gappy[0]], CUSTOMER_NAMES):
         return table
     of_receipt = (*plan.keys, *plan.basket_columns.values(), plan.clock, plan.unused_date)
     is_first = np.any([entries_that(bool, table.columns[number]) for number in gappy], axis=0)
@@ -46,6 +47,9 @@ def with_keys_filled(table: Block, plan: Plan, report: ReadReport) -> Block:
         return table
     if is_later.any():
         report.note(f"Rows with no {name} were taken to continue the receipt above them.")
+    for number, column in fields.items():
+        if (column.ids != table.columns[number].ids)[is_first].any():
+            report.note(f"Receipts with no {plan.header[number]} were given that of the receipt above them.")
     # A row that differs keeps its own values, and so is skipped for its blank key.
     filled = {
         number: Labels(column.names, np.where(differs, table.columns[number].ids, column.ids[first_rows]))

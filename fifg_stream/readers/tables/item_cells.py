@@ -1,17 +1,16 @@
 """Decides whether the cells that are to be mined hold one item each or a list, and refuses those that hold neither."""
 
-import re
 from dataclasses import replace
 from itertools import pairwise
 
+from fifg_stream.parsing.quantities import is_sale
 from fifg_stream.readers.read_report import ReadReport
 from fifg_stream.readers.settings import NO_SEPARATOR, Layout, ReadSettings
 from fifg_stream.readers.tables import shapes
-from fifg_stream.readers.tables.cell_lists import CellLists, bracketed_lists, likely_separator
+from fifg_stream.readers.tables.cell_lists import START_OF_LIST, CellLists
+from fifg_stream.readers.tables.list_signs import bracketed_lists, likely_separator, with_quantities
 from fifg_stream.readers.tables.plan import Head, Plan
 
-_START_OF_LIST = re.compile(r"""\(['"][^)]*|[\[{][^\]}]*""")
-_WITH_QUANTITY = re.compile(r"(.+?)\s*=\s*[\d.]+")
 _MISSING = {"NA", "N/A", "#N/A", "NULL", "null", "NaN", "nan", "None", "<NA>", "\\N"}
 _COLUMNS_CHECKED = 200
 
@@ -22,7 +21,7 @@ def known_lists(cells: list[str], settings: ReadSettings) -> CellLists | None:
         return None
     given = CellLists(settings.item_separator) if settings.item_separator else None
     lists = bracketed_lists(cells, settings.item_separator) or given
-    return lists.fitted_to(cells) if lists else None
+    return with_quantities(lists, cells) if lists else None
 
 
 def with_item_cells(plan: Plan, head: Head, settings: ReadSettings, report: ReadReport) -> Plan:
@@ -44,7 +43,7 @@ def with_item_cells(plan: Plan, head: Head, settings: ReadSettings, report: Read
     if settings.item_separator != NO_SEPARATOR:
         if len(columns) == 1 and not any(any(row[len(plan.header) :]) for row in body):
             _refuse_lists(columns[0], plan, body, settings, report)
-        _refuse_parts_of_lists([cell for cells in columns for cell in cells], report)
+        _refuse_parts_of_lists([cell for cells in columns for cell in cells], body, report)
     if plan.layout is Layout.ITEM or len(columns) == 1:
         return plan
     _refuse_other_values(columns, plan, report)
@@ -58,14 +57,14 @@ def _refuse_other_values(columns: list[list[str]], plan: Plan, report: ReadRepor
     """Raise `InputError` if the rows of baskets have flags or quantities among their items."""
     are_numbers = [all(map(str.isdecimal, filter(None, cells))) for cells in columns]
     for number, cells, is_numbers in zip(plan.item_columns, columns, are_numbers, strict=False):
-        if shapes.is_yes_and_no(cells) and not (is_numbers and shapes.are_numbered(plan.header)):
+        if all(cells) and shapes.is_yes_and_no(cells) and not (is_numbers and shapes.are_numbered(plan.header)):
             raise report.unclear(f"the column {plan.header[number]!r} holds true and false, which are not items")
     if len(columns) > 3 and all(are_numbers[1::2]) and not any(are_numbers[::2]) and any(columns[3]):
         raise report.refusal("every second cell is a number, as in tea,2,jam,1: pass --ignore-column for each of them")
 
 
 def _padding(columns: list[list[str]]) -> str | None:
-    """Return the word for a missing value, if one fills up the rows to the same length and is nowhere else."""
+    """Return the word for a missing value, if one fills up many rows to the same length and is nowhere else."""
     word = next((cell for cell in columns[-1] if cell in _MISSING), None)
     is_only_at_ends = word not in columns[0] and all(
         second == word
@@ -73,7 +72,8 @@ def _padding(columns: list[list[str]]) -> str | None:
         for first, second in zip(left, right, strict=True)
         if first == word
     )
-    return word if is_only_at_ends and all(columns[-1]) else None
+    is_frequent = 10 * columns[-1].count(word or "") >= 3 * len(columns[-1])
+    return word if is_only_at_ends and is_frequent and all(columns[-1]) else None
 
 
 def _refuse_lists(cells: list[str], plan: Plan, body: shapes.Rows, settings: ReadSettings, report: ReadReport) -> None:
@@ -89,12 +89,14 @@ def _refuse_lists(cells: list[str], plan: Plan, body: shapes.Rows, settings: Rea
         )
 
 
-def _refuse_parts_of_lists(cells: list[str], report: ReadReport) -> None:
+def _refuse_parts_of_lists(cells: list[str], body: shapes.Rows, report: ReadReport) -> None:
     """Raise `InputError` at a list that the delimiter has cut up, and at Orange's way to write a quantity."""
     labels = dict.fromkeys(cells)
     advice = f"If it is really one item, pass --item-separator {NO_SEPARATOR}"
+    has_end = any(cell.endswith(("]", "}", "')", '")')) and not {*"[{("} & {*cell} for row in body for cell in row)
     for label in labels:
-        if _START_OF_LIST.fullmatch(label):
+        if has_end and START_OF_LIST.fullmatch(label):
             raise report.refusal(f"{label[:40]!r} is only the start of a list, which needs quotes around it. {advice}")
-        if "=" in label and (match := _WITH_QUANTITY.fullmatch(label)) and match[1] in labels:
+        item, _, quantity = label.rpartition("=")
+        if item.strip() and item.strip() in labels and is_sale(quantity.strip()):
             raise report.refusal(f"{label[:40]!r} is an item with its quantity, a form that is not read. {advice}")

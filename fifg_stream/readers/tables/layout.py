@@ -27,7 +27,7 @@ from fifg_stream.readers.tables.date_columns import with_date_columns
 from fifg_stream.readers.tables.item_cells import known_lists, with_item_cells
 from fifg_stream.readers.tables.plan import MAX_COLUMNS, Head, Plan, find_column
 from fifg_stream.readers.tables.reused_keys import refuse_keys_of_several_tills
-from fifg_stream.readers.tables.totals import total_columns, with_margin, without_totals
+from fifg_stream.readers.tables.totals import may_be_total, total_columns, with_margin, without_totals
 
 _COLUMNS_SHOWN = 30
 _NAME_COLUMNS = "options must say what its columns are for"
@@ -80,6 +80,9 @@ def _plan_columns(head: Head, settings: ReadSettings, report: ReadReport) -> Pla
         raise report.unclear(f"{first} does not seem to hold items: pass it as --basket-column or --ignore-column")
     if by_row is None:
         raise _unclear(plan.header, report, _NAME_COLUMNS)
+    for number in plan.item_columns:
+        if may_be_total(plan.header[number]) and number not in (*by_row.item_columns, by_row.index):
+            report.note(f"The column {plan.header[number]!r} was taken for totals, and not for an item.")
     if by_row.index is not None and is_named(plan.header[by_row.index], ITEM_NAMES[:-1]):
         raise report.refusal("it has a row for each product: swap its rows and columns, so that a row is a basket")
     if by_row.index is not None and plan.header[by_row.index]:

@@ -129,8 +129,9 @@ def _with_items_as_cells(block: Block, plan: Plan, report: ReadReport) -> Block:
         block = _with_lists_split(block, plan.lists, report) if plan.lists else block
         _refuse_rounded_ids(block.cells, block.line_of_cell, report)
         is_item = entries_that(bool, block.cells)
-        if plan.padding:
-            is_item &= ~block.cells.equals(plan.padding)
+        if plan.padding:  # it is an item only where another comes after it
+            n_before = offsets_of(is_item & ~block.cells.equals(plan.padding))
+            is_item &= n_before[:-1] < np.repeat(n_before[block.offsets[1:]], np.diff(block.offsets))
         items = block.cells[is_item]
     segments = {number: _with_plain_labels(block.columns[number]) for number in plan.label_columns.values()}
     return Block(block.lines, block.columns | segments, offsets_of(is_item)[block.offsets], _with_plain_labels(items))
@@ -145,7 +146,9 @@ def _with_lists_split(block: Block, lists: CellLists, report: ReadReport) -> Blo
             items[number] = lists.split(text)
         except ValueError as error:
             line = block.line_of_cell(int(np.argmax(block.cells.ids == number)))
-            raise report.refusal(f"{text[:40]!r} {error}", line) from None
+            raise report.refusal(
+                f"{text[:40]!r} {error}. If it is one item, pass --item-separator none", line
+            ) from None
     labels = column_of(list(chain.from_iterable(items)))
     by_cell = RaggedIds(offsets_of(list(map(len, items))), labels.ids).taken(block.cells.ids.astype(np.int64))
     return replace(block, offsets=by_cell.offsets[block.offsets], cells=Labels(labels.names, by_cell.ids))

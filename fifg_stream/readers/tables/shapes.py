@@ -91,7 +91,7 @@ def are_numbered(names: Sequence[str]) -> bool:
 
 def are_row_ids(rows: Rows) -> bool:
     """Return whether each row begins with an id, and goes on with other things: `1,tea,jam / 7,tea`."""
-    ids = [row[0] for row in rows]
+    ids = column(rows, 0)
     others = {cell for row in rows for cell in row[1:] if cell}
     return counts_up(ids) or (all_have_digits(ids) and others.isdisjoint(ids) and not all_have_digits(others))
 

@@ -15,15 +15,16 @@ _MOST_FOOTER_ROWS = 6
 
 
 def block_of_rows(rows: list[list[str]], lines: list[int], plan: Plan, report: ReadReport) -> Block:
-    """Return rows as a block. A row that is shorter than the header is padded with blank cells, in place."""
+    """Return rows as a block. A row that lacks columns that are read is padded with blank cells, in place."""
     width = len(plan.header)
+    n_read = max(*plan.item_columns, *plan.other_columns, 0) + 1
     if plan.is_ragged and len(plan.item_columns) == width:
         item_cells = [row or [""] for row in rows]
     else:
         for row, line in zip(rows, lines, strict=True):
             if len(row) != width and not plan.is_ragged:
                 _check_width(row, line, plan, report)
-            row += [""] * (width - len(row))
+            row += [""] * (n_read - len(row))
         item_cells = [
             [*map(row.__getitem__, plan.item_columns), *(row[width:] if plan.is_ragged else ())] for row in rows
         ]
@@ -43,7 +44,7 @@ def count_before_footer(rows: list[list[str]], lines: list[int], plan: Plan) -> 
     if plan.is_ragged or not any(rows[start:]):
         return len(rows)
     follows_blank = not rows[start] or (start > 0 and lines[start] > lines[start - 1] + 1)
-    is_words = len(rows[start]) == 1 and " " in rows[start][0].strip()
+    is_words = 0 not in plan.item_columns and len(rows[start]) == 1 and " " in rows[start][0].strip()
     return start if follows_blank or is_words else len(rows)
 
 
