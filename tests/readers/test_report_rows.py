@@ -51,6 +51,10 @@ def test_a_shop_on_one_row_holds_for_its_receipt_in_any_order_of_rows(read):
     assert (found.baskets, found.segments) == ([["jam", "tea"], ["oil"]], ["a", ""])
 
 
+def test_a_ditto_mark_is_the_key_above_it(read):
+    assert read('no,item\n1,tea\n"""",jam\n2,oil\n"""",rye\n', columns=KEY).baskets == [["tea", "jam"], ["oil", "rye"]]
+
+
 def test_a_blank_key_is_missing_where_the_table_repeats_its_keys(read):
     found = read("no,item\n1,tea\n1,jam\n,oil\n,rye\n2,tea\n", columns=KEY)
     assert (found.baskets, "Skipped 2 lines (no no)" in found.said) == ([["tea", "jam"], ["tea"]], True)

@@ -12,10 +12,21 @@ from fifg_stream.readers.tables.blocks import Block, entries_that
 from fifg_stream.readers.tables.column_names import CUSTOMER_NAMES, is_named
 from fifg_stream.readers.tables.plan import Plan
 
+_DITTO_MARKS = {'"', "\u201d", "\u3003"}
+
 
 def last_true(flags: Bools) -> Longs:
     """Return, for each place, the nearest place at or before it that is true, or else 0."""
     return np.maximum.accumulate(np.where(flags, np.arange(len(flags)), 0))
+
+
+def with_dittos_filled(table: Block, plan: Plan) -> Block:
+    """Give each key that is only a ditto mark the value above it."""
+    columns = dict(table.columns)
+    for number in plan.keys:
+        if not _DITTO_MARKS.isdisjoint(columns[number].names):
+            columns[number] = columns[number][last_true(~entries_that(_DITTO_MARKS.__contains__, columns[number]))]
+    return replace(table, columns=columns)
 
 
 def with_keys_filled(table: Block, plan: Plan, report: ReadReport) -> Block:

@@ -19,7 +19,7 @@ from fifg_stream.readers.read_report import BLANK, HEADER_AGAIN, ReadReport
 from fifg_stream.readers.settings import Layout, ReadSettings
 from fifg_stream.readers.tables.blocks import Block, column_of, entries_that, joined, relabelled
 from fifg_stream.readers.tables.cell_lists import CellLists
-from fifg_stream.readers.tables.first_rows import with_keys_filled
+from fifg_stream.readers.tables.first_rows import with_dittos_filled, with_keys_filled
 from fifg_stream.readers.tables.layout import make_plan
 from fifg_stream.readers.tables.plan import Head, Plan
 from fifg_stream.readers.tables.receipt_ids import with_plain_keys
@@ -61,7 +61,7 @@ def _receipt_lines(table: Block, plan: Plan, report: ReadReport) -> Block:
     table = with_plain_keys(table, plan)
     table = _skip(table, total_rows(table, plan), "totals", report)
     if plan.layout is Layout.ITEM:
-        table = with_keys_filled(table, plan, report)
+        table = with_keys_filled(with_dittos_filled(table, plan), plan, report)
     table = _complete_rows(table, plan, report)
     is_sold = _find_sales(table, plan, report)
     if plan.name is not None:
